@@ -52,6 +52,13 @@ pub enum LoadError {
     Host(String),
 }
 
+impl LoadError {
+    /// Whether another try could succeed with no change to the component.
+    pub fn may_pass(&self) -> bool {
+        matches!(self, Self::Unreadable { .. } | Self::Host(_))
+    }
+}
+
 /// `sha256:` and the hash of the bytes, in hex.
 pub fn digest(bytes: &[u8]) -> Arc<str> {
     format!("sha256:{}", hex::encode(Sha256::digest(bytes))).into()
@@ -72,7 +79,7 @@ pub fn read_component(path: &Path) -> Result<Vec<u8>, LoadError> {
     read().map_err(|error| LoadError::Unreadable { path: path.display().to_string(), cause: error.to_string() })?
 }
 
-/// The names that a component imports, whether or not this host provides them. None if it is not a component.
+/// The names that a component imports, whether or not this host provides them. Empty if it is not a component.
 pub fn imports(bytes: &[u8]) -> Vec<String> {
     Outline::read(bytes).map(|outline| outline.imports).unwrap_or_default()
 }

@@ -11,7 +11,7 @@ use anyhow::Context as _;
 use trimsail_api::plugin::NotReady;
 use trimsail_engine::PAUSE;
 use trimsail_sandbox::{
-    BUILTIN_NAMES, Limits, LoadError, blocking,
+    BUILTIN_NAMES, Limits, blocking,
     folder::{Entry, scan},
     read_component,
 };
@@ -19,10 +19,10 @@ use trimsail_sandbox::{
 use super::{
     Shared,
     directory::HOST,
-    reloader::{RETRY, Registration, Reloader},
+    reloader::{Registration, Reloader, after_host_faults},
     slot::{Refusal, Version},
 };
-use crate::{backoff::backoff, feed::Task, watches::Key};
+use crate::{feed::Task, watches::Key};
 
 /// File watchers miss the swap of a mounted ConfigMap's link, and a scan reads no file, so the folder is polled.
 const SCAN_INTERVAL: Duration = Duration::from_millis(200);
@@ -110,25 +110,23 @@ async fn supply_file(reloader: Arc<Reloader>, path: PathBuf) {
     reloader.slot.begin_loading();
     for failures in 1.. {
         let path = path.clone();
-        let may_pass = match blocking(move || read_component(&path)).await {
-            Ok(component) => {
-                if reloader.offer(component, Limits::DEFAULT).await {
-                    return;
-                }
-                false
-            }
+        let error = match blocking(move || read_component(&path)).await {
+            Ok(component) => match reloader.offer(component, Limits::DEFAULT).await {
+                Ok(()) => return,
+                Err(error) => error,
+            },
             Err(error) => {
                 reloader.refuse(Refusal::new(NotReady::Refused, error.to_string())).await;
-                matches!(error, LoadError::Unreadable { .. })
+                error
             }
         };
         if reloader.slot.is_builtin() && reloader.slot.versions().is_err() {
             reloader.slot.install([load_builtin(&reloader).await].into_iter());
         }
-        if !may_pass {
+        if !error.may_pass() {
             return;
         }
-        tokio::time::sleep(backoff(RETRY.0, RETRY.1, failures)).await;
+        tokio::time::sleep(after_host_faults(failures)).await;
     }
 }
 
@@ -153,6 +151,6 @@ async fn load_builtin(reloader: &Reloader) -> Version {
             Err(error) => reloader.refuse(Refusal::new(NotReady::Loading, error.to_string())).await,
         }
         failures += 1;
-        tokio::time::sleep(backoff(RETRY.0, RETRY.1, failures)).await;
+        tokio::time::sleep(after_host_faults(failures)).await;
     }
 }

@@ -14,8 +14,6 @@ use super::{
 };
 use crate::{backoff::backoff, feed::Task, watches::Key};
 
-/// After a fault of the host's own, such as a compiler that was killed.
-pub const RETRY: (Duration, Duration) = (Duration::from_secs(2), Duration::from_secs(300));
 /// Between two rounds of a trial, which every call of the running version asks for.
 const TRIAL_PAUSE: Duration = Duration::from_millis(100);
 /// After a restart, how long the restored version has to make the calls that a new one is tried on.
@@ -44,6 +42,11 @@ struct Archived {
     components: BTreeSet<Arc<str>>,
 }
 
+/// The wait after so many faults of the host's own, such as a compiler that was killed.
+pub fn after_host_faults(faults: u32) -> Duration {
+    backoff(Duration::from_secs(2), Duration::from_secs(300), faults)
+}
+
 impl Registration {
     /// With `restore`, the version that ran last under this `id` runs until the source offers a good one.
     pub fn new(shared: &Arc<Shared>, key: Key, id: String, restore: bool) -> Self {
@@ -69,26 +72,19 @@ impl Drop for Registration {
 }
 
 impl Reloader {
-    /// The source holds `component`. Returns whether it loads. Dropping the future stops the compiler.
-    pub async fn offer(&self, component: Vec<u8>, limits: Limits) -> bool {
+    /// The source holds `component`. An error has been reported, and after one that may pass the source offers again
+    /// what it holds by then. Dropping the future stops the compiler.
+    pub async fn offer(&self, component: Vec<u8>, limits: Limits) -> Result<(), LoadError> {
         self.restore().await;
-        let mut failures = 0;
-        loop {
-            match self.shared.sandbox.load(self.tenant(), component.clone()).await {
-                Ok(plugin) => {
-                    self.slot.propose(Version::new(plugin, limits, self.shared.archive.is_some().then_some(component)));
-                    return true;
-                }
-                Err(error) => {
-                    let component = component.clone();
-                    self.refuse(Refusal::of_bytes(blocking(move || digest(&component)).await, &error)).await;
-                    if !matches!(error, LoadError::Host(_)) {
-                        return false;
-                    }
-                }
+        match self.shared.sandbox.load(self.tenant(), component.clone()).await {
+            Ok(plugin) => {
+                self.slot.propose(Version::new(plugin, limits, self.shared.archive.is_some().then_some(component)));
+                Ok(())
             }
-            failures += 1;
-            tokio::time::sleep(backoff(RETRY.0, RETRY.1, failures)).await;
+            Err(error) => {
+                self.refuse(Refusal::of_bytes(blocking(move || digest(&component)).await, &error)).await;
+                Err(error)
+            }
         }
     }
 

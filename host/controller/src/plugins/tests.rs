@@ -258,6 +258,23 @@ async fn a_file_replaces_a_built_in_plugin_only_while_it_is_there_and_loads() {
 }
 
 #[tokio::test]
+async fn a_built_in_plugin_runs_while_the_compiler_fails_on_its_replacement() {
+    let disk = Disk::with("pause", &pinning(2));
+    let cache_dir = Some(disk.0.path().join("cache"));
+    let sandbox =
+        |compiler| Sandbox::new(trimsail_sandbox::Settings { compiler, cache_dir: cache_dir.clone() }).unwrap();
+    // The built-in plugin's code is then cached, so only the file needs the compiler.
+    sandbox(Compiler::InProcess).builtin("pause").await.unwrap();
+
+    let broken = sandbox(Compiler::child(disk.0.path().join("absent")));
+    let settings = Settings { plugin_dir: Some(disk.folder()), ..Settings::default() };
+    let plugins = Plugins::without_cluster(broken, &settings, Arc::default()).unwrap();
+    let user = User::new(&plugins, "web", "pause");
+    user.until(|state| *state == PluginState::Ready { digest: builtin_digest("pause").unwrap() }).await;
+    assert!(user.refusal_of(&pinning(2)).await.contains("the host could not compile"));
+}
+
+#[tokio::test]
 async fn a_built_in_plugin_is_compiled_once_a_scaler_names_it() {
     let (_disk, plugins, user) = serving().await;
     assert_eq!(user.set.state("gradient"), PluginState::Loading);

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use k8s_openapi::api::core::v1::ConfigMap;
 use trimsail_api::plugin::{ConfigMapKey, NotReady};
-use trimsail_sandbox::{blocking, digest};
+use trimsail_sandbox::{LoadError, blocking, digest};
 
 use super::supply::Supply;
 use crate::{
@@ -12,7 +12,7 @@ use crate::{
     cluster::CallError,
     discovery::Kind,
     feed::{Bell, Task},
-    plugins::slot::Refusal,
+    plugins::{reloader::after_host_faults, slot::Refusal},
     watches::{Freshness, Interest, Key, Scope, Stored},
 };
 
@@ -55,8 +55,12 @@ async fn fetch(supply: Arc<Supply>, entry: ConfigMapKey) {
     let path = Kind::of::<ConfigMap>().path(supply.namespace(), &entry.name);
     for failures in 1.. {
         let turn = supply.transfers.enter(supply.namespace()).await;
+        let mut wait = backoff(RETRY.0, RETRY.1, failures);
         match supply.context.cluster.get(&path).await {
-            Ok(json) => return deliver(&supply, entry, json).await,
+            Ok(json) => match deliver(&supply, entry.clone(), json).await {
+                Some(error) if error.may_pass() => wait = after_host_faults(failures),
+                _ => return,
+            },
             Err(error) if error.code() == Some(404) => {
                 return supply.reloader.refuse(unavailable(&entry, &error)).await;
             }
@@ -64,19 +68,21 @@ async fn fetch(supply: Arc<Supply>, entry: ConfigMapKey) {
             Err(_) => {}
         }
         drop(turn);
-        tokio::time::sleep(backoff(RETRY.0, RETRY.1, failures)).await;
+        tokio::time::sleep(wait).await;
     }
 }
 
-async fn deliver(supply: &Supply, entry: ConfigMapKey, json: String) {
+/// Returns the error of a component that was offered and did not load.
+async fn deliver(supply: &Supply, entry: ConfigMapKey, json: String) -> Option<LoadError> {
     match blocking(move || component(&json, &entry).map(|bytes| (digest(&bytes), bytes))).await {
         Ok((digest, bytes)) => {
             if supply.needs_bytes(&digest).await {
-                supply.reloader.offer(bytes, supply.limits()).await;
+                return supply.reloader.offer(bytes, supply.limits()).await.err();
             }
         }
         Err(cause) => supply.reloader.refuse(Refusal::new(NotReady::SourceUnavailable, cause)).await,
     }
+    None
 }
 
 fn component(json: &str, ConfigMapKey { name, key }: &ConfigMapKey) -> Result<Vec<u8>, String> {

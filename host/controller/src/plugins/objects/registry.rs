@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use oci_client::Reference;
+use tokio::time::Instant;
 use trimsail_api::plugin::NotReady;
 use trimsail_sandbox::{LoadError, limits::COMPONENT_BYTES};
 
@@ -12,6 +13,7 @@ use crate::{
     config::Registry,
     plugins::{
         oci::{Remote, parse_reference},
+        reloader::after_host_faults,
         slot::Refusal,
     },
 };
@@ -26,6 +28,8 @@ struct Puller<'a> {
     remote: Option<Remote>,
     /// The digest of the manifest whose component was offered last.
     delivered: Option<String>,
+    /// When to offer that component again, as the host has failed to compile it, and how many times it has.
+    retry: Option<(Instant, u32)>,
 }
 
 pub async fn follow(supply: &Supply, reference: &str) {
@@ -44,14 +48,16 @@ pub async fn follow(supply: &Supply, reference: &str) {
     {
         return;
     }
-    let (mut puller, mut failures) = (Puller { supply, reference, grant, remote: None, delivered: None }, 0);
+    let (mut puller, mut failures) =
+        (Puller { supply, reference, grant, remote: None, delivered: None, retry: None }, 0);
     loop {
         let was_working = puller.remote.is_some();
         let wait = match puller.check().await {
             Ok(false) => return,
             Ok(true) => {
                 failures = 0;
-                supply.recipe.interval
+                let until_retry = puller.retry.map(|(at, _)| at.saturating_duration_since(Instant::now()));
+                supply.recipe.interval.min(until_retry.unwrap_or(Duration::MAX))
             }
             Err(cause) => {
                 // One failure of a connection that worked may be a blip, or a login that has been renewed.
@@ -68,7 +74,7 @@ pub async fn follow(supply: &Supply, reference: &str) {
 }
 
 impl Puller<'_> {
-    /// Offers the component if it is new. Returns whether another could take its place.
+    /// Offers the component if it is new, or due for another try. Returns whether to check again.
     async fn check(&mut self) -> Result<bool, String> {
         let supply = self.supply;
         let remote = match self.remote.take() {
@@ -77,17 +83,22 @@ impl Puller<'_> {
         };
         let manifest = Some(remote.manifest_digest().await?);
         let mut may_change = self.reference.digest().is_none();
-        if manifest != self.delivered {
+        let retry = self.retry.filter(|_| manifest == self.delivered);
+        if manifest != self.delivered || retry.is_some_and(|(at, _)| at <= Instant::now()) {
             let _turn = supply.transfers.enter(supply.namespace()).await;
             let layer = remote.layer().await?;
+            let mut must_retry = false;
             if layer.size > COMPONENT_BYTES as u64 {
                 supply.reloader.refuse(Refusal::of_bytes(layer.digest.as_str().into(), LoadError::TooLarge)).await;
             } else if supply.needs_bytes(&layer.digest).await {
-                supply.reloader.offer(remote.download(&layer).await?, supply.limits()).await;
+                let offered = supply.reloader.offer(remote.download(&layer).await?, supply.limits()).await;
+                must_retry = offered.is_err_and(|error| error.may_pass());
             }
+            let faults = retry.map_or(1, |(_, faults)| faults + 1);
+            self.retry = must_retry.then(|| (Instant::now() + after_host_faults(faults), faults));
             may_change &= supply.recipe.digest != Some(layer.digest);
         }
         (self.remote, self.delivered) = (Some(remote), manifest);
-        Ok(may_change)
+        Ok(may_change || self.retry.is_some())
     }
 }
