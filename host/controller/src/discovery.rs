@@ -63,10 +63,7 @@ impl Kind {
     /// Names the RBAC rule that a denied call needs. `subresource` is empty, or such as `/scale`.
     pub fn missing_rule(&self, subresource: &str, verbs: &str) -> String {
         let ApiResource { group, plural, .. } = &self.resource;
-        format!(
-            "the host's role lacks a permission; add the rule \
-             {{apiGroups: [\"{group}\"], resources: [\"{plural}{subresource}\"], verbs: [{verbs}]}}"
-        )
+        missing_rule(group, &format!("{plural}{subresource}"), verbs)
     }
 
     /// `error` in words, or for a denial the rule to add.
@@ -134,6 +131,14 @@ impl Catalog {
             kind => Ok(kind),
         }
     }
+}
+
+/// As [`Kind::missing_rule`], for a resource that is in no catalog.
+pub(crate) fn missing_rule(group: &str, resource: &str, verbs: &str) -> String {
+    format!(
+        "the host's role lacks a permission; add the rule \
+         {{apiGroups: [\"{group}\"], resources: [\"{resource}\"], verbs: [{verbs}]}}"
+    )
 }
 
 fn served_kinds(name: &str, group: &APIGroupDiscovery) -> impl Iterator<Item = Kind> {

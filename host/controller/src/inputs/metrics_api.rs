@@ -14,7 +14,7 @@ use serde_json::Value;
 use trimsail_engine::{Labels, Sample, units::parse_quantity};
 
 use super::limits;
-use crate::cluster::CallError;
+use crate::{cluster::CallError, discovery::missing_rule};
 
 const CUSTOM: &str = "custom.metrics.k8s.io";
 /// In order of preference. The fields that are read here differ only in the name of the window.
@@ -116,10 +116,9 @@ fn refusal(group: &str, status: StatusCode, body: &[u8]) -> String {
     let body: Value = serde_json::from_slice(body).unwrap_or_default();
     let (server, resources) = if group == "metrics.k8s.io" { ("metrics-server", "pods") } else { ("an adapter", "*") };
     match (status, body["message"].as_str()) {
-        (StatusCode::FORBIDDEN, Some(message)) if message.contains(" cannot ") => format!(
-            "the host's role lacks a permission; add the rule \
-             {{apiGroups: [\"{group}\"], resources: [\"{resources}\"], verbs: [get, list]}}"
-        ),
+        (StatusCode::FORBIDDEN, Some(message)) if message.contains(" cannot ") => {
+            missing_rule(group, resources, "get, list")
+        }
         (StatusCode::NOT_FOUND, None | Some("the server could not find the requested resource")) => {
             format!("{group} answered {status}; check that {server} is installed and serves this metric")
         }

@@ -14,6 +14,7 @@ use url::Url;
 use super::limits;
 use crate::config::{Endpoint, HostConfig};
 
+pub const USER_AGENT: &str = concat!("trimsail/", env!("CARGO_PKG_VERSION"));
 /// Headers whose values are no secret, and may well be part of a reply.
 const PUBLIC_HEADERS: [&str; 5] = ["accept", "content-type", "host", "user-agent", "x-scope-orgid"];
 /// A shorter value would be found in replies by chance.
@@ -142,8 +143,7 @@ pub async fn fetch(client: &Client, request: Request) -> Result<Reply, String> {
 
 /// A client that follows no redirect and uses no proxy.
 pub fn builder() -> ClientBuilder {
-    let agent = concat!("trimsail/", env!("CARGO_PKG_VERSION"));
-    Client::builder().redirect(Policy::none()).no_proxy().user_agent(agent)
+    Client::builder().redirect(Policy::none()).no_proxy().user_agent(USER_AGENT)
 }
 
 /// The words of a request's headers, less a scheme such as `Bearer`.
@@ -165,7 +165,8 @@ async fn read(field: &str, path: &Option<PathBuf>) -> Result<Option<String>, Str
     }
 }
 
-fn cause(error: reqwest::Error) -> String {
+/// Why a request failed, without its URL.
+pub fn cause(error: reqwest::Error) -> String {
     anyhow::Error::new(error.without_url()).root_cause().to_string()
 }
 

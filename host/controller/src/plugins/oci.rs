@@ -19,7 +19,7 @@ use rustls::pki_types::{CertificateDer, pem::PemObject};
 use serde::Deserialize;
 use trimsail_sandbox::{limits::COMPONENT_BYTES, one_line};
 
-use crate::config::Registry;
+use crate::{config::Registry, inputs::web};
 
 const CONFIG_TYPE: &str = "application/vnd.wasm.config.v0+json";
 const LAYER_TYPE: &str = "application/wasm";
@@ -114,7 +114,7 @@ fn client(plain_http: bool, extra_root_certificates: Vec<Certificate>) -> anyhow
         protocol: if plain_http { ClientProtocol::Http } else { ClientProtocol::Https },
         extra_root_certificates,
         connect_timeout: Some(Duration::from_secs(10)),
-        user_agent: concat!("trimsail/", env!("CARGO_PKG_VERSION")),
+        user_agent: web::USER_AGENT,
         // Every registry takes a blob in one piece, and some take it in no other way.
         use_monolithic_push: true,
         ..ClientConfig::default()
@@ -166,7 +166,7 @@ fn explain(error: OciDistributionError) -> String {
         },
         RequestError(error) => format!(
             "cannot reach the registry ({}); check its address, its certificate, and whether it uses plain HTTP",
-            one_line(&anyhow::Error::new(error.without_url()).root_cause().to_string(), 200)
+            one_line(&web::cause(error), 200)
         ),
         OciDistributionError::RegistryTokenDecodeError(_) => "the registry's token is not readable".into(),
         other => one_line(&other.to_string(), 200),

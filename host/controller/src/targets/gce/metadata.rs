@@ -55,12 +55,7 @@ pub(super) async fn get(path: &str) -> Result<String, String> {
     let ask = async {
         let client = web::builder().tls_certs_only([]).timeout(CALL_TIMEOUT).build().map_err(|it| it.to_string())?;
         let request = client.get(url).header("Metadata-Flavor", "Google").build().map_err(|it| it.to_string())?;
-        let reply = web::fetch(&client, request).await?;
-        if reply.status.is_success() {
-            Ok(reply.body.trim().into())
-        } else {
-            Err(format!("it answered {}", reply.status))
-        }
+        web::fetch(&client, request).await?.text().map(|text| text.trim().to_owned())
     };
     ask.await.map_err(|cause| format!("the metadata server: {cause}"))
 }
