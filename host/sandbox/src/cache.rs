@@ -80,7 +80,7 @@ impl Shelf {
 
     fn write(&self, name: &str, content: &[u8]) -> io::Result<()> {
         let size = (content.len() + CHECKSUM_BYTES) as u64;
-        let room = self.capacity.checked_sub(size).ok_or_else(|| io::Error::other("the entry is larger than it"))?;
+        let room = self.capacity.checked_sub(size).ok_or_else(|| io::Error::other("the entry is too large"))?;
         DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;
         self.shrink_to(room, name)?;
         let mut file = tempfile::Builder::new().prefix(UNFINISHED).tempfile_in(&self.folder)?;

@@ -1,4 +1,5 @@
-//! Every limit on a plugin. `docs/plugins/limits.md` is the same list for users.
+//! The limits on a plugin, but for those of the compiler, the pool and the cost of a schema, which are beside their
+//! code. `docs/plugins/limits.md` lists them all for users.
 
 use std::time::Duration;
 
