@@ -27,21 +27,9 @@ fn a_workload_with_an_hpa_is_left_alone_until_the_hpa_goes() {
 #[test]
 fn a_workload_with_a_scaled_object_is_left_alone() {
     let ns = Namespace::new();
+    ns.apply_object(&open_crd("keda.sh", "v1alpha1", "ScaledObject"));
     ns.apply(
         "
-        apiVersion: apiextensions.k8s.io/v1
-        kind: CustomResourceDefinition
-        metadata: {name: scaledobjects.keda.sh}
-        spec:
-          group: keda.sh
-          scope: Namespaced
-          names: {kind: ScaledObject, plural: scaledobjects}
-          versions:
-            - name: v1alpha1
-              served: true
-              storage: true
-              schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}
-        ---
         apiVersion: keda.sh/v1alpha1
         kind: ScaledObject
         metadata: {name: by-queue}

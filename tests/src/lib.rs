@@ -16,6 +16,7 @@
 
 mod client;
 mod control_plane;
+mod crd;
 mod endpoint;
 mod host;
 mod metrics;
@@ -38,6 +39,7 @@ use std::path::{Path, PathBuf};
 
 pub use client::{ApiError, Client};
 pub use control_plane::{ControlPlane, Crds, Options};
+pub use crd::open_crd;
 pub use endpoint::Endpoint;
 pub use host::{Host, HostBuilder, trimsail, trimsail_path};
 pub use metrics::Metrics;

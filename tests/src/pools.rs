@@ -2,31 +2,15 @@
 
 use serde_json::{Value, json};
 
-use crate::Namespace;
+use crate::{Namespace, open_crd};
 
 impl Namespace {
     #[track_caller]
     pub fn define_pools(&self) {
-        self.apply(&format!(
-            "
-            apiVersion: apiextensions.k8s.io/v1
-            kind: CustomResourceDefinition
-            metadata: {{name: pools.{group}}}
-            spec:
-              group: {group}
-              scope: Namespaced
-              names: {{kind: Pool, plural: pools}}
-              versions:
-                - name: v1
-                  served: true
-                  storage: true
-                  schema: {{openAPIV3Schema: {{type: object, x-kubernetes-preserve-unknown-fields: true}}}}
-                  subresources:
-                    status: {{}}
-                    scale: {{specReplicasPath: .spec.size, statusReplicasPath: .status.size}}
-            ",
-            group = self.group()
-        ));
+        let mut crd = open_crd(&self.group(), "v1", "Pool");
+        let scale = json!({"specReplicasPath": ".spec.size", "statusReplicasPath": ".status.size"});
+        crd["spec"]["versions"][0]["subresources"] = json!({"status": {}, "scale": scale});
+        self.apply_object(&crd);
     }
 
     /// Deletes the CRD, and every Pool with it.

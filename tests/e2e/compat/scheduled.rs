@@ -95,31 +95,22 @@ fn deletion_takes_the_scaler_and_leaves_the_range_unless_the_workload_sleeps() {
 
 #[test]
 fn it_works_under_the_original_definitions_which_may_arrive_later() {
-    let definition = |schema: Value| {
-        json!({
-            "apiVersion": "apiextensions.k8s.io/v1",
-            "kind": "CustomResourceDefinition",
-            "metadata": {"name": "scheduledscalers.scaling.k8s.restdev.com"},
-            "spec": {
-                "group": "scaling.k8s.restdev.com",
-                "scope": "Namespaced",
-                "names": {"kind": "ScheduledScaler", "plural": "scheduledscalers"},
-                "versions": [{"name": "v1alpha1", "served": true, "storage": true, "schema": {"openAPIV3Schema": schema}}],
-            },
-        })
-    };
-    let anything = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
+    let open = open_crd("scaling.k8s.restdev.com", "v1alpha1", "ScheduledScaler");
+    let mut spec_only = open.clone();
+    let schema = &mut spec_only["spec"]["versions"][0]["schema"]["openAPIV3Schema"];
+    let anything = schema.take();
+    *schema = json!({"type": "object", "properties": {"spec": anything}});
     let plane = ControlPlane::start(Options::default());
     let (ns, proxy) = (shop(plane.namespace()), plane.proxy());
     let _host = ns.host().through(&proxy).start();
 
-    plane.apply_object(&definition(json!({"type": "object", "properties": {"spec": anything}})));
+    plane.apply_object(&spec_only);
     ns.apply_object(&scheduled_scaler("hours", RANGE));
     ns.wait_for_range("web", 6, 30);
     ns.wait_for_event(HOURS, "no room for status");
     wait_until_idle(&proxy);
 
-    plane.apply_object(&definition(anything));
+    plane.apply_object(&open);
     eventually("status is kept", || ns.patch(HOURS, json!({"status": {"mode": "range"}}))["status"].is_object());
     ns.apply_object(&scheduled_scaler("hours", "mode: fixed, replicas: 4"));
     ns.wait_until(HOURS, |it| step_of(it) == json!(["fixed", 4, 4]));

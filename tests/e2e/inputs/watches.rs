@@ -77,27 +77,8 @@ fn only_granted_kinds_are_watched_also_when_their_crd_comes_later() {
     is_refused(&ns, "node", "a Node is in no namespace");
     is_refused(&ns, "backlog", "install its CRD");
 
-    ns.apply(
-        "
-        apiVersion: apiextensions.k8s.io/v1
-        kind: CustomResourceDefinition
-        metadata: {name: backlogs.inputs.example}
-        spec:
-          group: inputs.example
-          scope: Namespaced
-          names: {kind: Backlog, plural: backlogs}
-          versions:
-            - name: v1
-              served: true
-              storage: true
-              schema: {openAPIV3Schema: {type: object, properties: {depth: {type: integer}}}}
-        ---
-        apiVersion: inputs.example/v1
-        kind: Backlog
-        metadata: {name: a}
-        depth: 60
-        ",
-    );
+    ns.apply_object(&open_crd("inputs.example", "v1", "Backlog"));
+    ns.apply("{apiVersion: inputs.example/v1, kind: Backlog, metadata: {name: a}, depth: 60}");
     reaches(&ns, "backlog", 6);
 }
 
