@@ -6,7 +6,6 @@ use std::time::{Duration, Instant};
 use trimsail_tests::*;
 
 use crate::Run;
-use crate::flood::install_plugin;
 
 const FEWEST_CYCLES: usize = 4;
 
@@ -50,7 +49,7 @@ fn cycle(run: &mut Run, number: usize) {
     let names: Vec<String> = (0..run.args.fleet).map(|index| format!("app-{number}-{index}")).collect();
     let wanting = |count: u32| {
         let guest = guest::Guest::new(format!("(call $want (i32.const {count}))"));
-        install_plugin(ns, &plugin, &guest.text(1024, &plugin).build());
+        plugins::install(ns, &plugin, &guest.text(1024, &plugin).build());
     };
     let wait_for_all = |count| names.iter().for_each(|name| ns.wait_for_replicas(&format!("deployment/{name}"), count));
     wanting(2);

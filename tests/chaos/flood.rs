@@ -4,8 +4,6 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::{self, sleep};
 use std::time::Duration;
 
-use k8s_openapi::ByteString;
-use serde_json::json;
 use trimsail_tests::guest::Guest;
 use trimsail_tests::schedules::*;
 use trimsail_tests::*;
@@ -20,7 +18,7 @@ pub fn run(run: &mut Run) -> String {
     quiet.deployment("web", 1);
     bound_web(quiet, "");
     quiet.wait_until_ready("web");
-    install_plugin(&noisy, "slow", &guest::looping());
+    plugins::install(&noisy, "slow", &guest::looping());
     let slow_scalers = run.args.fleet * if run.args.short { 1 } else { 10 };
     (0..slow_scalers).for_each(|index| add_scaler(&noisy, &format!("slow-{index}"), "slow"));
     noisy.wait_until_not_ready("slow-0", "PolicyFailed");
@@ -30,7 +28,7 @@ pub fn run(run: &mut Run) -> String {
         let flood = scope.spawn(|| {
             let waves = (0..).take_while(|_| !is_over.load(Ordering::Relaxed)).inspect(|wave| {
                 let slow_and_new = Guest::new("(loop (br 0)) unreachable").text(1024, &wave.to_string());
-                install_plugin(&noisy, &format!("new-{}", wave % 5), &slow_and_new.build());
+                plugins::install(&noisy, &format!("new-{}", wave % 5), &slow_and_new.build());
                 add_scaler(&noisy, &format!("new-{wave}"), &format!("new-{}", wave % 5));
                 sleep(Duration::from_millis(if run.args.short { 500 } else { 50 }));
             });
@@ -52,16 +50,6 @@ fn lateness(ns: &Namespace, count: u32) -> Duration {
     schedule(ns, "web", WEB_TARGET, &switch_at(edge, &format!("min: {}", count - 1), &format!("min: {count}")));
     let written = watcher.times(1, |web| web["spec"]["replicas"] == count)[0];
     written.duration_since(edge).try_into().expect("no write is early")
-}
-
-/// Makes or replaces a Plugin whose bytes are in a ConfigMap.
-pub fn install_plugin(ns: &Namespace, name: &str, bytes: &[u8]) {
-    let (metadata, data) = (json!({"name": name}), json!({"plugin.wasm": ByteString(bytes.into())}));
-    ns.apply_object(&json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "binaryData": data}));
-    let spec = json!({"source": {"configMap": {"name": name, "key": "plugin.wasm"}}});
-    ns.apply_object(
-        &json!({"apiVersion": "trimsail.dev/v1alpha1", "kind": "Plugin", "metadata": metadata, "spec": spec}),
-    );
 }
 
 fn add_scaler(ns: &Namespace, name: &str, plugin: &str) {

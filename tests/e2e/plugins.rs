@@ -7,9 +7,9 @@ mod objects;
 mod refusals;
 mod registry;
 
-use k8s_openapi::ByteString;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
+use trimsail_tests::plugins::{install, plugin, store};
 use trimsail_tests::*;
 
 fn digest(component: &[u8]) -> String {
@@ -23,24 +23,6 @@ fn scale_by(ns: &Namespace, name: &str, policy: &str) {
         name,
         &format!("{{target: {{apiVersion: apps/v1, kind: Deployment, name: {name}}}, policies: [{policy}]}}"),
     );
-}
-
-fn plugin(ns: &Namespace, name: &str, spec: Value) {
-    ns.apply_object(
-        &json!({"apiVersion": "trimsail.dev/v1alpha1", "kind": "Plugin", "metadata": {"name": name}, "spec": spec}),
-    );
-}
-
-/// Stores a component in the ConfigMap `name`, and returns the source that names it.
-fn store(ns: &Namespace, name: &str, component: &[u8]) -> Value {
-    let data = json!({"code.wasm": ByteString(component.to_vec())});
-    ns.apply_object(&json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "binaryData": data}));
-    json!({"configMap": {"name": name, "key": "code.wasm"}})
-}
-
-/// A Plugin from a ConfigMap of the same name.
-fn install(ns: &Namespace, name: &str, component: &[u8]) {
-    plugin(ns, name, json!({"source": store(ns, name, component)}));
 }
 
 #[track_caller]

@@ -22,6 +22,7 @@ mod host;
 mod metrics;
 mod metrics_api;
 mod namespace;
+pub mod plugins;
 mod pools;
 mod process;
 mod prometheus;
