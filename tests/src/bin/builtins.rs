@@ -18,6 +18,20 @@ const TARGET: &str = "wasm32-unknown-unknown";
 const OUTPUT: &str = "host/sandbox/builtins";
 const RECORD: &str = "host/sandbox/builtins/sources.txt";
 
+/// How the names begin of the variables that would change a component and leave no trace in the record. They pick
+/// another compiler or linker, override the profile, or give the plugins the features of the host's crates.
+/// `RUSTFLAGS` is not among them, as the flags that [`build`] sets take its place.
+const OVERRIDES: [&str; 8] = [
+    "RUSTC",
+    "CARGO_BUILD_RUSTC",
+    "CARGO_TARGET_WASM32_",
+    "CARGO_PROFILE_",
+    "CARGO_INCREMENTAL",
+    "CARGO_BUILD_INCREMENTAL",
+    "CARGO_UNSTABLE_",
+    "CARGO_RESOLVER_",
+];
+
 fn main() -> Result<()> {
     let stale = stale()?;
     if stale.is_empty() {
@@ -116,9 +130,10 @@ fn build() -> Result<PathBuf> {
 fn cargo(subcommand: &str) -> Command {
     let mut command = Command::new("cargo");
     command.current_dir(root()).args([subcommand, "--locked", "--target", TARGET]);
-    // Unstable settings in the caller's shell could give the plugins the features of the host's crates.
-    for setting in ["RUSTC_BOOTSTRAP", "CARGO_UNSTABLE_FEATURE_UNIFICATION", "CARGO_RESOLVER_FEATURE_UNIFICATION"] {
-        command.env_remove(setting);
+    for (name, _) in env::vars_os() {
+        if OVERRIDES.iter().any(|start| name.to_string_lossy().starts_with(start)) {
+            command.env_remove(name);
+        }
     }
     command
 }
