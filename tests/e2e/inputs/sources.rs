@@ -199,3 +199,35 @@ fn ready_pods_are_asked_and_those_on_the_hosts_network_never_are() {
     fails_with(&ns, "web", "no pod gave a value; pod web-0: it answered 503");
     assert_eq!((port.hits("/node"), port.hits("/unready"), replicas(&ns, "web")), (0, 0, 6));
 }
+
+#[test]
+fn a_pods_input_lists_the_targets_own_pods_ready_or_not_and_needs_their_selector() {
+    // The answer is laid out at 2048: an error's text is at 8, and the length of the list at 20.
+    let one_for_each_pod = guest::Guest::new(
+        "(call $inputs/pods (i32.const 1024) (i32.const 4) (i32.const 2048))
+         (if (result i32) (i32.load8_u (i32.const 2048))
+           (then (call $fail (i32.load (i32.const 2056)) (i32.load (i32.const 2060))))
+           (else (call $want (i32.load (i32.const 2068)))))",
+    );
+    let one_for_each_pod = one_for_each_pod.import("inputs/pods", "(param i32 i32 i32)").text(1024, "mine");
+    let (ns, folder) = (Namespace::new(), Scratch::new());
+    folder.write("census.wasm", one_for_each_pod.build());
+    ns.define_pools();
+    let pool = ns.pool(json!({"size": START}));
+    ns.deployment("web", START);
+    ns.ready_pods("web", 4);
+    ns.pod("web-pending", "web");
+    ns.pod("stranger", "other");
+    let _host = ns.host().plugin_dir(folder.path()).start();
+
+    let mut fields = json!({"inputs": {"mine": {"pods": {}}}, "policies": [{"plugin": "census"}]});
+    autoscale(&ns, "web", fields.clone());
+    fields["target"] = yaml(&ns.pool_target())["target"].take();
+    autoscale(&ns, "pool", fields);
+
+    reaches(&ns, "web", 5);
+    ns.delete("pod/web-pending");
+    reaches(&ns, "web", 4);
+    fails_with(&ns, "pool", "the target does not say which pods are its own");
+    assert_eq!(ns.replicas(&pool), START);
+}
