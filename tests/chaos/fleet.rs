@@ -115,7 +115,9 @@ impl<'a> Fleet<'a> {
             assert!(counts.iter().all(|count| [0, *own].contains(count)), "{name}, of {own}, was given {counts:?}");
             counts.len()
         };
-        self.members.iter().map(check).sum()
+        let written: usize = self.members.iter().map(check).sum();
+        assert!(written > 0, "the audit log shows no count, so nothing was checked");
+        written
     }
 
     /// For a fleet that was only ever ordered to grow: no write undid a later decision.
@@ -126,6 +128,7 @@ impl<'a> Fleet<'a> {
                 writes.iter().filter(|write| write.resource == "horizontalpodautoscalers" && write.name == *name);
             let minimums: Vec<_> = of_hpa.filter_map(|write| write.request["spec"]["minReplicas"].as_u64()).collect();
             let counts = audit::counts(&writes, name);
+            assert!(!counts.is_empty() || !minimums.is_empty(), "the audit log shows no write for {name}");
             assert!(counts.is_sorted() && minimums.is_sorted(), "{name} was given {counts:?}, its HPA {minimums:?}");
         }
     }
