@@ -56,6 +56,7 @@ fn the_api_server_refuses_what_the_schema_can_tell_is_wrong() {
         assert!(refusal.contains(named), "{spec}: {refusal}");
     }
     try_spec(&format!("{WEB_TARGET}, minReplicas: 2, maxReplicas: 2, onDelete: Keep")).unwrap();
+    try_spec(&format!("{WEB_TARGET}, policies: [{{plugin: hpa, config: {{a: [1]}}}}]")).unwrap();
 }
 
 #[test]

@@ -32,16 +32,3 @@ fn a_custom_pod_autoscaler_keeps_its_whole_template() {
     }));
     assert_eq!(stored["spec"]["template"], template);
 }
-
-#[test]
-fn a_scaler_is_refused_only_when_it_breaks_a_rule() {
-    let ns = Namespace::new();
-    let apply = |spec: &str| {
-        ns.try_apply(&format!(
-            "{{apiVersion: trimsail.dev/v1alpha1, kind: Scaler, metadata: {{name: s}}, spec: {spec}}}"
-        ))
-    };
-    apply("{target: {kind: Deployment, name: web}, policies: [{plugin: hpa, config: {a: [1]}}]}").unwrap();
-    let refusal = apply("{target: {kind: Deployment, name: web}, minReplicas: 3, maxReplicas: 2}").unwrap_err();
-    assert!(refusal.message.contains("minReplicas is above maxReplicas"), "{refusal}");
-}
