@@ -18,7 +18,7 @@ tests:
       - {series: 'trimsail_writes_total{job="a", kind="event", result="error"}', values: 0+90x40}
       - {series: 'trimsail_write_delay_seconds_bucket{job="a", kind="scale", le="5.12"}', values: 0+23x40}
       - {series: 'trimsail_write_delay_seconds_bucket{job="a", kind="scale", le="+Inf"}', values: 0+23x40}
-      - {series: 'trimsail_plugin_reloads_total{job="a", result="swapped"}', values: 0+1x40}
+      - {series: 'trimsail_plugin_reloads_total{job="a", result="ok"}', values: 0+1x40}
       - {series: 'trimsail_plugin_reloads_total{job="a", result="refused"}', values: 0x40}
     promql_expr_test:
       - {expr: 'count_over_time(ALERTS{alertstate="firing"}[1h])', eval_time: 40m, exp_samples: []}
