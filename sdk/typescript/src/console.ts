@@ -9,7 +9,12 @@ const line =
   };
 
 function show(part: unknown): string {
-  return isData(part) ? JSON.stringify(part) : String(part);
+  try {
+    if (isData(part)) return JSON.stringify(part);
+  } catch {
+    // An object with a cycle or a BigInt has no JSON, and a log line must not fail the policy.
+  }
+  return String(part);
 }
 
 function isData(part: unknown): boolean {
