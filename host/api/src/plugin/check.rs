@@ -38,6 +38,9 @@ impl PluginSpec {
         }
         let limits = self.limits.clone().unwrap_or_default();
         let origin = note(&mut faults, "spec.source", Some(self.source.origin()));
+        if self.source.config_map.as_ref().is_some_and(|entry| !is_path_segment(&entry.name)) {
+            faults.add("spec.source.configMap.name", "no ConfigMap can have this name; write its bare name");
+        }
         let digest = note(&mut faults, "spec.source.sha256", self.source.sha256.as_deref().map(digest));
         let interval = self.interval.as_deref().map(|text| duration(text, 1.0..=86_400.0, "1s to 24h"));
         let interval = note(&mut faults, "spec.interval", interval).unwrap_or(DEFAULT_INTERVAL);
@@ -56,6 +59,12 @@ impl PluginSpec {
 
 fn note<T>(faults: &mut Faults, field: &str, value: Option<Result<T, String>>) -> Option<T> {
     value?.map_err(|cause| faults.add(field, cause)).ok()
+}
+
+/// Kubernetes' rule for the name of any object. The name ends the path that the host reads, and encoding it does not
+/// keep `..` from meaning the level above.
+fn is_path_segment(name: &str) -> bool {
+    !matches!(name, "" | "." | "..") && !name.contains(['/', '%'])
 }
 
 impl SourceSpec {
@@ -119,6 +128,15 @@ mod tests {
         for written in ["ab".repeat(32), format!("sha256:{}", "AB".repeat(32)), format!(" {} ", "aB".repeat(32))] {
             let recipe = check("a", &format!("source: {{oci: r.example/a, sha256: '{written}'}}")).unwrap();
             assert_eq!(recipe.digest, Some(format!("sha256:{}", "ab".repeat(32))));
+        }
+    }
+
+    #[test]
+    fn a_config_map_needs_a_name_that_an_object_can_have() {
+        let named = |name: &str| check("a", &format!("source: {{configMap: {{name: '{name}', key: a.wasm}}}}"));
+        assert!(named("code.v1-2").is_ok());
+        for name in [".", "..", "other/code", "other%2Fcode"] {
+            assert_eq!(named(name).unwrap_err(), ["spec.source.configMap.name"], "{name}");
         }
     }
 
