@@ -56,8 +56,17 @@ pub enum Load {
 pub struct Loads<'a> {
     flags: &'a Flags,
     given: BTreeMap<&'a str, Load>,
-    /// By the input's name and its query, since two versions may give one name different queries.
-    queried: BTreeMap<(String, String), Arc<Series>>,
+    queried: BTreeMap<Query, Arc<Series>>,
+}
+
+/// All that shapes an input's history, since two Scalers or two versions may give one name different settings.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Query {
+    input: String,
+    promql: String,
+    step: SignedDuration,
+    /// The input's `default`, as bits because a float has no total order.
+    default: Option<u64>,
 }
 
 impl Flags {
@@ -96,11 +105,11 @@ impl<'a> Loads<'a> {
     pub async fn query(&mut self, scalers: &[&Checked<'_>], period: &Period) -> anyhow::Result<()> {
         for checked in scalers {
             for (name, input) in &checked.scaler.spec.inputs {
-                let Some(key) = self.query_for(name, input).filter(|key| !self.queried.contains_key(key)) else {
+                let Some(key) = self.query_for(checked, name).filter(|key| !self.queried.contains_key(key)) else {
                     continue;
                 };
-                let step = checked.plan.interval;
-                let samples = self.flags.prometheus.range(&key.1, period, step).await;
+                let step = key.step;
+                let samples = self.flags.prometheus.range(&key.promql, period, step).await;
                 let samples = samples.with_context(|| format!("input {name}"))?;
                 self.queried.insert(key, Arc::new(Series::sampled(&samples, step, step, input.default)));
             }
@@ -124,7 +133,7 @@ impl<'a> Loads<'a> {
 
     pub fn of(&self, checked: &Checked, name: &str) -> anyhow::Result<Load> {
         let input = &checked.scaler.spec.inputs[name];
-        let queried = self.query_for(name, input).and_then(|key| self.queried.get(&key).cloned());
+        let queried = self.query_for(checked, name).and_then(|key| self.queried.get(&key).cloned());
         self.given.get(name).cloned().or(queried.map(Load::Numbers)).ok_or_else(|| {
             let ask = if input.prometheus.is_some() { String::new() } else { format!(" --query {name}=PROMQL") };
             anyhow!(
@@ -137,13 +146,19 @@ impl<'a> Loads<'a> {
     /// Every load that is numbers, with its input's name.
     pub fn series(&self) -> impl Iterator<Item = (&str, &Arc<Series>)> {
         let given = self.given.iter().filter_map(|(name, load)| Some((*name, load.numbers()?)));
-        given.chain(self.queried.iter().map(|((name, _), series)| (name.as_str(), series)))
+        given.chain(self.queried.iter().map(|(query, series)| (query.input.as_str(), series)))
     }
 
-    fn query_for(&self, name: &str, input: &Input) -> Option<(String, String)> {
+    fn query_for(&self, checked: &Checked, name: &str) -> Option<Query> {
+        let input = &checked.scaler.spec.inputs[name];
         let asked = self.flags.queries.iter().rfind(|(input, _)| input == name).map(|(_, query)| query);
         let query = asked.or(input.prometheus.as_ref().map(|source| &source.query))?;
-        (self.flags.asks_prometheus() && !self.given.contains_key(name)).then(|| (name.into(), query.clone()))
+        (self.flags.asks_prometheus() && !self.given.contains_key(name)).then(|| Query {
+            input: name.into(),
+            promql: query.clone(),
+            step: checked.plan.interval,
+            default: input.default.map(f64::to_bits),
+        })
     }
 }
 
@@ -192,4 +207,47 @@ fn read_source(flags: &Flags, name: &str, input: &Input, source: &str, zone: &Ti
     // Rows are seldom spaced exactly.
     let reach = flags.max_gap.unwrap_or(step + step / 2);
     Ok(Load::Numbers(Arc::new(Series::sampled(&sheet.samples, step, reach, None))))
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::Parser;
+
+    use super::*;
+    use crate::{manifests, scalers};
+
+    #[derive(Parser)]
+    struct Command {
+        #[command(flatten)]
+        flags: Flags,
+    }
+
+    const SCALER: &str = "apiVersion: trimsail.dev/v1alpha1
+kind: Scaler
+metadata: {name: web}
+spec:
+  target: {kind: Deployment, name: web}
+  maxReplicas: 9
+  interval: 15s
+  inputs: {rps: {prometheus: {endpoint: main, query: up}, default: 0}}
+";
+
+    #[test]
+    fn versions_share_a_history_unless_its_query_interval_or_default_differs() {
+        let Command { flags } = Command::parse_from(["simulate", "--prometheus", "http://prometheus.invalid"]);
+        let loads = Loads::read(&flags, &[], &TimeZone::UTC).unwrap();
+        let query = |text: &str| {
+            let manifests = manifests::parse("f", text).unwrap();
+            let checked = scalers::read(&manifests, None).unwrap();
+            loads.query_for(&checked[0], "rps").unwrap()
+        };
+        for (from, to, is_shared) in [
+            ("maxReplicas: 9", "maxReplicas: 5", true),
+            ("query: up", "query: down", false),
+            ("15s", "1m", false),
+            (", default: 0", "", false),
+        ] {
+            assert_eq!(query(SCALER) == query(&SCALER.replace(from, to)), is_shared, "{from}");
+        }
+    }
 }
