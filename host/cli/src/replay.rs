@@ -11,7 +11,7 @@ use std::{
 
 use anyhow::{Context, anyhow, ensure};
 use jiff::{Timestamp, tz::TimeZone};
-use trimsail_controller::recording::{Damage, Entry, Reader, previous_file};
+use trimsail_controller::recording::{Damage, Reader, previous_file};
 use trimsail_engine::calendar;
 
 use self::{
@@ -96,17 +96,14 @@ pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
         None => Ok(otherwise),
     };
     let period = time(&args.from, Timestamp::MIN)?..time(&args.to, Timestamp::MAX)?;
-    let is_chosen = |entry: &Entry| {
-        period.contains(&entry.snapshot.now) && args.scaler.as_ref().is_none_or(|name| player::is_called(entry, name))
-    };
 
-    let (mut player, mut report) = (Player::new(&library, &edited), Report::new(args.list));
+    let (mut player, mut report) = (Player::new(&library, &edited, args.scaler.as_deref()), Report::new(args.list));
     let older = Some(previous_file(&args.recording)).filter(|older| older.is_file());
     for path in older.iter().chain([&args.recording]) {
         let name = files::name(path);
         for line in Reader::new(BufReader::new(files::open(path).map_err(|message| anyhow!("{name}: {message}"))?)) {
             match line {
-                Ok(entry) if is_chosen(&entry) => report.add(&entry, player.play(&entry).await),
+                Ok(entry) if period.contains(&entry.snapshot.now) => report.add(&entry, player.play(&entry).await),
                 Ok(_) => {}
                 Err(cut @ Damage::Cut(_)) => output::note(format_args!("{name}: {cut}")),
                 Err(damage @ Damage::Unreadable { .. }) => report.damage.push(format!("{name}: {damage}")),
@@ -127,4 +124,34 @@ pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
     }
     args.output.format.print(&report, |page| report.describe(page, &args.time_zone))?;
     Ok(if report.fails(args.check) { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use trimsail_controller::recording::Entry;
+    use trimsail_engine::{Decision, Evaluation, Policy, Run, Snapshot};
+    use trimsail_sandbox::{Library, Sandbox};
+
+    use super::*;
+
+    #[tokio::test]
+    async fn dropped_runs_count_though_another_scalers_line_tells_of_them() {
+        let run = Run {
+            policy: Arc::new(Policy::new("hpa", "{}")),
+            digest: "sha256:00".into(),
+            snapshot: Snapshot::default(),
+            evaluation: Evaluation::from(Ok(Decision { verdicts: Vec::new(), reason: String::new() })),
+        };
+        let mut entry = Entry::new("shop/api".into(), None, &run);
+        entry.dropped = Some(3);
+        let library = Library::new(Sandbox::for_tests(), None).unwrap();
+        let (mut player, mut report) = (Player::new(&library, &[], Some("shop/web")), Report::new(Listed::All));
+
+        report.add(&entry, player.play(&entry).await);
+
+        assert!(report.is_empty());
+        assert_eq!(serde_json::to_value(&report).unwrap()["dropped"], 3);
+    }
 }

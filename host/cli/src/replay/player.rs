@@ -18,6 +18,8 @@ use crate::scalers::Checked;
 pub struct Player<'a> {
     library: &'a Library,
     edited: &'a [Checked<'a>],
+    /// What `--scaler` names.
+    only: Option<&'a str>,
     /// Those of the edited Scalers' policies that have not been met in the recording.
     unrecorded: BTreeSet<(String, String)>,
     /// What each altered policy has saved, since the recorded state is that of the original.
@@ -35,7 +37,7 @@ pub struct Altered {
 }
 
 pub enum Played {
-    /// `-f` does not have its Scaler, or its policy.
+    /// `--scaler` names another Scaler, or `-f` does not have its Scaler or its policy.
     LeftOut,
     /// Its plugin cannot run, for this cause.
     Unavailable {
@@ -54,16 +56,16 @@ pub fn subject(entry: &Entry) -> Subject {
 }
 
 /// Whether the entry is of the Scaler `NAME` or `NAMESPACE/NAME`.
-pub fn is_called(entry: &Entry, name: &str) -> bool {
+fn is_called(entry: &Entry, name: &str) -> bool {
     entry.scaler == name || entry.scaler.split_once('/').is_some_and(|(_, bare)| bare == name)
 }
 
 impl<'a> Player<'a> {
-    pub fn new(library: &'a Library, edited: &'a [Checked<'a>]) -> Self {
+    pub fn new(library: &'a Library, edited: &'a [Checked<'a>], only: Option<&'a str>) -> Self {
         let policies = edited
             .iter()
             .flat_map(|checked| checked.plan.policies.iter().map(|policy| (checked.name(), policy.name.clone())));
-        Self { library, edited, unrecorded: policies.collect(), states: HashMap::new() }
+        Self { library, edited, only, unrecorded: policies.collect(), states: HashMap::new() }
     }
 
     pub fn unrecorded(&self) -> impl Iterator<Item = String> {
@@ -71,6 +73,9 @@ impl<'a> Player<'a> {
     }
 
     pub async fn play(&mut self, entry: &Entry) -> Played {
+        if self.only.is_some_and(|name| !is_called(entry, name)) {
+            return Played::LeftOut;
+        }
         let Some((policy, max)) = self.policy_for(entry) else { return Played::LeftOut };
         let plugin = policy.plugin.clone();
         let digest = match self.library.get(&plugin).await {
