@@ -4,7 +4,10 @@ use std::collections::{HashMap, HashSet};
 
 use jiff::Timestamp;
 use serde_json::{Map, Value};
-use trimsail_api::{Fault, Faults, ScalerSpec, scaler::target::HPA_KIND};
+use trimsail_api::{
+    Fault, Faults, ScalerSpec,
+    scaler::{Input, Source, target::HPA_KIND},
+};
 use trimsail_engine::calendar;
 use trimsail_sandbox::BUILTIN_NAMES;
 
@@ -29,6 +32,11 @@ pub fn of_spec(spec: &ScalerSpec, now: Timestamp) -> Vec<Fault> {
             doubts.add(format!("spec.inputs.{name}"), "no policy reads it, though it is polled; use it or remove it");
         }
     }
+    for (name, input) in &spec.inputs {
+        if let Some((field, fix)) = unreadable(input) {
+            doubts.add(format!("spec.inputs.{name}.{field}"), format!("every reading would fail; {fix}"));
+        }
+    }
     for (index, policy) in spec.policies.iter().enumerate() {
         if let Some((fallback, max)) =
             policy.fallback.zip(spec.max_replicas).filter(|(fallback, max)| fallback.replicas > *max)
@@ -41,6 +49,21 @@ pub fn of_spec(spec: &ScalerSpec, now: Timestamp) -> Vec<Fault> {
         }
     }
     doubts.0
+}
+
+/// The field for which the host refuses to read an input, and the fix. It runs the rest of the Scaler all the same.
+fn unreadable(input: &Input) -> Option<(&'static str, &'static str)> {
+    let (field, name) = match input.source()? {
+        Source::Resource(source) => {
+            let is_known = matches!(source.name.as_str(), "cpu" | "memory");
+            return (!is_known).then_some(("resource.name", "write cpu or memory"));
+        }
+        Source::PodsMetric(source) => ("podsMetric.metric.name", &source.metric.name),
+        Source::ObjectMetric(source) => ("objectMetric.metric.name", &source.metric.name),
+        Source::ExternalMetric(source) => ("externalMetric.metric.name", &source.metric.name),
+        Source::Prometheus(_) | Source::Http(_) | Source::Watch(_) | Source::Pods => return None,
+    };
+    name.contains(['/', '%']).then_some((field, "write the name that the adapter serves, which has no / or % in it"))
 }
 
 fn of_schedule(config: &Map<String, Value>, spec: &ScalerSpec, now: Timestamp, mut doubt: impl FnMut(String, String)) {

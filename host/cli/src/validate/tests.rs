@@ -107,6 +107,20 @@ spec: {scaleTargetRef: {kind: Deployment, name: web}}
 }
 
 #[tokio::test]
+async fn an_input_that_the_host_would_never_read_is_a_warning() {
+    let reading = |input: &str| {
+        format!(
+            "{HEAD}  maxReplicas: 9\n  inputs: {{load: {input}}}\n  \
+             policies: [{{plugin: hpa, config: {{metrics: [{{input: load, averageValue: 1}}]}}}}]\n"
+        )
+    };
+    assert_findings(&reading("{resource: {name: CPU}}"), &["f:7 Warning spec.inputs.load.resource.name"]).await;
+    let external = reading("{externalMetric: {metric: {name: 'broker|depth'}}}");
+    assert_findings(&external, &[]).await;
+    assert_findings(&external.replace('|', "/"), &["f:7 Warning spec.inputs.load.externalMetric.metric.name"]).await;
+}
+
+#[tokio::test]
 async fn a_foreign_kind_is_reported_on_at_its_own_fields() {
     let scheduled = "apiVersion: scaling.k8s.restdev.com/v1alpha1
 kind: ScheduledScaler
