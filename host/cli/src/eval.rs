@@ -18,7 +18,7 @@ use crate::{
     answer::{Answer, NextChange, Size, readings},
     cluster::ClusterArgs,
     flags::{Namespace, PluginDir, namespace_name},
-    manifests::{self, Manifest},
+    manifests,
     output::{BAD, BOLD, DIM, Output, Page, WARN, plain, styled},
     scalers,
     survey::Survey,
@@ -118,7 +118,7 @@ struct Policy {
 }
 
 pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
-    let manifests: Vec<Manifest> = manifests::read(&args.manifests).into_iter().collect::<Result<_, _>>()?;
+    let manifests = manifests::read_all(&args.manifests)?;
     let written = if args.manifests.is_empty() { Vec::new() } else { scalers::read(&manifests, args.name.as_deref())? };
     let config = args.cluster.config().await?;
     let (survey, namespace) = (Survey::connect(config.clone()).await?, args.namespace.or_default(&config));

@@ -54,13 +54,18 @@ pub struct Problem {
 impl Files {
     /// Every manifest, or the first problem.
     pub fn read(&self) -> Result<Vec<Manifest>, Problem> {
-        read(&self.paths).into_iter().collect()
+        read_all(&self.paths)
     }
 
     /// What reports call them.
     pub fn label(&self) -> String {
         self.paths.iter().map(|path| files::name(path)).collect::<Vec<_>>().join(" ")
     }
+}
+
+/// Every manifest under `paths`, or the first problem.
+pub fn read_all(paths: &[PathBuf]) -> Result<Vec<Manifest>, Problem> {
+    read(paths).into_iter().collect()
 }
 
 /// Every manifest under `paths`, in order, with a problem in the place of each file that cannot be read.

@@ -21,7 +21,7 @@ use self::{
 use crate::{
     files,
     flags::{PluginDir, assignment},
-    manifests::{self, Manifest},
+    manifests,
     output::{self, Output},
     scalers,
     times::{self, When},
@@ -80,7 +80,7 @@ pub struct Args {
 }
 
 pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
-    let manifests: Vec<Manifest> = manifests::read(&args.manifests).into_iter().collect::<Result<_, _>>()?;
+    let manifests = manifests::read_all(&args.manifests)?;
     let edited = if args.manifests.is_empty() { Vec::new() } else { scalers::read(&manifests, None)? };
     let mut library = args.plugins.open()?;
     scalers::plugins::add_to(&mut library, manifests.iter());

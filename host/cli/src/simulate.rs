@@ -23,7 +23,7 @@ use trimsail_engine::calendar;
 use self::{chart::Chart, loads::Loads, report::Report, timeline::Timeline};
 use crate::{
     flags::PluginDir,
-    manifests::{self, Files, Manifest},
+    manifests::{self, Files},
     output,
     scalers::{self, Checked},
     times::{self, When},
@@ -117,7 +117,7 @@ struct Version {
 
 pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let manifests = args.files.read()?;
-    let compared: Vec<Manifest> = manifests::read(args.compare.as_slice()).into_iter().collect::<Result<_, _>>()?;
+    let compared = manifests::read_all(args.compare.as_slice())?;
     let mut versions = vec![(args.files.label(), scalers::read(&manifests, args.scaler.as_deref())?)];
     if let Some(path) = &args.compare {
         let label = crate::files::name(path);
