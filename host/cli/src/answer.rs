@@ -7,7 +7,7 @@ use serde::Serialize;
 use trimsail_engine::{Decision, Failure, Position, Range, Verdict, World};
 
 use crate::{
-    output::{DIM, Page, count, local_time, plain, span, styled},
+    output::{BAD, DIM, Page, count, local_time, plain, span, styled},
     times,
 };
 
@@ -27,6 +27,11 @@ impl Answer {
     /// `None` for a failure.
     pub fn verdicts(&self) -> Option<&[Verdict]> {
         if let Self::Decided(decision) = self { Some(&decision.verdicts) } else { None }
+    }
+
+    /// The verdicts as a table's cell, in which a failure stands out.
+    pub fn cell(&self) -> String {
+        if self.verdicts().is_some() { plain(self) } else { styled(BAD, self) }
     }
 
     /// The reason, or the error.

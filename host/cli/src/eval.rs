@@ -19,7 +19,7 @@ use crate::{
     cluster::ClusterArgs,
     flags::{Namespace, PluginDir, namespace_name},
     manifests,
-    output::{BAD, BOLD, DIM, Output, Page, WARN, plain, styled},
+    output::{BOLD, DIM, Output, Page, WARN, plain, styled},
     scalers,
     survey::Survey,
     times,
@@ -228,9 +228,7 @@ impl Target {
                 .logs
                 .iter()
                 .map(|line| [String::new(), String::new(), styled(DIM, format_args!("log: {}", line.message))]);
-            let verdicts =
-                if policy.answer.verdicts().is_some() { plain(&policy.answer) } else { styled(BAD, &policy.answer) };
-            std::iter::once([plain(&policy.name), verdicts, plain(policy.answer.why())]).chain(logs)
+            std::iter::once([plain(&policy.name), policy.answer.cell(), plain(policy.answer.why())]).chain(logs)
         });
         page.table(2, rows);
         page.heading("Steps");

@@ -11,7 +11,7 @@ use trimsail_engine::{ObjectRef, PAUSE, SavedPolicy};
 
 use crate::{
     answer::{Answer, NextChange, Size},
-    output::{BAD, DIM, GOOD, Page, WARN, local_time, plain, span, styled},
+    output::{DIM, GOOD, Page, WARN, local_time, plain, span, styled},
     scalers, times,
 };
 
@@ -199,9 +199,7 @@ impl Target {
             } else {
                 String::new()
             };
-            let verdicts =
-                if policy.answer.verdicts().is_some() { plain(&policy.answer) } else { styled(BAD, &policy.answer) };
-            [plain(&policy.name), verdicts + &won, plain(policy.answer.why())]
+            [plain(&policy.name), policy.answer.cell() + &won, plain(policy.answer.why())]
         };
         page.table(2, shown.into_iter().map(row));
     }
