@@ -59,10 +59,15 @@ pub fn is_dns_label(text: &str) -> bool {
 
 /// The name becomes part of a URL, so nothing else may pass for one.
 pub fn namespace_name(text: &str) -> Result<String, String> {
+    label("a namespace's name", text)
+}
+
+/// `text`, if it is an RFC 1123 label of up to 63 characters. The error calls it `what`.
+pub fn label(what: &str, text: &str) -> Result<String, String> {
     if is_dns_label(text) && text.len() <= 63 {
         Ok(text.into())
     } else {
-        Err("a namespace's name has up to 63 lower-case letters, digits and inner dashes".into())
+        Err(format!("{what} has up to 63 lower-case letters, digits and inner dashes"))
     }
 }
 

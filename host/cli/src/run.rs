@@ -17,7 +17,10 @@ use tracing_subscriber::{EnvFilter, filter::LevelFilter};
 use trimsail_controller::{Context, Settings, config::HostConfig, labels::parse_selector, recording::Recorder};
 use trimsail_engine::units::{parse_duration, parse_quantity};
 
-use crate::{cluster::ClusterArgs, flags::namespace_name};
+use crate::{
+    cluster::ClusterArgs,
+    flags::{label, namespace_name},
+};
 
 const LEASE_DURATIONS: std::ops::RangeInclusive<Duration> = Duration::from_secs(2)..=Duration::from_secs(3600);
 
@@ -74,7 +77,7 @@ pub struct Args {
     namespace_selector: Option<kube::core::Selector>,
 
     /// The Lease to compete for; hosts that serve different namespaces need different ones
-    #[arg(long, value_name = "NAME", default_value_t = Settings::default().lease_name, value_parser = namespace_name)]
+    #[arg(long, value_name = "NAME", default_value_t = Settings::default().lease_name, value_parser = lease_name)]
     lease_name: String,
 
     /// How long a standby waits for a leader that has fallen silent
@@ -164,7 +167,22 @@ fn record_limit(text: &str) -> Result<u64, String> {
     Some(parse_quantity(text)? as u64).filter(|bytes| *bytes >= 1 << 20).ok_or_else(|| "it must be at least 1Mi".into())
 }
 
+fn lease_name(text: &str) -> Result<String, String> {
+    label("the Lease's name", text)
+}
+
 fn lease_duration(text: &str) -> Result<Duration, String> {
     let duration = Duration::try_from(parse_duration(text)?).ok().filter(|it| LEASE_DURATIONS.contains(it));
     duration.ok_or_else(|| "it must be from 2s to 1h".into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_bad_lease_name_is_not_blamed_on_a_namespace() {
+        assert_eq!(lease_name("trimsail-a"), Ok("trimsail-a".into()));
+        assert!(lease_name("Trimsail").unwrap_err().starts_with("the Lease's name"));
+    }
 }
