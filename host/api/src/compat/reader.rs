@@ -76,10 +76,6 @@ impl<'a> Reader<'a> {
 }
 
 impl<'a> Field<'a> {
-    pub fn path(&self) -> &str {
-        &self.path
-    }
-
     pub fn is_present(&self) -> bool {
         !self.value.is_null()
     }
