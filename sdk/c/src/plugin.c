@@ -13,14 +13,8 @@ typedef exports_trimsail_policy_policy_verdict_t verdict;
 struct ts_decision {
     const char *reason;
     verdict *verdicts;
-    size_t count;
+    size_t count, capacity;
 };
-
-void *ts_allocate(size_t count, size_t size) {
-    void *memory = calloc(count ? count : 1, size);
-    if (!memory) abort();
-    return memory;
-}
 
 const char *ts_from_host(wit_string_t text) {
     char *copy = ts_allocate(text.len + 1, 1);
@@ -31,13 +25,6 @@ wit_string_t ts_for_host(const char *text) {
     wit_string_t view;
     wit_string_set(&view, text ? text : "");
     return view;
-}
-
-/// The bindings free what an export returns.
-static wit_string_t returned(const char *text) {
-    wit_string_t copy;
-    wit_string_dup(&copy, text ? text : "");
-    return copy;
 }
 
 static const char *format_list(const char *format, va_list arguments) {
@@ -97,8 +84,11 @@ void ts_reason(ts_decision *decision, const char *format, ...) {
 }
 
 static void add(ts_decision *decision, verdict next) {
-    decision->verdicts = realloc(decision->verdicts, (decision->count + 1) * sizeof next);
-    if (!decision->verdicts) abort();
+    if (decision->count == decision->capacity) {
+        decision->capacity = 2 * decision->capacity + 4;
+        verdict *larger = ts_allocate(decision->capacity, sizeof next);
+        decision->verdicts = decision->count ? memcpy(larger, decision->verdicts, decision->count * sizeof next) : larger;
+    }
     decision->verdicts[decision->count++] = next;
 }
 
@@ -147,22 +137,22 @@ void exports_trimsail_policy_policy_evaluate(wit_string_t *config,
     if (!error) {
         result->val.ok.verdicts.ptr = decision.verdicts;
         result->val.ok.verdicts.len = decision.count;
-        result->val.ok.reason = returned(decision.reason);
+        result->val.ok.reason = ts_for_host(decision.reason);
     } else if (error->kind == TS_ERROR_CONFIG || error->kind == TS_ERROR_INPUT_UNKNOWN) {
         result->val.err.tag = EXPORTS_TRIMSAIL_POLICY_POLICY_FAILURE_CONFIG;
-        result->val.err.val.config = returned(error->message);
+        result->val.err.val.config = ts_for_host(error->message);
     } else {
         result->val.err.tag = EXPORTS_TRIMSAIL_POLICY_POLICY_FAILURE_OTHER;
-        result->val.err.val.other = returned(error->message);
+        result->val.err.val.other = ts_for_host(error->message);
     }
 }
 
 void exports_trimsail_policy_about_describe(exports_trimsail_policy_about_description_t *description) {
-    description->name = returned(ts_plugin.name);
-    description->version = returned(ts_plugin.version);
-    description->summary = returned(ts_plugin.summary);
+    description->name = ts_for_host(ts_plugin.name);
+    description->version = ts_for_host(ts_plugin.version);
+    description->summary = ts_for_host(ts_plugin.summary);
     description->config_schema.is_some = ts_plugin.config_schema != NULL;
-    description->config_schema.val = returned(ts_plugin.config_schema);
+    description->config_schema.val = ts_for_host(ts_plugin.config_schema);
 }
 
 // The bindings expect an object file that holds the world. The build adds the world after linking instead.

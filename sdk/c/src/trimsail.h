@@ -1,8 +1,8 @@
 // Write trimsail scaling policies in C. A project's policy.c defines ts_plugin and ts_evaluate.
 //
-// Every call runs in a fresh instance whose memory is then thrown away, so nothing needs to be freed. Text is UTF-8
-// and ends with a NUL. The functions read the call's snapshot, at once and with no I/O. Those that can fail return an
-// error, or NULL when they have filled in their last argument.
+// Every call runs in a fresh instance whose memory is then thrown away, so nothing needs to be freed, and what these
+// functions return must not be. Text is UTF-8 and ends with a NUL. The functions read the call's snapshot, at once and
+// with no I/O. Those that can fail return an error, or NULL when they have filled in their last argument.
 
 #ifndef TRIMSAIL_H
 #define TRIMSAIL_H

@@ -6,6 +6,10 @@ cases:
 
   - {name: standard output reaches the log, config: {op: print, text: hello}, expect: {verdicts: [], logs: [hello]}}
 
+  - name: memory goes on past the SDK's first block, and what that holds is kept
+    config: {op: spill, text: 'abcdefg'}
+    expect: {verdicts: [], reason: <abcdefg 114688 114688>}
+
   - name: JSON of every type is read
     config: {op: parse, text: ' { "a" : [ 1 , -0.5e+1 , true , false , null ] , "b\u0041" : { } , "c" : [ ] } '}
     expect: {verdicts: [], reason: "<( a: ( 1 -5 yes no null ) bA: ( ) c: ( ) )>"}

@@ -133,6 +133,11 @@ const ts_error *ts_evaluate(ts_json config, ts_decision *decision) {
         ts_hold(decision, TS_UP);
         ts_hold(decision, TS_DOWN);
         ts_hold(decision, TS_BOTH);
+    } else if (OP("spill")) {
+        const char *first = ts_format("%s", text), *last = first;
+        for (int round = 0; round < 14; round++) last = ts_format("%s%s", last, last);
+        see(first);
+        see(ts_format("%zu %zu", strlen(last), strspn(last, text)));
     } else if (OP("echo")) {
         see(text);
     } else if (OP("clock")) {
