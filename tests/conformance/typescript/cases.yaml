@@ -8,6 +8,6 @@ cases:
     config: {op: fraction}
     expect: {failure: "RangeError at policy.ts:10: 2.5 is not a replica count"}
 
-  - name: console reaches the log
+  - name: console reaches the log, even with an object that has no JSON
     config: {op: print, text: hello}
-    expect: {verdicts: [], logs: ['warn: hello {"depth":1}']}
+    expect: {verdicts: [], logs: ['warn: hello {"depth":1}', 'info: [object Object]']}

@@ -130,6 +130,7 @@ function evaluate({ op, text = "" }: { op: string; text?: string }): Decision {
       return fraction();
     case "print":
       console.warn(text, { depth: 1 });
+      console.info({ size: 1n });
   }
   return saw();
 }
