@@ -113,6 +113,32 @@ fn a_write_delayed_in_flight_does_not_undo_a_newer_leaders() {
 }
 
 #[test]
+fn a_deleted_scaler_stays_to_undo_the_write_that_a_dead_leader_left_in_flight() {
+    let ns = Namespace::new();
+    let proxy = ns.plane().proxy();
+    let mut old = ns.host().through(&proxy).start();
+    ns.deployment("web", 3);
+    let in_flight = proxy.inject(Fault::Hold, Request::is_scale_write);
+    bound_web(&ns, "replicas: 0");
+    eventually("the write is in flight", || in_flight.hits() > 0);
+    old.kill();
+    ns.release_lease();
+    ns.delete("scaler/web");
+    let _new = ns.host().start();
+    eventually("the successor has taken it up", || {
+        ns.list("scalers").iter().all(|scaler| scaler["status"]["reason"] == "giving back its baseline")
+    });
+    assert_eq!(ns.list("scalers").len(), 1);
+    let mut watcher = ns.watch(WEB);
+
+    drop(in_flight);
+
+    watcher.times(1, |web| web["spec"]["replicas"] == 0);
+    eventually("the Scaler is gone", || ns.list("scalers").is_empty());
+    assert_eq!(ns.replicas(WEB), 3);
+}
+
+#[test]
 fn hosts_with_their_own_namespaces_and_leases_share_a_cluster() {
     let (admin, listed, labelled, neither) = (Namespace::new(), Namespace::new(), Namespace::new(), Namespace::new());
     let shard = |ns: &Namespace| admin.label(&format!("namespace/{}", ns.name()), "shard", admin.name());

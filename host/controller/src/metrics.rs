@@ -1,6 +1,6 @@
 //! What `/metrics` shows. Labels are bounded, and a series goes when its Scaler or its watch does.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
 use prometheus_client::{
@@ -27,14 +27,14 @@ type Labels<const N: usize> = [(&'static str, String); N];
 pub struct Metrics {
     registry: Mutex<Registry>,
     pub(crate) leader: Gauge,
-    scalers: [Family<Labels<2>, Gauge>; 6],
+    scalers: Fleet,
     evaluations: Family<Labels<1>, Counter>,
     evaluation_failures: Family<Labels<1>, Counter>,
     evaluation_seconds: Family<Labels<1>, Histogram>,
     writes: Family<Labels<2>, Counter>,
     write_seconds: Family<Labels<1>, Histogram>,
     /// How many Scalers use each plugin, so that its series go with the last.
-    plugin_users: Mutex<std::collections::HashMap<String, usize>>,
+    plugin_users: Mutex<BTreeMap<String, usize>>,
 }
 
 /// One Scaler's gauges. Counts are summed over its targets.
@@ -63,14 +63,8 @@ impl Default for Metrics {
             write_seconds: Family::new_with_constructor(|| Histogram::new(exponential_buckets(0.005, 2.0, 14))),
             plugin_users: Mutex::default(),
         };
-        let [configured, actual, desired, ready, limited, paused] = metrics.scalers.clone();
         metrics.register("leader", "1 while this host holds the Lease", metrics.leader.clone());
-        metrics.register("scaler_configured_replicas", "The count in the targets' specs", configured);
-        metrics.register("scaler_actual_replicas", "The replicas that exist", actual);
-        metrics.register("scaler_desired_replicas", "The count that the policies lead to", desired);
-        metrics.register("scaler_ready", "1 while the Scaler does its whole job", ready);
-        metrics.register("scaler_limited", "1 while a limit cuts a verdict short", limited);
-        metrics.register("scaler_paused", "1 while a pause annotation applies", paused);
+        metrics.register_collector(metrics.scalers.clone());
         metrics.register("evaluations", "Runs of a plugin", metrics.evaluations.clone());
         metrics.register("evaluation_failures", "Runs that gave no decision", metrics.evaluation_failures.clone());
         metrics.register(
@@ -145,20 +139,40 @@ impl Metrics {
 
     /// Sets a Scaler's gauges, or with `None` removes them.
     pub(crate) fn set_scaler(&self, scaler: &Key, gauges: Option<ScalerGauges>) {
-        let labels = [("namespace", scaler.namespace.clone()), ("scaler", scaler.name.clone())];
-        let Some(ScalerGauges { configured, actual, desired, ready, limited, paused }) = gauges else {
-            return self.scalers.iter().for_each(|family| _ = family.remove(&labels));
+        let mut scalers = self.scalers.0.lock();
+        match gauges {
+            Some(gauges) => scalers.insert(scaler.clone(), gauges),
+            None => scalers.remove(scaler),
         };
-        let values = [configured, actual, desired, ready.into(), limited.into(), paused.into()];
-        for (family, value) in self.scalers.iter().zip(values) {
-            family.get_or_create(&labels).set(value.try_into().unwrap_or(i64::MAX));
-        }
     }
 }
 
 /// The encoder does not escape label values, and a plugin's name is a user's text.
 fn plugin_labels(plugin: &str) -> Labels<1> {
     [("plugin", plugin.replace(|c: char| c == '"' || c == '\\' || c.is_control(), "_"))]
+}
+
+/// Every Scaler's gauges. A metric family for each would hold six copies of its name.
+#[derive(Clone, Debug, Default)]
+struct Fleet(Arc<Mutex<BTreeMap<Key, ScalerGauges>>>);
+
+impl Collector for Fleet {
+    fn encode(&self, mut encoder: DescriptorEncoder<'_>) -> std::fmt::Result {
+        let mut gauge = |name: &str, help: &str, value: fn(&ScalerGauges) -> u64| {
+            let mut family = encoder.encode_descriptor(name, help, None, MetricType::Gauge)?;
+            self.0.lock().iter().try_for_each(|(key, gauges)| {
+                let labels = [("namespace", key.namespace.as_str()), ("scaler", key.name.as_str())];
+                let value = i64::try_from(value(gauges)).unwrap_or(i64::MAX);
+                ConstGauge::new(value).encode(family.encode_family(&labels)?)
+            })
+        };
+        gauge("scaler_configured_replicas", "The count in the targets' specs.", |it| it.configured)?;
+        gauge("scaler_actual_replicas", "The replicas that exist.", |it| it.actual)?;
+        gauge("scaler_desired_replicas", "The count that the policies lead to.", |it| it.desired)?;
+        gauge("scaler_ready", "1 while the Scaler does its whole job.", |it| it.ready.into())?;
+        gauge("scaler_limited", "1 while a limit cuts a verdict short.", |it| it.limited.into())?;
+        gauge("scaler_paused", "1 while a pause annotation applies.", |it| it.paused.into())
+    }
 }
 
 #[derive(Debug)]

@@ -46,8 +46,6 @@ const PAUSE_PER_TARGET: Duration = Duration::from_micros(50);
 
 /// All that a host holds for one Scaler during one shift.
 struct Scaler {
-    shift: Arc<Shift>,
-    bell: Bell,
     record: Record,
     roster: Roster,
     report_held_since: Option<Instant>,
@@ -59,7 +57,7 @@ impl Scaler {
     fn new(shift: &Arc<Shift>, watch: Watch, key: &Key, bell: Bell) -> Option<Self> {
         let record = Record::new(watch, key)?;
         let roster = Roster::new(shift, &record.object, &record.status.targets, &bell);
-        Some(Self { shift: shift.clone(), bell, record, roster, report_held_since: None, next_report: Instant::now() })
+        Some(Self { record, roster, report_held_since: None, next_report: Instant::now() })
     }
 
     async fn run(&mut self) -> ! {
@@ -71,13 +69,13 @@ impl Scaler {
                 0 => tokio::task::yield_now().await,
                 _ => tokio::time::sleep(pause).await,
             }
-            self.bell.rung_or(deadline).await;
+            self.roster.bell.rung_or(deadline).await;
         }
     }
 
     /// Returns when to make the next pass if nothing rings.
     async fn pass(&mut self) -> Option<Instant> {
-        let (began, shift) = (Instant::now(), self.shift.clone());
+        let (began, shift) = (Instant::now(), self.roster.shift.clone());
         if !self.record.catch_up(&shift) {
             return None;
         }
@@ -92,11 +90,11 @@ impl Scaler {
         let wants_finalizer = self.roster.wants_finalizer(self.record.has_finalizer());
         let is_guarded = self.record.has_finalizer() || !wants_finalizer;
         let must_save = self.roster.act(self.record.status_in_force().filter(|_| is_guarded), now);
-        let priority = if must_save { Priority::Scale } else { Priority::Report };
+        let priority = must_save.unwrap_or(Priority::Report);
         // Asked again, as the last target may have been let go just now.
         let recheck = match self.roster.wants_finalizer(self.record.has_finalizer()) {
             wanted if wanted != self.record.has_finalizer() => {
-                self.record.set_finalizer(wanted, priority, &shift, term, &self.bell);
+                self.record.set_finalizer(wanted, priority, &shift, term, &self.roster.bell);
                 None
             }
             _ => self.report(priority, term).await,
@@ -107,7 +105,8 @@ impl Scaler {
 
     /// Brings status up to date, or returns when to try again.
     async fn report(&mut self, priority: Priority, term: &Term) -> Option<Instant> {
-        let context = &self.shift.services.context;
+        let shift = self.roster.shift.clone();
+        let context = &shift.services.context;
         let can_wait = priority == Priority::Report;
         let held_since = *self.report_held_since.get_or_insert_with(Instant::now);
         let is_scaling = context.writer.is_scaling() || self.roster.is_busy();
@@ -134,7 +133,7 @@ impl Scaler {
         self.report_held_since = self.report_held_since.filter(|_| is_starting);
         let status = report::status(&self.roster, trouble, &self.record.status, Timestamp::now());
         context.metrics.set_scaler(&self.record.key, Some(report::gauges(&status)));
-        self.record.set_status(status, priority, &self.shift, term, &self.bell);
+        self.record.set_status(status, priority, &shift, term, &self.roster.bell);
         if self.record.is_busy() {
             self.next_report = Instant::now() + REPORT_GAP_PER_TARGET * self.size().saturating_sub(1);
         }

@@ -21,7 +21,7 @@ use trimsail_api::scaler::status::NotReady;
 use trimsail_engine::{Control, ObjectRef, Position};
 use workload::Workload;
 
-use crate::{Context, feed::Bell, lease::Term, trouble::Trouble, watches::Object};
+use crate::{Context, feed::Bell, lease::Term, trouble::Trouble, watches::Object, writer::Priority};
 
 /// One Scaler's means to reach its targets.
 #[derive(Clone, Copy)]
@@ -31,6 +31,8 @@ pub(crate) struct Access<'a> {
     pub term: Option<&'a Term>,
     /// The Scaler's namespace, in whose turn its writes queue.
     pub namespace: &'a str,
+    /// That of the writes to a target.
+    pub priority: Priority,
     pub bell: &'a Bell,
 }
 

@@ -67,6 +67,7 @@ pub struct Watch<T: Stored = Object> {
     running: Arc<Running<T>>,
     interest: Interest,
     id: u64,
+    rereading: Option<Task>,
 }
 
 struct Running<T> {
@@ -102,7 +103,7 @@ impl Watches {
                 all.insert(identity, Arc::downgrade(&running) as Weak<dyn Counted>);
                 running
             });
-        Watch { id: running.store.add_reader(&interest, bell), running, interest }
+        Watch { id: running.store.add_reader(&interest, bell), running, interest, rereading: None }
     }
 
     /// Refers to the watch on Namespace objects, whose keys have an empty namespace.
@@ -187,16 +188,16 @@ impl<T: Stored> Watch<T> {
         self.running.store.offer(json);
     }
 
-    /// Reads one object afresh, as after a 409. A 404 removes nothing, since it can be a storage error.
-    pub async fn reread(&self, cluster: &Cluster, key: &Key) -> Result<(), CallError> {
-        cluster.get(&self.kind().path(&key.namespace, &key.name)).await.map(|json| self.offer(&json))
-    }
-
-    /// As [`Watch::reread`], for a reader that must not wait. Its bell rings if the object has changed.
-    pub fn spawn_reread(&self, cluster: &Cluster, key: &Key) -> Task {
-        let (cluster, store) = (cluster.clone(), self.running.store.clone());
-        let path = self.kind().path(&key.namespace, &key.name);
-        Task::spawn(async move { cluster.get(&path).await.iter().for_each(|json| store.offer(json)) })
+    /// Starts to read the object of this reader's interest afresh. Call it after a 409, in case the watch has fallen
+    /// silent. A 404 removes nothing, since it can be a storage error.
+    pub fn reread(&mut self, cluster: &Cluster) {
+        let Interest::Object(key) = &self.interest else { return };
+        if self.rereading.as_ref().is_none_or(Task::is_finished) {
+            let (cluster, store) = (cluster.clone(), self.running.store.clone());
+            let path = self.kind().path(&key.namespace, &key.name);
+            let read = async move { cluster.get(&path).await.iter().for_each(|json| store.offer(json)) };
+            self.rereading = Some(Task::spawn(read));
+        }
     }
 }
 

@@ -2,19 +2,21 @@
 
 mod event;
 mod lane;
+mod queue;
 #[cfg(test)]
 mod tests;
 
-use std::{sync::Arc, time::Duration};
+use std::{pin::pin, sync::Arc, time::Duration};
 
 pub use event::Event;
 use futures::{FutureExt, future::BoxFuture};
 use http::Method;
 pub use lane::Lane;
 use parking_lot::Mutex;
+pub use queue::Priority;
+use queue::{Place, Queue};
 use serde_json::Value;
 use tokio::time::Instant;
-use trimsail_engine::fair;
 
 use crate::{
     cluster::{CallError, Cluster, within},
@@ -26,21 +28,14 @@ use crate::{
 /// The name under which our writes appear in `managedFields`.
 pub const FIELD_MANAGER: &str = "trimsail";
 
+/// A write that takes longer than this no longer holds back the rest of a small burst.
+const SLOW: Duration = Duration::from_millis(50);
+
 /// The reply's body.
 pub type Written = Result<String, CallError>;
 
 /// A write that has not started.
 pub struct Change(BoxFuture<'static, Written>);
-
-/// Who goes first. Within each, namespaces take turns.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Priority {
-    /// A count or a range, and what must be saved before one.
-    Scale,
-    /// Status, and objects that we keep for others.
-    Report,
-    Event,
-}
 
 /// The queue of writes. Cheap to clone.
 #[derive(Clone)]
@@ -50,14 +45,11 @@ struct Shared {
     cluster: Cluster,
     metrics: Arc<Metrics>,
     identity: String,
-    limit: usize,
     state: Mutex<State>,
 }
 
-#[derive(Default)]
 struct State {
-    queues: [fair::Queue<Job>; 3],
-    running: [usize; 3],
+    queue: Queue<Job>,
     /// Set when the API server has asked us to slow down.
     paused_until: Option<Instant>,
     closed: bool,
@@ -65,6 +57,7 @@ struct State {
 
 struct Job {
     term: Term,
+    priority: Priority,
     queued_at: Instant,
     progress: Arc<Mutex<Progress>>,
     bell: Bell,
@@ -88,19 +81,10 @@ impl Change {
     }
 }
 
-impl Priority {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Scale => "scale",
-            Self::Report => "report",
-            Self::Event => "event",
-        }
-    }
-}
-
 impl Writer {
     pub(crate) fn new(cluster: Cluster, metrics: Arc<Metrics>, identity: String, limit: usize) -> Self {
-        Self(Arc::new(Shared { cluster, metrics, identity, limit: limit.max(1), state: Mutex::default() }))
+        let state = Mutex::new(State { queue: Queue::new(limit), paused_until: None, closed: false });
+        Self(Arc::new(Shared { cluster, metrics, identity, state }))
     }
 
     /// A merge patch that is refused with 409 unless the object is still at `version`.
@@ -131,7 +115,7 @@ impl Writer {
 
     /// Whether counts are being written, so that work that can wait should.
     pub fn is_scaling(&self) -> bool {
-        !self.0.state.lock().queues[Priority::Scale as usize].is_empty()
+        self.0.state.lock().queue.has_counts()
     }
 
     /// Lets the queue drain for at most `patience`, then starts nothing more and waits for what is under way.
@@ -140,8 +124,8 @@ impl Writer {
         loop {
             {
                 let mut state = self.0.state.lock();
-                state.closed |= Instant::now() >= give_up || state.queues.iter().all(fair::Queue::is_empty);
-                if state.closed && state.running == [0; 3] {
+                state.closed |= Instant::now() >= give_up || state.queue.is_empty();
+                if state.closed && state.queue.is_at_rest() {
                     return;
                 }
             }
@@ -158,57 +142,56 @@ impl Writer {
         bell: &Bell,
     ) -> Arc<Mutex<Progress>> {
         let progress = Arc::new(Mutex::new(Progress::Queued(change)));
-        let job = Job { term: term.clone(), queued_at: Instant::now(), progress: progress.clone(), bell: bell.clone() };
-        let mut state = self.0.state.lock();
-        state.queues[priority as usize].push(namespace, job);
-        self.start_jobs(&mut state);
+        let job = Job {
+            term: term.clone(),
+            priority,
+            queued_at: Instant::now(),
+            progress: progress.clone(),
+            bell: bell.clone(),
+        };
+        self.change(|state| state.queue.push(namespace, priority, job));
         progress
     }
 
-    fn start_jobs(&self, state: &mut State) {
-        while let Some((priority, job)) = state.next_job(self.0.limit) {
-            state.running[priority as usize] += 1;
-            tokio::spawn(self.clone().carry_out(priority, job));
+    /// Starts the writes that `edit` has added or made room for.
+    fn change(&self, edit: impl FnOnce(&mut State)) {
+        let mut state = self.0.state.lock();
+        edit(&mut state);
+        while !state.closed
+            && let Some((job, place)) = state.queue.start()
+        {
+            tokio::spawn(self.clone().occupy(job, place));
         }
     }
 
-    async fn carry_out(self, priority: Priority, job: Job) {
+    async fn occupy(self, job: Job, mut place: Place) {
+        let mut work = pin!(self.carry_out(job));
+        if tokio::time::timeout(SLOW, &mut work).await.is_err() {
+            self.change(|state| state.queue.note_slow(&mut place));
+            work.await;
+        }
+        self.change(|state| state.queue.finish(place));
+    }
+
+    async fn carry_out(&self, job: Job) {
         let paused_until = self.0.state.lock().paused_until;
         if let Some(until) = paused_until.filter(|&until| until > Instant::now()) {
             tokio::time::sleep_until(until).await;
         }
-        let queued = std::mem::replace(&mut *job.progress.lock(), Progress::Running);
-        let mut retry_after = None;
-        if let Progress::Queued(Change(call)) = queued {
-            let remaining = job.term.remaining().filter(|_| !self.0.state.lock().closed);
-            let result = match remaining {
-                Some(remaining) => within(remaining, call).await,
-                None => Err(CallError::NotLeader),
-            };
-            retry_after =
-                result.as_ref().err().filter(|error| error.code() == Some(429)).and_then(CallError::retry_after);
-            self.0.metrics.count_write(priority, &result, job.queued_at.elapsed());
-            *job.progress.lock() = Progress::Done(result);
-            job.bell.ring();
+        let Progress::Queued(Change(call)) = std::mem::replace(&mut *job.progress.lock(), Progress::Running) else {
+            return;
+        };
+        let remaining = job.term.remaining().filter(|_| !self.0.state.lock().closed);
+        let result = match remaining {
+            Some(remaining) => within(remaining, call).await,
+            None => Err(CallError::NotLeader),
+        };
+        if let Err(CallError::Refused { code: 429, retry_after: Some(wait), .. }) = result {
+            self.change(|state| state.paused_until = state.paused_until.max(Some(Instant::now() + wait)));
         }
-        let mut state = self.0.state.lock();
-        state.paused_until = state.paused_until.max(retry_after.map(|wait| Instant::now() + wait));
-        state.running[priority as usize] -= 1;
-        self.start_jobs(&mut state);
-    }
-}
-
-impl State {
-    fn next_job(&mut self, limit: usize) -> Option<(Priority, Job)> {
-        let [scaling, reports, events] = self.running;
-        if self.closed || scaling + reports + events >= limit {
-            return None;
-        }
-        // Some room is always left for a count, however slow the reports are.
-        let may_report = reports + events < (limit * 3).div_ceil(4);
-        let priorities =
-            [Priority::Scale, Priority::Report, Priority::Event].into_iter().take(if may_report { 3 } else { 1 });
-        priorities.into_iter().find_map(|priority| Some((priority, self.queues[priority as usize].pop()?)))
+        self.0.metrics.count_write(job.priority, &result, job.queued_at.elapsed());
+        *job.progress.lock() = Progress::Done(result);
+        job.bell.ring();
     }
 }
 

@@ -18,9 +18,18 @@ impl<T> Default for Queue<T> {
 
 impl<T> Queue<T> {
     pub fn push(&mut self, tenant: &str, item: T) {
+        self.add(tenant, item, VecDeque::push_back);
+    }
+
+    /// Puts `item` ahead of its own tenant's, and of no other's.
+    pub fn push_ahead(&mut self, tenant: &str, item: T) {
+        self.add(tenant, item, VecDeque::push_front);
+    }
+
+    fn add(&mut self, tenant: &str, item: T, place: fn(&mut VecDeque<T>, T)) {
         self.len += 1;
         if let Some(items) = self.waiting.get_mut(tenant) {
-            items.push_back(item);
+            place(items, item);
         } else {
             self.turns.push_back(tenant.to_owned());
             self.waiting.insert(tenant.to_owned(), VecDeque::from([item]));
@@ -72,6 +81,13 @@ mod tests {
         let mut queue = flooded();
         assert_eq!(std::iter::from_fn(|| queue.pop()).collect::<Vec<_>>(), [1, 9, 2, 3]);
         assert!(queue.is_empty());
+    }
+
+    #[test]
+    fn an_item_pushed_ahead_overtakes_only_its_own_tenant() {
+        let mut queue = flooded();
+        queue.push_ahead("quiet", 8);
+        assert_eq!(std::iter::from_fn(|| queue.pop()).collect::<Vec<_>>(), [1, 8, 2, 9, 3]);
     }
 
     #[test]

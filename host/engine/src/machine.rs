@@ -83,6 +83,13 @@ impl Control {
     }
 }
 
+impl Outcome {
+    /// Whether a pause annotation has had a say in it.
+    pub fn is_paused(&self) -> bool {
+        self.steps.iter().any(|step| step.stage == Stage::Pause)
+    }
+}
+
 impl Machine {
     /// Takes up a target, carrying on from `saved` if it was ours before.
     pub fn new(plan: Arc<Plan>, world: World, control: Control, saved: Option<&Saved>, now: Timestamp) -> Self {
@@ -298,6 +305,12 @@ impl Machine {
         earliest(self.slots.iter().map(Slot::due).chain([next_decision]))
     }
 
+    /// While a write that was announced may still land, the first time at which one no longer can.
+    pub fn next_expiry(&self) -> Option<Timestamp> {
+        let Baseline { count, range, .. } = &self.baseline;
+        earliest([count.next_expiry(), range.as_ref().and_then(|book| book.next_expiry())])
+    }
+
     /// Where the target was last seen.
     pub fn present(&self) -> Position {
         self.baseline.present()
@@ -309,9 +322,7 @@ impl Machine {
 
     /// When time alone next changes a decision made at `decided_at`.
     fn next_decision(&self, decided_at: Timestamp) -> Option<Timestamp> {
-        let Baseline { count, range, damped_until, .. } = &self.baseline;
-        let range_expiry = range.as_ref().and_then(|book| book.next_expiry());
-        earliest([*damped_until, self.contest.next_change(decided_at), count.next_expiry(), range_expiry])
+        earliest([self.baseline.damped_until, self.contest.next_change(decided_at), self.next_expiry()])
     }
 
     /// The verdicts in force at a foreseen time, or now.

@@ -92,8 +92,8 @@ impl Plugin {
         self.description.as_ref()
     }
 
-    /// Checks a config against the plugin's schema, if it has one. [`Plugin::evaluate`] does so too.
-    pub async fn check_config(&self, config: &str) -> Result<(), Failure> {
+    /// Checks a config against the plugin's schema, if it has one.
+    async fn check_config(&self, config: &str) -> Result<(), Failure> {
         let Some(schema) = &self.schema else { return Ok(()) };
         let outcome = match schema.recall(config) {
             Some(outcome) => outcome,

@@ -254,6 +254,20 @@ impl ScalerStatus {
     }
 }
 
+/// A condition that has yet to get its reason and message. If `before` has it the same way, it keeps that time.
+pub fn condition(kind: &str, holds: bool, generation: i64, before: &[Condition], now: Timestamp) -> Condition {
+    let status = if holds { "True" } else { "False" };
+    let unchanged = before.iter().find(|old| old.type_ == kind && old.status == status);
+    Condition {
+        type_: kind.into(),
+        status: status.into(),
+        observed_generation: Some(generation),
+        last_transition_time: unchanged.map_or_else(|| stored_time(now), |old| old.last_transition_time.clone()),
+        reason: String::new(),
+        message: String::new(),
+    }
+}
+
 /// Kubernetes keeps times to the second. Cutting them here lets a status compare equal to its stored copy.
 pub fn stored_time(at: Timestamp) -> Time {
     Time(Timestamp::from_second(at.as_second()).unwrap_or(at))

@@ -102,13 +102,13 @@ fn availability<'a>(watches: impl Iterator<Item = &'a Watch>) -> Objects {
     availability
 }
 
-async fn keep(context: Arc<Context>, reloader: Arc<Reloader>, watch: Watch, uid: String, transfers: Gate) {
+async fn keep(context: Arc<Context>, reloader: Arc<Reloader>, mut watch: Watch, uid: String, transfers: Gate) {
     let slot = &reloader.slot;
     let _role = context.role.subscribe(&slot.settled);
     let mut reporter = Reporter::default();
     let mut supply: Option<(i64, Task)> = None;
     loop {
-        reporter.collect(&context, &watch, &slot.key).await;
+        reporter.collect(&context, &mut watch, &slot.key);
         let mut wake_at = None;
         if let Some(object) = watch.get(&slot.key).filter(|object| object.meta().uid == uid) {
             let generation = object.meta().generation;

@@ -16,6 +16,7 @@ use std::{
 };
 
 use anyhow::{Context, ensure};
+use trimsail_api::scaler::Input;
 use trimsail_engine::{ObjectRef, Plan, Run};
 
 use super::{Entry, Header, LINE_BYTES, VERSION, redact};
@@ -60,9 +61,16 @@ impl Recorder {
     }
 
     /// Never waits.
-    pub fn record(&self, scaler: &Key, plan: &Plan, runs: &[Run]) {
+    pub fn record(&self, scaler: &Key, plan: &Plan, inputs: &[(String, Input)], runs: &[Run]) {
         for run in runs {
-            if self.queue.try_send(Entry::new(scaler.to_string(), plan.limits.max, run)).is_err() {
+            let mut entry = Entry::new(scaler.to_string(), plan.limits.max, run);
+            for (name, input) in inputs {
+                let pointer = input.watch.as_ref().and_then(|watch| watch.pointer.as_deref());
+                if let Some((reading, pointer)) = entry.snapshot.world.inputs.get_mut(name).zip(pointer) {
+                    redact::part(reading, pointer);
+                }
+            }
+            if self.queue.try_send(entry).is_err() {
                 self.dropped.fetch_add(1, Ordering::Relaxed);
             }
         }

@@ -27,6 +27,26 @@ pub fn reading(reading: &mut Arc<Reading>) {
     }
 }
 
+/// The same for what `pointer` took out of a container, which no longer shows where it came from.
+pub fn part(reading: &mut Arc<Reading>, pointer: &str) {
+    let mut inside = pointer.split('/').skip_while(|field| !lists_containers(field));
+    let (Reading::Document(text), Some(_)) = (reading.as_ref(), inside.next()) else { return };
+    let is_secret = inside.any(|field| matches!(field, "value" | "args" | "command"));
+    let blanked = match serde_json::from_str::<Value>(text) {
+        _ if is_secret => Some(BLANK.into()),
+        Ok(mut part) => blank(&mut part, true).then(|| part.to_string()),
+        // Plain text, such as an image's name.
+        Err(_) => None,
+    };
+    if let Some(blanked) = blanked {
+        *reading = Arc::new(Reading::Document(blanked));
+    }
+}
+
+fn lists_containers(field: &str) -> bool {
+    field == "containers" || field.ends_with("Containers")
+}
+
 /// Returns whether it changed anything.
 fn blank(value: &mut Value, in_container: bool) -> bool {
     let mut changed = false;
@@ -38,7 +58,7 @@ fn blank(value: &mut Value, in_container: bool) -> bool {
                     "value" if in_container => BLANK.into(),
                     "args" | "command" if in_container => Value::from([BLANK]),
                     name => {
-                        changed |= blank(value, in_container || name == "containers" || name.ends_with("Containers"));
+                        changed |= blank(value, in_container || lists_containers(name));
                         continue;
                     }
                 };

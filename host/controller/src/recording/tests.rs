@@ -4,6 +4,7 @@ use std::{fs, os::unix::fs::PermissionsExt, path::Path, sync::mpsc::sync_channel
 
 use jiff::Timestamp;
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
+use trimsail_api::scaler::{Input, WatchSource};
 use trimsail_engine::{Decision, Plan, PodSample, Policy, Reading, Verdict};
 
 use super::{recorder::Tape, *};
@@ -100,10 +101,30 @@ fn what_a_pod_template_may_hide_is_left_out() {
 }
 
 #[test]
+fn a_pointer_into_a_container_reveals_no_more_than_the_whole_object() {
+    for (pointer, read, kept) in [
+        ("/spec/containers", r#"[{"env":[{"value":"hunter2"}]}]"#, r#"[{"env":[{"value":"[redacted]"}]}]"#),
+        ("/spec/initContainers/0/env/1", r#"{"value":"hunter2"}"#, r#"{"value":"[redacted]"}"#),
+        ("/spec/containers/0/env/1/value", "hunter2", "[redacted]"),
+        ("/spec/containers/0/args/1", "hunter2", "[redacted]"),
+        ("/spec/containers/0/image", "app:1", "app:1"),
+        ("/data/value", r#"{"value":"plain"}"#, r#"{"value":"plain"}"#),
+    ] {
+        let (queue, entries) = sync_channel(1);
+        let mut run = run(0, 1.0, "{}");
+        run.snapshot.world.inputs.insert("part".into(), Arc::new(Reading::Document(read.into())));
+        let watch = Some(WatchSource { pointer: Some(pointer.into()), ..WatchSource::default() });
+        let inputs = [("part".into(), Input { watch, ..Input::default() })];
+        Recorder { queue, dropped: Arc::default() }.record(&Key::new("shop", "web"), &Plan::default(), &inputs, &[run]);
+        assert_eq!(*entries.recv().unwrap().snapshot.world.inputs["part"], Reading::Document(kept.into()), "{pointer}");
+    }
+}
+
+#[test]
 fn a_stalled_disk_drops_runs_and_blocks_nobody() {
     let (queue, _unread) = sync_channel(2);
     let recorder = Recorder { queue, dropped: Arc::default() };
-    recorder.record(&Key::new("shop", "web"), &Plan::default(), &vec![run(0, 1.0, "{}"); 5]);
+    recorder.record(&Key::new("shop", "web"), &Plan::default(), &[], &vec![run(0, 1.0, "{}"); 5]);
     assert_eq!(recorder.dropped.load(std::sync::atomic::Ordering::Relaxed), 3);
 }
 

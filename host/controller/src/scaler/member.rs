@@ -21,6 +21,7 @@ use crate::{
     targets::{Access, Address, Target, Unseen},
     trouble::Trouble,
     watches::Object,
+    writer::Priority,
 };
 
 pub(super) struct Member {
@@ -34,6 +35,8 @@ pub(super) struct Member {
     pub unseen: Option<Unseen>,
     claim: Option<Claim>,
     feeds: Option<Feeds>,
+    /// Whether a write that an earlier leader announced may be in flight. Letting go would leave nobody to undo it.
+    inherits_write: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -79,12 +82,14 @@ impl Member {
             unseen: None,
             claim: None,
             feeds: None,
+            inherits_write: false,
         }
     }
 
     /// Carries on from an entry of status, with the claim that the entry shows.
     pub fn resume(address: &Address, entry: &TargetStatus, claim: Option<Claim>, access: Access<'_>) -> Self {
-        Self { memory: Memory::Saved(Box::new(entry.clone())), claim, ..Self::new(address, access) }
+        let memory = Memory::Saved(Box::new(entry.clone()));
+        Self { memory, claim, inherits_write: true, ..Self::new(address, access) }
     }
 
     /// Takes the readings of the last shift, so that a new leader need not wait for a poll.
@@ -103,7 +108,7 @@ impl Member {
         if let Some(entry) = earlier.entry() {
             self.memory = Memory::Saved(Box::new(TargetStatus { uid: String::new(), range: None, ..entry }));
         }
-        (self.claim, self.feeds) = (earlier.claim, earlier.feeds);
+        (self.claim, self.feeds, self.inherits_write) = (earlier.claim, earlier.feeds, earlier.inherits_write);
     }
 
     /// Does nothing until the next [`Member::observe`], and loses nothing.
@@ -182,18 +187,20 @@ impl Member {
         Duty::Wait
     }
 
-    /// Writes toward the outcome, or toward the baseline if it is leaving. Returns whether status must be saved first.
+    /// Writes toward the outcome, or toward the baseline if it is leaving. If status must be saved first, returns
+    /// the priority for that.
     pub fn act<'a>(
         &mut self,
         saved: impl FnOnce() -> Option<&'a TargetStatus>,
         scaler: &Object,
         access: Access<'_>,
         now: Timestamp,
-    ) -> bool {
-        let Memory::Live(live) = &mut self.memory else { return false };
+    ) -> Option<Priority> {
+        let Memory::Live(live) = &mut self.memory else { return None };
+        self.inherits_write &= live.machine.next_expiry().is_some();
         let present = live.machine.present();
         let desired = match self.duty {
-            Duty::Wait => return false,
+            Duty::Wait => return None,
             Duty::Decide => live.decide(now),
             Duty::Restore => live.release(now),
             Duty::RestoreUpward => {
@@ -201,23 +208,35 @@ impl Member {
                 Position { replicas: released.replicas.max(present.replicas), ..released }
             }
         };
+        let is_paused = live.outcome.as_ref().is_some_and(|outcome| outcome.is_paused());
+        let priority = if is_paused { Priority::Pause } else { Priority::Scale };
         // A count that was never set has no baseline to lose.
         let is_free = desired == present || self.duty != Duty::Decide || live.view.unset;
         if !is_free && !live.machine.may_write(desired, saved().map(TargetStatus::saved).as_ref(), now) {
             self.target.rest();
-            return true;
+            return Some(priority);
         }
-        self.target.pursue(desired, &|| live.cause(scaler), access);
-        if self.duty != Duty::Decide && self.target.is_settled() {
+        self.target.pursue(desired, &|| live.cause(scaler), Access { priority, ..access });
+        let awaits_write = self.inherits_write && live.machine.next_expiry().is_some();
+        if self.duty != Duty::Decide && self.target.is_settled() && !awaits_write {
             self.forget(access);
         }
-        false
+        None
+    }
+
+    /// When to make a pass for its sake if nothing changes.
+    pub fn wake_at(&self, now: Timestamp) -> Option<Timestamp> {
+        let machine = &self.live()?.machine;
+        match self.duty {
+            Duty::Decide => machine.wake_at(now),
+            _ => machine.next_expiry().filter(|&expiry| expiry > now),
+        }
     }
 
     /// Lets go of the target. If it is still selected, the next pass asks for it anew.
     fn forget(&mut self, access: Access<'_>) {
         self.target.rest();
-        (self.duty, self.memory, self.feeds) = (Duty::Wait, Memory::Nothing, None);
+        (self.duty, self.memory, self.feeds, self.inherits_write) = (Duty::Wait, Memory::Nothing, None, false);
         if self.claim.take().is_some() {
             access.bell.ring();
         }

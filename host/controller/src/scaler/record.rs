@@ -16,7 +16,7 @@ use trimsail_api::{
 use super::{report::says_the_same, services::Shift};
 use crate::{
     cluster::CallError,
-    feed::{Bell, Task},
+    feed::Bell,
     lease::Term,
     watches::{Key, Object, Watch},
     writer::{Event, Lane, Priority},
@@ -32,7 +32,6 @@ pub(super) struct Record {
     lane: Lane<(Edit, Priority)>,
     /// A write that got no answer may yet replace `status`.
     in_doubt: bool,
-    rereading: Option<Task>,
 }
 
 #[derive(Clone)]
@@ -61,7 +60,6 @@ impl Record {
             is_readable: true,
             lane: Lane::default(),
             in_doubt: false,
-            rereading: None,
         };
         record.read_status();
         Some(record)
@@ -98,7 +96,8 @@ impl Record {
         });
         let was_readable = std::mem::replace(&mut self.is_readable, read.is_ok());
         match read {
-            Ok(status) => self.status = status,
+            // The parser leaves each list with room for four, which a copy has not. That is 2 KiB for each Scaler.
+            Ok(status) => self.status = ScalerStatus::clone(&status),
             Err(cause) if was_readable => {
                 let fix = "upgrade the host, or clear the status and restart it";
                 tracing::error!(scaler = %self.key, cause, fix, "cannot read a Scaler's status, so it is left alone");
@@ -110,10 +109,8 @@ impl Record {
     fn note_failure(&mut self, edit: &Edit, error: &CallError, shift: &Shift) {
         self.in_doubt |= error.may_have_landed();
         match error {
-            CallError::Refused { code: 409, .. } if self.rereading.as_ref().is_none_or(Task::is_finished) => {
-                self.rereading = Some(self.watch.spawn_reread(&shift.services.context.cluster, &self.key));
-            }
-            CallError::Refused { code: 404 | 409, .. } | CallError::NotLeader => {}
+            CallError::Refused { code: 409, .. } => self.watch.reread(&shift.services.context.cluster),
+            CallError::Refused { code: 404, .. } | CallError::NotLeader => {}
             error if self.lane.trouble().is_some() => {
                 let subresource = if matches!(edit, Edit::Status(_)) { "/status" } else { "" };
                 let error = self.watch.kind().explain(error, subresource, "patch");
@@ -149,7 +146,7 @@ impl Record {
         self.pursue(Edit::Finalizer(wanted), priority, shift, term, bell);
     }
 
-    /// Writes `status` if it is news. With [`Priority::Scale`] it also ends any doubt about what is stored.
+    /// Writes `status` if it is news, or if what is stored is in doubt.
     pub fn set_status(&mut self, status: ScalerStatus, priority: Priority, shift: &Shift, term: &Term, bell: &Bell) {
         if self.in_doubt || !says_the_same(&status, &self.status) {
             return self.pursue(Edit::Status(Arc::new(status)), priority, shift, term, bell);
@@ -157,7 +154,7 @@ impl Record {
         let was_busy = self.lane.is_busy();
         self.lane.rest();
         // A count was waiting only for the write that has just been taken back.
-        if was_busy && !self.lane.is_busy() && priority == Priority::Scale {
+        if was_busy && !self.lane.is_busy() && priority != Priority::Report {
             bell.ring();
         }
     }

@@ -6,11 +6,11 @@ use trimsail_api::{
     ScalerStatus,
     scaler::{
         Selection,
-        status::{FORMAT_VERSION, LIMITED, PAUSED, READY, TargetStatus, stored_time},
+        status::{FORMAT_VERSION, LIMITED, PAUSED, READY, TargetStatus, condition, stored_time},
         target::{HPA_KIND, INSTANCE_GROUP_KIND},
     },
 };
-use trimsail_engine::{PAUSE, Stage};
+use trimsail_engine::PAUSE;
 
 use super::{member::Live, roster::Roster};
 use crate::{metrics::ScalerGauges, trouble::Trouble};
@@ -119,17 +119,10 @@ fn distance(targets: &[TargetStatus]) -> String {
 }
 
 fn conditions(roster: &Roster, trouble: Option<Trouble>, stored: &ScalerStatus, now: Timestamp) -> Vec<Condition> {
-    let condition = |kind: &str, holds: bool, reason: String, message: String| {
-        let status = if holds { "True" } else { "False" };
-        let since = stored.condition(kind).filter(|old| old.status == status).map(|old| &old.last_transition_time);
-        Condition {
-            type_: kind.into(),
-            status: status.into(),
-            observed_generation: Some(roster.spec.generation),
-            last_transition_time: since.cloned().unwrap_or_else(|| stored_time(now)),
-            reason,
-            message,
-        }
+    let condition = |kind: &str, holds: bool, reason: String, message: String| Condition {
+        reason,
+        message,
+        ..condition(kind, holds, roster.spec.generation, &stored.conditions, now)
     };
     let first = |find: fn(&Live) -> Option<&str>| {
         let (address, text) = roster.members.iter().find_map(|(address, it)| Some((address, find(it.live()?)?)))?;
@@ -149,5 +142,5 @@ fn conditions(roster: &Roster, trouble: Option<Trouble>, stored: &ScalerStatus, 
 fn pause_in_effect(live: &Live) -> Option<&str> {
     let outcome = live.outcome.as_ref().filter(|outcome| outcome.desired == live.machine.present())?;
     let pause = live.machine.policies().last().filter(|pause| pause.failures == 0)?;
-    outcome.steps.iter().any(|step| step.stage == Stage::Pause).then_some(&pause.decision.reason)
+    outcome.is_paused().then_some(&pause.decision.reason)
 }

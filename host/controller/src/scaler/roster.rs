@@ -12,7 +12,7 @@ use trimsail_api::{
     ScalerStatus,
     scaler::status::{NotReady, TargetStatus},
 };
-use trimsail_engine::{Level, Machine, Run};
+use trimsail_engine::{Level, Run};
 
 use super::{
     diagnosis,
@@ -30,6 +30,7 @@ use crate::{
     targets::{Access, Address},
     trouble::Trouble,
     watches::Object,
+    writer::Priority,
 };
 
 /// The share of a Scaler's status, which etcd limits to 1.5 MiB, that its policies' saved state may take.
@@ -37,10 +38,11 @@ const STATE_BUDGET: usize = 384 * 1024;
 
 pub(super) struct Roster {
     pub spec: Spec,
-    pub members: BTreeMap<Address, Box<Member>>,
+    /// Boxed, as the smallest map has room for eleven, and most Scalers have one.
+    pub members: BTreeMap<Box<Address>, Box<Member>>,
     pub scaler: Arc<Object>,
-    shift: Arc<Shift>,
-    bell: Bell,
+    pub shift: Arc<Shift>,
+    pub bell: Bell,
     rank: Arc<Rank>,
     finder: Finder,
     plugins: PluginSet,
@@ -64,7 +66,7 @@ impl Roster {
         let members = entries.filter(|(address, _)| is_in_reach(address)).map(|(address, entry)| {
             let claim = || shift.claims.claim(&address, rank.clone(), entry.is_owed_its_baseline(), bell);
             let member = Member::resume(&address, entry, (!spec.plan.dry_run).then(claim), access);
-            (address, Box::new(member))
+            (Box::new(address), Box::new(member))
         });
         Self {
             members: members.collect(),
@@ -154,9 +156,12 @@ impl Roster {
     }
 
     fn enrol(&mut self, found: Found, access: Access<'_>) {
-        self.members.iter_mut().for_each(|(address, member)| member.selected = found.addresses.contains(address));
+        self.members
+            .iter_mut()
+            .for_each(|(address, member)| member.selected = found.addresses.contains(address.as_ref()));
         let leaving = self.members.iter().filter(|(_, member)| !member.selected && member.can_hand_over());
-        let mut predecessors: HashMap<Address, Address> = leaving.map(|(it, _)| (it.subject(), it.clone())).collect();
+        let mut predecessors: HashMap<Address, Address> =
+            leaving.map(|(it, _)| (it.subject(), Address::clone(it))).collect();
         for address in found.addresses {
             if !self.members.contains_key(&address) {
                 let predecessor = predecessors.remove(&address.subject());
@@ -178,7 +183,7 @@ impl Roster {
         if let Some(predecessor) = predecessor.and_then(|predecessor| self.members.remove(&predecessor)) {
             member.succeed(*predecessor);
         }
-        self.members.entry(address).or_insert(Box::new(member))
+        self.members.entry(Box::new(address)).or_insert(Box::new(member))
     }
 
     /// A kind that is gone took its objects with it, so it does not hold up a deletion.
@@ -199,7 +204,7 @@ impl Roster {
         }
         runs.iter().for_each(|run| log_output(&self.scaler, run));
         if let Some(recorder) = &self.shift.services.context.settings.recorder {
-            recorder.record(&self.scaler.meta().key(), &self.spec.plan, &runs);
+            recorder.record(&self.scaler.meta().key(), &self.spec.plan, &self.spec.inputs, &runs);
         }
         runs
     }
@@ -214,18 +219,21 @@ impl Roster {
 
     /// Whether every verdict came from the plugins as they are now.
     pub fn is_current(&self) -> bool {
-        self.deciding().all(|machine| machine.is_current(&self.plugins))
+        let deciding = self.members.values().filter(|member| member.duty == Duty::Decide);
+        deciding.filter_map(|member| member.live()).all(|live| live.machine.is_current(&self.plugins))
     }
 
-    /// Decides, and writes what `saved` covers. Returns whether status must be saved for the rest.
-    pub fn act(&mut self, saved: Option<&ScalerStatus>, now: Timestamp) -> bool {
+    /// Decides, and writes what `saved` covers. If status must be saved for the rest, returns the priority for that.
+    pub fn act(&mut self, saved: Option<&ScalerStatus>, now: Timestamp) -> Option<Priority> {
         let entries = saved.into_iter().flat_map(|status| &status.targets);
         let entries = LazyCell::new(|| entries.map(|entry| (Address::of(entry), entry)).collect::<HashMap<_, _>>());
         let access = access(&self.shift, &self.scaler, &self.bell);
-        let mut must_save = false;
-        for (address, member) in &mut self.members {
-            must_save |= member.act(|| entries.get(address).copied(), &self.scaler, access, now);
-        }
+        let members = self.members.iter_mut();
+        let must_save = members
+            .filter_map(|(address, member)| {
+                member.act(|| entries.get(address.as_ref()).copied(), &self.scaler, access, now)
+            })
+            .min();
         self.drop_finished();
         must_save
     }
@@ -249,7 +257,7 @@ impl Roster {
     }
 
     pub fn wake_at(&self, now: Timestamp) -> Option<Timestamp> {
-        self.deciding().filter_map(|machine| machine.wake_at(now)).min()
+        self.members.values().filter_map(|member| member.wake_at(now)).min()
     }
 
     pub fn retry_at(&self, after: Instant) -> Option<Instant> {
@@ -261,15 +269,11 @@ impl Roster {
         let members = self.members.iter().filter_map(|(address, member)| diagnosis::of(address, member, &self.spec));
         Trouble::worst(self.trouble.clone().into_iter().chain(members))
     }
-
-    fn deciding(&self) -> impl Iterator<Item = &Machine> {
-        let members = self.members.values().filter(|member| member.duty == Duty::Decide);
-        members.filter_map(|member| Some(&member.live()?.machine))
-    }
 }
 
 fn access<'a>(shift: &'a Shift, scaler: &'a Object, bell: &'a Bell) -> Access<'a> {
-    Access { context: &shift.services.context, term: shift.term.as_ref(), namespace: &scaler.meta().namespace, bell }
+    let (context, namespace) = (&shift.services.context, &scaler.meta().namespace);
+    Access { context, term: shift.term.as_ref(), namespace, priority: Priority::Scale, bell }
 }
 
 fn rank(scaler: &Object, spec: &Spec) -> Arc<Rank> {

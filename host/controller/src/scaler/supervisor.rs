@@ -125,7 +125,7 @@ fn watch_scalers(services: &Services, interest: Interest, bell: &Bell) -> Watch 
 
 /// `earlier` is dropped only after its successor refers to the same watches, plugins and inputs.
 fn prepare(shift: &Arc<Shift>, key: &Key, earlier: Option<Box<Scaler>>) -> Option<Box<Scaler>> {
-    let bell = earlier.as_ref().map(|earlier| earlier.bell.clone()).unwrap_or_default();
+    let bell = earlier.as_ref().map(|earlier| earlier.roster.bell.clone()).unwrap_or_default();
     let watch = watch_scalers(&shift.services, Interest::Object(key.clone()), &bell);
     let mut scaler = Box::new(Scaler::new(shift, watch, key, bell)?);
     if let Some(earlier) = earlier {
@@ -145,7 +145,7 @@ async fn run(mut scaler: Box<Scaler>, mut stopped: oneshot::Receiver<()>) -> Opt
                 tokio::time::sleep(RESTART_AFTER_PANIC).await;
             } => {}
         }
-        let (shift, key) = (scaler.shift.clone(), scaler.record.key.clone());
+        let (shift, key) = (scaler.roster.shift.clone(), scaler.record.key.clone());
         tracing::error!(scaler = %key, "a Scaler's task panicked and starts again; please report this");
         drop(scaler);
         scaler = prepare(&shift, &key, None)?;

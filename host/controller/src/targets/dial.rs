@@ -11,7 +11,7 @@ use super::Access;
 use crate::{
     cluster::CallError,
     trouble::Trouble,
-    writer::{Change, Event, Lane, Priority, Written},
+    writer::{Change, Event, Lane, Written},
 };
 
 /// How long the API server may go on with a request that we gave up on.
@@ -105,8 +105,8 @@ impl Dial {
         let Some(term) = access.term.filter(|_| from != to || must_check) else { return self.rest() };
         self.pursued.take_if(|change| (change.from, change.to) != (from, to));
         let change = self.pursued.get_or_insert_with(|| Arc::new(describe())).clone();
-        let Access { context, namespace, bell, .. } = access;
-        self.lane.pursue(change, version, |_| context.writer.submit(term, namespace, Priority::Scale, write(), bell));
+        let Access { context, namespace, priority, bell, .. } = access;
+        self.lane.pursue(change, version, |_| context.writer.submit(term, namespace, priority, write(), bell));
     }
 
     pub(super) fn rest(&mut self) {

@@ -8,7 +8,6 @@ use trimsail_engine::ObjectRef;
 use super::{Access, Unseen};
 use crate::{
     discovery::Kind,
-    feed::Task,
     trouble::Trouble,
     watches::{Freshness, Interest, Key, Object, Scope, Watch},
 };
@@ -17,7 +16,6 @@ pub(super) struct Followed {
     pub watch: Watch,
     pub reference: Arc<ObjectRef>,
     key: Key,
-    rereading: Option<Task>,
 }
 
 /// Succeeds once the watch holds a whole list that was begun in this term.
@@ -40,7 +38,7 @@ impl Followed {
             name: key.name.clone(),
         };
         let watch = access.context.watches.subscribe(kind, Scope::Served, Interest::Object(key.clone()), access.bell);
-        Self { watch, reference: Arc::new(reference), key, rereading: None }
+        Self { watch, reference: Arc::new(reference), key }
     }
 
     pub fn look(&self, access: Access<'_>) -> Result<Arc<Object>, Unseen> {
@@ -59,12 +57,5 @@ impl Followed {
 
     pub fn path(&self) -> String {
         self.watch.kind().path(&self.key.namespace, &self.key.name)
-    }
-
-    /// Call it after a 409, in case the watch has fallen silent.
-    pub fn reread(&mut self, access: Access<'_>) {
-        if self.rereading.as_ref().is_none_or(Task::is_finished) {
-            self.rereading = Some(self.watch.spawn_reread(&access.context.cluster, &self.key));
-        }
     }
 }

@@ -87,7 +87,7 @@ impl Hpa {
     fn look_at_range(&mut self, access: Access<'_>) -> Result<(Arc<Object>, Range), Unseen> {
         match self.dial.take_result(access) {
             Some(Ok(reply)) => self.followed.watch.offer(&reply),
-            Some(Err(error)) if error.code() == Some(409) => self.followed.reread(access),
+            Some(Err(error)) if error.code() == Some(409) => self.followed.watch.reread(&access.context.cluster),
             _ => {}
         }
         let object = self.followed.look(access)?;

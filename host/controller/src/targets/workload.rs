@@ -92,7 +92,7 @@ impl Workload {
         let followed = self.followed.as_mut().map_err(|cause| Unseen::hidden(NotReady::KindNotFound, &*cause))?;
         match written {
             Some(Ok(reply)) => Scale::keep_newer(&mut self.scale, Scale::of_reply(&reply, self.object.as_deref())),
-            Some(Err(error)) if error.code() == Some(409) => followed.reread(access),
+            Some(Err(error)) if error.code() == Some(409) => followed.watch.reread(&access.context.cluster),
             _ => {}
         }
         let object = followed.look(access)?;

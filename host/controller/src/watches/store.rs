@@ -13,7 +13,7 @@ use super::{Freshness, Key, Stored, is_older};
 use crate::{cluster::CallError, discovery::Kind, feed::Bell};
 
 /// Which of a watch's objects a reader cares about.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Interest {
     All,
     Namespace(String),
@@ -46,7 +46,8 @@ struct Progress {
 
 struct State<T> {
     objects: BTreeMap<Key, Entry<T>>,
-    readers: HashMap<Interest, HashMap<u64, Bell>>,
+    /// Sorted, so that the readers of one interest lie together.
+    readers: BTreeMap<(Interest, u64), Bell>,
     changed: HashMap<u64, BTreeSet<Key>>,
     next_reader: u64,
 }
@@ -102,7 +103,7 @@ impl<T: Stored> Store<T> {
             progress: Mutex::default(),
         };
         let state =
-            State { objects: BTreeMap::new(), readers: HashMap::new(), changed: HashMap::new(), next_reader: 0 };
+            State { objects: BTreeMap::new(), readers: BTreeMap::new(), changed: HashMap::new(), next_reader: 0 };
         Self { kind, shards: namespaces.iter().map(shard).collect(), state: Mutex::new(state) }
     }
 
@@ -110,16 +111,14 @@ impl<T: Stored> Store<T> {
         let mut state = self.state.lock();
         state.next_reader += 1;
         let id = state.next_reader;
-        state.readers.entry(interest.clone()).or_default().insert(id, bell.clone());
+        state.readers.insert((interest.clone(), id), bell.clone());
         id
     }
 
     pub fn remove_reader(&self, id: u64, interest: &Interest) {
         let mut state = self.state.lock();
         state.changed.remove(&id);
-        if state.readers.get_mut(interest).is_some_and(|bells| bells.remove(&id).is_some() && bells.is_empty()) {
-            state.readers.remove(interest);
-        }
+        state.readers.remove(&(interest.clone(), id));
     }
 
     pub fn track(&self, id: u64, interest: &Interest) {
@@ -142,7 +141,7 @@ impl<T: Stored> Store<T> {
 
     pub fn counts(&self) -> (usize, usize) {
         let state = self.state.lock();
-        (state.readers.values().map(HashMap::len).sum(), state.matching(&Interest::All).count())
+        (state.readers.len(), state.matching(&Interest::All).count())
     }
 
     /// That of the shard in the worst state, among those that `interest` touches.
@@ -242,7 +241,7 @@ impl<T> State<T> {
 
     fn notify(&mut self, key: &Key) {
         for interest in [Interest::All, Interest::Namespace(key.namespace.clone()), Interest::Object(key.clone())] {
-            for (id, bell) in self.readers.get(&interest).into_iter().flatten() {
+            for ((_, id), bell) in self.readers.range((interest.clone(), 0)..=(interest, u64::MAX)) {
                 if let Some(changed) = self.changed.get_mut(id) {
                     changed.insert(key.clone());
                 }
@@ -252,7 +251,7 @@ impl<T> State<T> {
     }
 
     fn ring_all(&self) {
-        self.readers.values().flat_map(HashMap::values).for_each(Bell::ring);
+        self.readers.values().for_each(Bell::ring);
     }
 }
 

@@ -26,7 +26,7 @@ pub struct Event {
 impl Writer {
     /// Records an Event when nothing more urgent waits. It is tried once.
     pub fn record(&self, term: &Term, event: Event) {
-        if self.0.state.lock().queues[Priority::Event as usize].len() >= MOST_QUEUED {
+        if self.0.state.lock().queue.waiting_events() >= MOST_QUEUED {
             return;
         }
         let namespace = event.regarding.namespace.clone().unwrap_or_default();

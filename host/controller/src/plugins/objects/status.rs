@@ -8,7 +8,7 @@ use serde_json::json;
 use tokio::time::Instant;
 use trimsail_api::{
     plugin::{NotReady, PluginStatus, RefusedStatus},
-    scaler::status::{READY, stored_time},
+    scaler::status::{READY, condition},
 };
 
 use crate::{
@@ -34,14 +34,13 @@ pub struct Reporter {
 
 impl Reporter {
     /// Takes the result of the last write. Call it before [`Reporter::report`].
-    pub async fn collect(&mut self, context: &Context, watch: &Watch, key: &Key) {
+    pub fn collect(&mut self, context: &Context, watch: &mut Watch, key: &Key) {
         match self.lane.take_result() {
             Some((status, Ok(json))) => {
                 self.written = Some(status);
                 watch.offer(&json);
             }
-            // If this fails too, the watch brings the newer version.
-            Some((_, Err(error))) if error.code() == Some(409) => drop(watch.reread(&context.cluster, key).await),
+            Some((_, Err(error))) if error.code() == Some(409) => watch.reread(&context.cluster),
             Some((_, Err(error))) if self.lane.trouble().is_some() => {
                 let cause = watch.kind().explain(&error, "/status", "patch");
                 tracing::warn!(namespace = key.namespace, plugin = key.name, cause, "cannot write a Plugin's status");
@@ -116,16 +115,10 @@ fn describe(standing: &Standing, generation: i64, scalers: u32, before: &PluginS
     if reason.is_some() && running.is_some() {
         message.push_str(". The last good version is still running");
     }
-    let status = if reason.is_none() { "True" } else { "False" };
-    let unchanged = before.conditions.iter().find(|condition| condition.type_ == READY && condition.status == status);
     let ready = Condition {
-        type_: READY.into(),
-        status: status.into(),
         reason: reason.map_or_else(|| "Running".into(), |reason| format!("{reason:?}")),
         message,
-        observed_generation: Some(generation),
-        last_transition_time: unchanged
-            .map_or_else(|| stored_time(jiff::Timestamp::now()), |condition| condition.last_transition_time.clone()),
+        ..condition(READY, reason.is_none(), generation, &before.conditions, jiff::Timestamp::now())
     };
     let description = running.and_then(|version| version.plugin.description());
     PluginStatus {
