@@ -12,6 +12,8 @@ struct Costs {
     floor: Duration,
     ready: Duration,
     edge: Duration,
+    /// The host's processor time for all of it.
+    cpu: Duration,
     resident_mib: f64,
 }
 
@@ -29,6 +31,7 @@ pub fn measure(bench: &Bench) -> Vec<Figure> {
         growth("The floor", |costs| costs.floor),
         growth("Start to Ready", |costs| costs.ready).at_most(FACTOR as f64),
         growth("One schedule edge", |costs| costs.edge).at_most(FACTOR as f64),
+        growth("The host's processor time", |costs| costs.cpu).at_most(FACTOR as f64),
     ]
 }
 
@@ -39,5 +42,6 @@ fn costs(bench: &Bench, size: usize) -> Costs {
     fleet.add_scalers(|_| spec.clone());
     let (host, ready) = fleet.start(&fleet.host());
     let resident_mib = host.usage().resident_mib;
-    Costs { floor, ready, resident_mib, edge: Step::take(&fleet, ready + floor * 2).time }
+    let edge = Step::take(&fleet, ready + floor * 2).time;
+    Costs { floor, ready, resident_mib, edge, cpu: host.usage().cpu }
 }

@@ -6,8 +6,7 @@ use std::time::Duration;
 use serde_json::json;
 use trimsail_tests::*;
 
-use super::idle::Idle;
-use super::metric::{PERIOD_SECONDS, rise};
+use super::metric::{PERIOD_SECONDS, rise, steady};
 use crate::fleet::*;
 use crate::load::{Load, PER_REPLICA};
 use crate::{Bench, Figure};
@@ -35,17 +34,10 @@ pub fn measure(bench: &Bench) -> Vec<Figure> {
     drop(watcher);
 
     let period = Duration::from_secs(PERIOD_SECONDS.into());
-    load.need(RESTING);
-    let idle = Idle::observe(&controller, period);
-    let polls = load.polls().len() as f64 * 60.0 / period.as_secs_f64();
+    let steady = steady("HPA controller", &controller, &load);
     // Each HPA has a timer of its own, so a rise is met anywhere in the cycle.
     let time = rise(bench, &fleet, &load, || sleep(period / 3));
 
     let work = format!("HPA controller, {} HPAs on one external metric: first poll to the last write", bench.fleet);
-    vec![
-        Figure::over_floor(work, time, floor),
-        Figure::new("HPA controller: metric requests while the count stays", polls, "a minute"),
-        Figure::new("HPA controller: CPU while the count stays", idle.millicores, "mCPU"),
-        Figure::new("HPA controller: resident memory", idle.resident_mib, "MiB"),
-    ]
+    [Figure::over_floor(work, time, floor)].into_iter().chain(steady).collect()
 }
