@@ -26,6 +26,10 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
+/// It gives back what a whole fleet's queued writes took. glibc's leaves that in holes between the Scalers.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// A Kubernetes autoscaler whose rules are WebAssembly plugins.
 #[derive(Parser)]
 #[command(name = "trimsail", version, max_term_width = 120)]

@@ -14,7 +14,7 @@ pub(crate) struct Claims(Arc<Mutex<Register>>);
 
 #[derive(Default)]
 struct Register {
-    contests: HashMap<Address, Contest>,
+    contests: HashMap<Arc<Address>, Contest>,
     next_id: u64,
 }
 
@@ -35,7 +35,7 @@ pub(crate) struct Rank {
 /// A wish to write to a target, until it is dropped. Its bell rings when its standing may have changed.
 pub(crate) struct Claim {
     claims: Claims,
-    subject: Address,
+    subject: Arc<Address>,
     id: u64,
 }
 
@@ -53,7 +53,7 @@ pub(crate) enum Standing {
 impl Claims {
     /// `resumes` says that the Scaler left the target away from its baseline in an earlier term.
     pub fn claim(&self, address: &Address, rank: Arc<Rank>, resumes: bool, bell: &Bell) -> Claim {
-        let subject = address.subject();
+        let subject = Arc::new(address.subject());
         let mut register = self.0.lock();
         register.next_id += 1;
         let id = register.next_id;

@@ -95,9 +95,13 @@ impl Writer {
 
     /// Any other call. `body` should name the version or the UID that it was decided on.
     pub fn request(&self, method: Method, path: &str, body: &Value) -> Change {
-        let (cluster, path, body) =
-            (self.0.cluster.clone(), format!("{path}?fieldManager={FIELD_MANAGER}"), body.to_string());
-        Change::new(async move { cluster.call(method, &path, body).await })
+        // A whole fleet's writes may wait at once, so each holds its bytes and no room for a call.
+        let (path, body): (Box<str>, Box<str>) = (path.into(), body.to_string().as_str().into());
+        let cluster = self.0.cluster.clone();
+        Change::new(async move {
+            let path = format!("{path}?fieldManager={FIELD_MANAGER}");
+            Box::pin(cluster.call(method, &path, body.into())).await
+        })
     }
 
     /// Queues a change for `namespace`, and rings `bell` when it has ended.

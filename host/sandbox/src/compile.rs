@@ -80,6 +80,8 @@ async fn in_child(
         .args([SUBCOMMAND, &processor_time.as_secs().to_string(), &memory.to_string()])
         .env_clear()
         .env("RAYON_NUM_THREADS", threads.to_string())
+        // Or the allocator takes its first gibibyte before the limit is set, and all of the next at once.
+        .env("MIMALLOC_ARENA_EAGER_COMMIT", "0")
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .stderr(Stdio::piped())

@@ -20,7 +20,8 @@ const MOST_IN_FULL: usize = 20;
 const MOST_SKIPPED: usize = 20;
 
 pub(super) fn status(roster: &Roster, trouble: Option<Trouble>, stored: &ScalerStatus, now: Timestamp) -> ScalerStatus {
-    let mut targets: Vec<TargetStatus> = roster.members.values().filter_map(|member| member.entry()).collect();
+    let mut targets = Vec::with_capacity(roster.members.len());
+    targets.extend(roster.members.values().filter_map(|member| member.entry()));
     if targets.len() > MOST_IN_FULL {
         targets.iter_mut().for_each(shorten);
     }
