@@ -90,17 +90,23 @@ fn a_leader_that_wakes_from_a_freeze_does_not_write_over_its_successor() {
     consistently(A_WHILE, "the old leader writes nothing", || proxy.count(Request::is_work) == 0);
 }
 
+/// The write stays in flight until the result is dropped.
+fn kill_a_leader_as_it_writes_zero(ns: &Namespace, proxy: &Proxy) -> Injected {
+    let mut old = ns.host().through(proxy).start();
+    ns.deployment("web", 3);
+    let in_flight = proxy.inject(Fault::Hold, Request::is_scale_write);
+    bound_web(ns, "replicas: 0");
+    eventually("the write is in flight", || in_flight.hits() > 0);
+    old.kill();
+    ns.release_lease();
+    in_flight
+}
+
 #[test]
 fn a_write_delayed_in_flight_does_not_undo_a_newer_leaders() {
     let ns = Namespace::new();
     let proxy = ns.plane().proxy();
-    let mut old = ns.host().through(&proxy).start();
-    ns.deployment("web", 3);
-    let in_flight = proxy.inject(Fault::Hold, Request::is_scale_write);
-    bound_web(&ns, "replicas: 0");
-    eventually("the write is in flight", || in_flight.hits() > 0);
-    old.kill();
-    ns.release_lease();
+    let in_flight = kill_a_leader_as_it_writes_zero(&ns, &proxy);
     bound_web(&ns, "replicas: 5");
     let mut new = ns.host().start();
     ns.wait_for_replicas(WEB, 5);
@@ -116,13 +122,7 @@ fn a_write_delayed_in_flight_does_not_undo_a_newer_leaders() {
 fn a_deleted_scaler_stays_to_undo_the_write_that_a_dead_leader_left_in_flight() {
     let ns = Namespace::new();
     let proxy = ns.plane().proxy();
-    let mut old = ns.host().through(&proxy).start();
-    ns.deployment("web", 3);
-    let in_flight = proxy.inject(Fault::Hold, Request::is_scale_write);
-    bound_web(&ns, "replicas: 0");
-    eventually("the write is in flight", || in_flight.hits() > 0);
-    old.kill();
-    ns.release_lease();
+    let in_flight = kill_a_leader_as_it_writes_zero(&ns, &proxy);
     ns.delete("scaler/web");
     let _new = ns.host().start();
     eventually("the successor has taken it up", || {
