@@ -90,6 +90,25 @@ fn a_failing_write_backs_off_is_reported_and_gives_way_to_a_newer_decision() {
 }
 
 #[test]
+fn a_failing_write_is_not_forgotten_while_it_waits_for_status() {
+    let (ns, proxy, _host) = settled();
+    let says_ready = |status: &'static str| {
+        move |write: &Request| write.is_status_write() && condition(&write.body, "Ready")["status"] == status
+    };
+    let _outage = proxy.inject(Fault::Status(500), Request::is_scale_write);
+    let report = proxy.inject(Fault::Hold, says_ready("False"));
+    bound_web(&ns, "replicas: 5");
+    eventually("the report is in flight", || report.hits() > 0);
+    proxy.clear();
+    consistently(A_WHILE, "the retry waits for it", || proxy.count(Request::is_scale_write) == 0);
+
+    drop(report);
+
+    eventually("the write is tried again", || proxy.count(Request::is_scale_write) > 0);
+    consistently(A_WHILE, "status never says Ready", || proxy.count(says_ready("True")) == 0);
+}
+
+#[test]
 fn a_write_whose_reply_is_lost_is_not_taken_for_someone_elses() {
     let (ns, proxy, _host) = settled();
     let _status = proxy.inject_times(1, Fault::DropReply, Request::is_status_write);

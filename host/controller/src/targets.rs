@@ -125,13 +125,14 @@ impl Target {
         }
     }
 
-    /// Takes back the writes that have not started.
+    /// Takes back the writes that have not started, for now: their backoff and their trouble stay.
+    pub fn withdraw(&mut self) {
+        self.each_dial(Dial::withdraw);
+    }
+
+    /// Takes back the writes that have not started, and forgets their failures.
     pub fn rest(&mut self) {
-        match self {
-            Self::Workload(workload) => workload.dial.rest(),
-            Self::Hpa(hpa) => [&mut hpa.dial, &mut hpa.workload.dial].into_iter().for_each(Dial::rest),
-            Self::Group(group) => group.dial.rest(),
-        }
+        self.each_dial(Dial::rest);
     }
 
     /// Whether a write is queued or under way.
@@ -155,6 +156,14 @@ impl Target {
     /// Why writes keep failing.
     pub fn trouble(&self) -> Option<Trouble> {
         self.dials().find_map(Dial::trouble)
+    }
+
+    fn each_dial(&mut self, turn: fn(&mut Dial)) {
+        match self {
+            Self::Workload(workload) => turn(&mut workload.dial),
+            Self::Hpa(hpa) => [&mut hpa.dial, &mut hpa.workload.dial].into_iter().for_each(turn),
+            Self::Group(group) => turn(&mut group.dial),
+        }
     }
 
     fn dials(&self) -> impl Iterator<Item = &Dial> {

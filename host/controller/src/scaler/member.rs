@@ -213,7 +213,7 @@ impl Member {
         // A count that was never set has no baseline to lose.
         let is_free = desired == present || self.duty != Duty::Decide || live.view.unset;
         if !is_free && !live.machine.may_write(desired, saved().map(TargetStatus::saved).as_ref(), now) {
-            self.target.rest();
+            self.target.withdraw();
             return Some(priority);
         }
         self.target.pursue(desired, &|| live.cause(scaler), Access { priority, ..access });

@@ -109,6 +109,10 @@ impl Dial {
         self.lane.pursue(change, version, |_| context.writer.submit(term, namespace, priority, write(), bell));
     }
 
+    pub(super) fn withdraw(&mut self) {
+        self.lane.withdraw();
+    }
+
     pub(super) fn rest(&mut self) {
         self.lane.rest();
         self.pursued = None;

@@ -64,9 +64,14 @@ impl<G: Clone + PartialEq> Lane<G> {
         self.active = (!is_waiting).then(|| (submit(&goal), goal)).map(|(ticket, goal)| (goal, version.into(), ticket));
     }
 
+    /// Takes back a write that has not started. Its failures still count when it is pursued again.
+    pub fn withdraw(&mut self) {
+        self.active.take_if(|(.., ticket)| ticket.withdraw());
+    }
+
     /// There is nothing to write any more.
     pub fn rest(&mut self) {
-        self.active.take_if(|(.., ticket)| ticket.withdraw());
+        self.withdraw();
         self.failed = None;
     }
 
