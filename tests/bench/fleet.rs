@@ -67,11 +67,19 @@ impl Fleet {
 
     pub fn scale_all(&self, count: u32) -> Duration {
         let path = self.path("deployments");
-        let patch = |name| (format!("{path}/{name}/scale"), json!({"spec": {"replicas": count}}));
+        let patch = |name| {
+            (
+                format!("{path}/{name}/scale"),
+                json!({"spec": {"replicas": count}}),
+            )
+        };
         let patches: Vec<_> = self.names.iter().map(patch).collect();
         let (mut watcher, start) = (self.watch("deployments"), Timestamp::now());
         self.call_all(Method::PATCH, patches);
-        since(start, last(&watcher.times(self.names.len(), has_replicas(count))))
+        since(
+            start,
+            last(&watcher.times(self.names.len(), has_replicas(count))),
+        )
     }
 
     /// Creates a Scaler for each Deployment. `spec` lacks only the target.
@@ -95,14 +103,24 @@ impl Fleet {
     /// Sends the same merge patch to each member's object of this kind.
     pub fn patch_all(&self, kind: &str, patch: &Value) {
         let path = self.path(kind);
-        self.call_all(Method::PATCH, self.names.iter().map(|name| (format!("{path}/{name}"), patch.clone())));
+        self.call_all(
+            Method::PATCH,
+            self.names
+                .iter()
+                .map(|name| (format!("{path}/{name}"), patch.clone())),
+        );
     }
 
     /// Waits for a second in which nothing is stored but the odd Lease renewal.
     pub fn settle(&self) {
         let revision = || {
-            let list = self.call(Method::GET, "/api/v1/namespaces?limit=1", None).expect("namespaces can be listed");
-            list["metadata"]["resourceVersion"].as_str().and_then(|text| text.parse::<u64>().ok()).expect("etcd's")
+            let list = self
+                .call(Method::GET, "/api/v1/namespaces?limit=1", None)
+                .expect("namespaces can be listed");
+            list["metadata"]["resourceVersion"]
+                .as_str()
+                .and_then(|text| text.parse::<u64>().ok())
+                .expect("etcd's")
         };
         eventually_within(PATIENCE * 10, "the cluster is quiet", || {
             let before = revision();
@@ -114,7 +132,11 @@ impl Fleet {
     /// Adds the probe, which a running host must take up.
     pub fn add_probe(&self) {
         self.deployment("probe", RESTING);
-        self.apply_object(&scheduled("probe", "target: {kind: Deployment, name: probe}", "steps: [{cron: '@yearly'}]"));
+        self.apply_object(&scheduled(
+            "probe",
+            "target: {kind: Deployment, name: probe}",
+            "steps: [{cron: '@yearly'}]",
+        ));
         self.wait_until_ready("probe");
     }
 
@@ -122,7 +144,11 @@ impl Fleet {
     pub fn move_probe(&self) -> (Timestamp, Timestamp) {
         let count = if self.replicas(PROBE) == 5 { 6 } else { 5 };
         let (mut watcher, asked) = (self.watch(PROBE), Timestamp::now());
-        self.annotate(PROBE, "trimsail.dev/paused-replicas", count.to_string().as_str());
+        self.annotate(
+            PROBE,
+            "trimsail.dev/paused-replicas",
+            count.to_string().as_str(),
+        );
         (asked, watcher.times(1, has_replicas(count))[0])
     }
 }
@@ -137,11 +163,17 @@ impl Deref for Fleet {
 
 /// The spec of a Scaler on a schedule, whose config is the inside of a YAML flow mapping.
 pub fn on_schedule(config: &str) -> Value {
-    yaml(&format!("policies: [{{plugin: schedule, config: {{{config}}}}}]"))
+    yaml(&format!(
+        "policies: [{{plugin: schedule, config: {{{config}}}}}]"
+    ))
 }
 
 /// An everyday schedule, whose steps are hours away and which bounds nothing just now.
 pub fn office_hours() -> Value {
     let hour = |ahead: i64| (Timestamp::now().as_second() / 3600 + ahead) % 24;
-    on_schedule(&format!("steps: [{{cron: '0 {} * * *', min: 6}}, {{cron: '0 {} * * *'}}]", hour(6), hour(16)))
+    on_schedule(&format!(
+        "steps: [{{cron: '0 {} * * *', min: 6}}, {{cron: '0 {} * * *'}}]",
+        hour(6),
+        hour(16)
+    ))
 }

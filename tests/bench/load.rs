@@ -33,9 +33,10 @@ impl Load {
                 json!({"apiVersion": "external.metrics.k8s.io/v1beta1", "kind": "ExternalMetricValueList", "items": [item]}),
             )
         };
-        let resources =
-            json!({"kind": "APIResourceList", "groupVersion": "external.metrics.k8s.io/v1beta1", "resources": []});
-        let routes = Router::new().route("/", get(Json(resources))).route("/namespaces/{namespace}/load", get(list));
+        let resources = json!({"kind": "APIResourceList", "groupVersion": "external.metrics.k8s.io/v1beta1", "resources": []});
+        let routes = Router::new()
+            .route("/", get(Json(resources)))
+            .route("/namespaces/{namespace}/load", get(list));
         let router = Router::new().nest("/apis/external.metrics.k8s.io/v1beta1", routes);
         let server = Server::https(router, &Certificate::generate());
         plane.register_api("external.metrics.k8s.io", "v1beta1", server.port());
@@ -46,10 +47,14 @@ impl Load {
     pub fn prometheus(replicas: u32) -> Self {
         let (state, read) = reader(replicas);
         let query = move || async move {
-            let sample = json!({"metric": {}, "value": [Timestamp::now().as_second(), read().to_string()]});
+            let sample =
+                json!({"metric": {}, "value": [Timestamp::now().as_second(), read().to_string()]});
             Json(json!({"status": "success", "data": {"resultType": "vector", "result": [sample]}}))
         };
-        Self { state, server: Server::http(Router::new().route("/api/v1/query", any(query))) }
+        Self {
+            state,
+            server: Server::http(Router::new().route("/api/v1/query", any(query))),
+        }
     }
 
     pub fn url(&self) -> String {
@@ -58,7 +63,10 @@ impl Load {
 
     /// Sets the load to what needs this many replicas, and forgets the polls so far.
     pub fn need(&self, replicas: u32) {
-        *self.state.lock() = State { value: replicas * PER_REPLICA, polls: Vec::new() };
+        *self.state.lock() = State {
+            value: replicas * PER_REPLICA,
+            polls: Vec::new(),
+        };
     }
 
     pub fn polls(&self) -> Vec<Timestamp> {
@@ -66,8 +74,16 @@ impl Load {
     }
 }
 
-fn reader(replicas: u32) -> (Arc<Mutex<State>>, impl Fn() -> u32 + Clone + Send + Sync + 'static) {
-    let state = Arc::new(Mutex::new(State { value: replicas * PER_REPLICA, polls: Vec::new() }));
+fn reader(
+    replicas: u32,
+) -> (
+    Arc<Mutex<State>>,
+    impl Fn() -> u32 + Clone + Send + Sync + 'static,
+) {
+    let state = Arc::new(Mutex::new(State {
+        value: replicas * PER_REPLICA,
+        polls: Vec::new(),
+    }));
     (state.clone(), move || {
         let mut state = state.lock();
         state.polls.push(Timestamp::now());

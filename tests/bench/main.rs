@@ -44,7 +44,10 @@ impl Bench {
 
     /// The median of `--runs` measurements.
     pub fn median(&self, measure: impl FnMut() -> Duration) -> Duration {
-        percentile(std::iter::repeat_with(measure).take(self.runs).collect(), 50)
+        percentile(
+            std::iter::repeat_with(measure).take(self.runs).collect(),
+            50,
+        )
     }
 }
 
@@ -57,9 +60,16 @@ pub fn percentile(mut samples: Vec<Duration>, percent: usize) -> Duration {
 fn main() -> ExitCode {
     let bench = Bench::parse();
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    println!("{} on {cores} cores: fleets of {}, {} runs", trimsail_path().display(), bench.fleet, bench.runs);
+    println!(
+        "{} on {cores} cores: fleets of {}, {} runs",
+        trimsail_path().display(),
+        bench.fleet,
+        bench.runs
+    );
     if cfg!(debug_assertions) {
-        println!("The runner is not optimised, which makes the floor a little slower than it can be.");
+        println!(
+            "The runner is not optimised, which makes the floor a little slower than it can be."
+        );
     }
 
     let (mut table, mut status) = (Vec::new(), ExitCode::SUCCESS);

@@ -18,23 +18,43 @@ impl Write {
     /// The holder that a write of the Lease names, and the time on that host's clock.
     pub fn renewal(&self) -> Option<(&str, Timestamp)> {
         let spec = &self.request["spec"];
-        Some((spec["holderIdentity"].as_str()?, spec["renewTime"].as_str()?.parse().ok()?))
+        Some((
+            spec["holderIdentity"].as_str()?,
+            spec["renewTime"].as_str()?.parse().ok()?,
+        ))
     }
 }
 
 /// Oldest first.
 pub fn writes(ns: &Namespace) -> Vec<Write> {
-    let log = ns.plane().audit_log_with(&format!("/namespaces/{}/", ns.name()));
-    let by_a_host = log.into_iter().filter(|event| event["user"]["username"] == "trimsail");
+    let log = ns
+        .plane()
+        .audit_log_with(&format!("/namespaces/{}/", ns.name()));
+    let by_a_host = log
+        .into_iter()
+        .filter(|event| event["user"]["username"] == "trimsail");
     let mut writes: Vec<Write> = by_a_host
         .filter_map(|mut event| {
             // Reads are logged without a body, and a refusal has no version.
-            let version = event["responseObject"]["metadata"]["resourceVersion"].as_str()?.parse().ok()?;
+            let version = event["responseObject"]["metadata"]["resourceVersion"]
+                .as_str()?
+                .parse()
+                .ok()?;
             let object = &event["objectRef"];
-            let parts: Vec<&str> =
-                ["resource", "subresource"].iter().filter_map(|part| object[part].as_str()).collect();
-            let (resource, name) = (parts.join("/"), object["name"].as_str().unwrap_or_default().into());
-            Some(Write { resource, name, version, request: event["requestObject"].take() })
+            let parts: Vec<&str> = ["resource", "subresource"]
+                .iter()
+                .filter_map(|part| object[part].as_str())
+                .collect();
+            let (resource, name) = (
+                parts.join("/"),
+                object["name"].as_str().unwrap_or_default().into(),
+            );
+            Some(Write {
+                resource,
+                name,
+                version,
+                request: event["requestObject"].take(),
+            })
         })
         .collect();
     writes.sort_by_key(|write| write.version);
@@ -43,14 +63,33 @@ pub fn writes(ns: &Namespace) -> Vec<Write> {
 
 /// Each count that the hosts gave a Deployment, oldest first.
 pub fn counts(writes: &[Write], name: &str) -> Vec<u32> {
-    let scales = writes.iter().filter(|write| write.resource == "deployments/scale" && write.name == name);
-    scales.map(|write| write.request["spec"]["replicas"].as_u64().expect("the count is explicit") as u32).collect()
+    let scales = writes
+        .iter()
+        .filter(|write| write.resource == "deployments/scale" && write.name == name);
+    scales
+        .map(|write| {
+            write.request["spec"]["replicas"]
+                .as_u64()
+                .expect("the count is explicit") as u32
+        })
+        .collect()
 }
 
 /// No host may change an object without naming the version that it decided on.
 pub fn check_versions(ns: &Namespace) {
-    for write in writes(ns).iter().filter(|write| !["events", "leases"].contains(&write.resource.as_str())) {
-        let Write { resource, name, request, .. } = write;
-        assert!(request["metadata"]["resourceVersion"].is_string(), "a blind write to {resource} {name}: {request}");
+    for write in writes(ns)
+        .iter()
+        .filter(|write| !["events", "leases"].contains(&write.resource.as_str()))
+    {
+        let Write {
+            resource,
+            name,
+            request,
+            ..
+        } = write;
+        assert!(
+            request["metadata"]["resourceVersion"].is_string(),
+            "a blind write to {resource} {name}: {request}"
+        );
     }
 }

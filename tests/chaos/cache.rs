@@ -17,7 +17,10 @@ pub fn run(run: &mut Run) -> String {
     let (ns, folder) = (run.ns, Scratch::new());
     let mut count = 1;
     ns.deployment("web", count);
-    ns.scaler("web", &format!("{{{WEB_TARGET}, policies: [{{plugin: pinning}}]}}"));
+    ns.scaler(
+        "web",
+        &format!("{{{WEB_TARGET}, policies: [{{plugin: pinning}}]}}"),
+    );
     let plugins = folder.path().join("plugins");
     let mut loads_and_reloads = |host: HostBuilder| {
         let mut install = || {
@@ -39,17 +42,30 @@ pub fn run(run: &mut Run) -> String {
     let damaged = damage(&cache, run);
     assert!(damaged > 0, "the host cached nothing");
     loads_and_reloads(ns.host().cache_dir(&cache));
-    let summary = format!("plugins load and reload with no cache folder and with {damaged} damaged files in it");
+    let summary = format!(
+        "plugins load and reload with no cache folder and with {damaged} damaged files in it"
+    );
 
     let mounted = |options: &str| {
-        format!(r#"{UNSHARE} sh -c 'mount -t tmpfs -o {options} cache "$0" && exec "$@"' '{}'"#, cache.display())
+        format!(
+            r#"{UNSHARE} sh -c 'mount -t tmpfs -o {options} cache "$0" && exec "$@"' '{}'"#,
+            cache.display()
+        )
     };
-    let (code, _, refusal) = trimsail_tests::run(command("sh").args(["-c", &format!("{} true", mounted("ro"))]));
+    let (code, _, refusal) =
+        trimsail_tests::run(command("sh").args(["-c", &format!("{} true", mounted("ro"))]));
     if code != 0 {
-        return format!("{summary}; SKIPPED full and read-only, for lack of a private mount: {}", refusal.trim());
+        return format!(
+            "{summary}; SKIPPED full and read-only, for lack of a private mount: {}",
+            refusal.trim()
+        );
     }
     for options in ["size=4k", "ro"] {
-        let script = format!("#!/bin/sh\nexec {} '{}' \"$@\"\n", mounted(options), trimsail_path().display());
+        let script = format!(
+            "#!/bin/sh\nexec {} '{}' \"$@\"\n",
+            mounted(options),
+            trimsail_path().display()
+        );
         let wrapper = folder.write("trimsail", script);
         fs::set_permissions(&wrapper, fs::Permissions::from_mode(0o755)).expect("the file is ours");
         loads_and_reloads(ns.host().program(&wrapper).cache_dir(&cache));
@@ -60,9 +76,13 @@ pub fn run(run: &mut Run) -> String {
 /// Cuts each file short, as a full disk or a power cut would, and returns how many there were.
 fn damage(path: &Path, run: &mut Run) -> usize {
     if let Ok(entries) = fs::read_dir(path) {
-        return entries.flatten().map(|entry| damage(&entry.path(), run)).sum();
+        return entries
+            .flatten()
+            .map(|entry| damage(&entry.path(), run))
+            .sum();
     }
     let bytes = fs::read(path).expect("the file is ours");
-    fs::write(path, &bytes[..run.rng.random_range(0..bytes.len().max(1))]).expect("the file is ours");
+    fs::write(path, &bytes[..run.rng.random_range(0..bytes.len().max(1))])
+        .expect("the file is ours");
     1
 }

@@ -10,48 +10,88 @@ use crate::Run;
 const FEWEST_CYCLES: usize = 4;
 
 /// What is measured, and how far it may rise with no leak: pools fill, and a counter appears with its first count.
-const MEASURES: [(&str, f64); 5] =
-    [("MiB", 12.0), ("tasks", 20.0), ("threads", 8.0), ("open files", 20.0), ("metric series", 12.0)];
+const MEASURES: [(&str, f64); 5] = [
+    ("MiB", 12.0),
+    ("tasks", 20.0),
+    ("threads", 8.0),
+    ("open files", 20.0),
+    ("metric series", 12.0),
+];
 
 pub fn run(run: &mut Run) -> String {
     let queue = Endpoint::start();
     queue.set("/depth", "30");
-    let host = run.ns.host().arg(format!("--endpoint=queue={}", queue.url())).start();
+    let host = run
+        .ns
+        .host()
+        .arg(format!("--endpoint=queue={}", queue.url()))
+        .start();
     let (started, mut samples) = (Instant::now(), Vec::new());
     while samples.len() < FEWEST_CYCLES || started.elapsed().as_secs() < run.args.churn_seconds {
         cycle(run, samples.len());
-        eventually("no series names a Scaler", || !host.metrics().0.contains("scaler=\""));
+        eventually("no series names a Scaler", || {
+            !host.metrics().0.contains("scaler=\"")
+        });
         sleep(Duration::from_millis(200));
         samples.push(sample(&host));
     }
 
     // The first quarter is for warming up. A leak lifts even the lowest sample, which a passing burst does not.
     let quarter = samples.len() / 4;
-    let (early, late) = (&samples[quarter..quarter * 2], &samples[samples.len() - quarter..]);
+    let (early, late) = (
+        &samples[quarter..quarter * 2],
+        &samples[samples.len() - quarter..],
+    );
     let compare = |(index, (name, slack)): (usize, (&str, f64))| {
-        let lowest = |samples: &[[f64; 5]]| samples.iter().map(|sample| sample[index]).fold(f64::MAX, f64::min);
+        let lowest = |samples: &[[f64; 5]]| {
+            samples
+                .iter()
+                .map(|sample| sample[index])
+                .fold(f64::MAX, f64::min)
+        };
         let change = format!("{:.0} to {:.0} {name}", lowest(early), lowest(late));
-        assert!(lowest(late) <= lowest(early) + slack, "the host grew from {change}");
+        assert!(
+            lowest(late) <= lowest(early) + slack,
+            "the host grew from {change}"
+        );
         change
     };
     let changes: Vec<String> = MEASURES.into_iter().enumerate().map(compare).collect();
-    format!("{} Scalers came and went: {}", samples.len() * run.args.fleet, changes.join(", "))
+    format!(
+        "{} Scalers came and went: {}",
+        samples.len() * run.args.fleet,
+        changes.join(", ")
+    )
 }
 
 fn sample(host: &Host) -> [f64; 5] {
     let (metrics, usage) = (host.metrics(), host.usage());
-    let tasks = metrics.get("trimsail_tasks", &[]).expect("the host counts its tasks");
-    [usage.resident_mib, tasks, usage.threads as f64, usage.open_files as f64, metrics.series().count() as f64]
+    let tasks = metrics
+        .get("trimsail_tasks", &[])
+        .expect("the host counts its tasks");
+    [
+        usage.resident_mib,
+        tasks,
+        usage.threads as f64,
+        usage.open_files as f64,
+        metrics.series().count() as f64,
+    ]
 }
 
 fn cycle(run: &mut Run, number: usize) {
     let (ns, plugin) = (run.ns, format!("plugin-{number}"));
-    let names: Vec<String> = (0..run.args.fleet).map(|index| format!("app-{number}-{index}")).collect();
+    let names: Vec<String> = (0..run.args.fleet)
+        .map(|index| format!("app-{number}-{index}"))
+        .collect();
     let wanting = |count: u32| {
         let guest = guest::Guest::new(format!("(call $want (i32.const {count}))"));
         plugins::install(ns, &plugin, &guest.text(1024, &plugin).build());
     };
-    let wait_for_all = |count| names.iter().for_each(|name| ns.wait_for_replicas(&format!("deployment/{name}"), count));
+    let wait_for_all = |count| {
+        names
+            .iter()
+            .for_each(|name| ns.wait_for_replicas(&format!("deployment/{name}"), count))
+    };
     wanting(2);
     for name in &names {
         ns.deployment(name, 1);
@@ -79,7 +119,11 @@ fn cycle(run: &mut Run, number: usize) {
 
     run.dither(100);
     for name in &names {
-        ns.annotate(&format!("deployment/{name}"), "trimsail.dev/paused-replicas", "0");
+        ns.annotate(
+            &format!("deployment/{name}"),
+            "trimsail.dev/paused-replicas",
+            "0",
+        );
         ns.delete(&format!("scaler/{name}"));
     }
     for name in &names {

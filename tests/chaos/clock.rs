@@ -15,18 +15,39 @@ pub fn run(run: &mut Run) -> String {
     if !cfg!(target_os = "linux") {
         return "SKIPPED: shifting a process's clock needs Linux".into();
     }
-    let library = env::current_exe().expect("this program has a path").with_file_name("libshifted_clock.so");
-    assert!(library.is_file(), "{} is missing: build the example shifted-clock", library.display());
+    let library = env::current_exe()
+        .expect("this program has a path")
+        .with_file_name("libshifted_clock.so");
+    assert!(
+        library.is_file(),
+        "{} is missing: build the example shifted-clock",
+        library.display()
+    );
     let folder = Scratch::new();
     let shift = |seconds: i64| folder.write("shift", seconds.to_string());
-    let hosts = run.ns.host().env("LD_PRELOAD", library).env("CLOCK_SHIFT_FILE", shift(0));
+    let hosts = run
+        .ns
+        .host()
+        .env("LD_PRELOAD", library)
+        .env("CLOCK_SHIFT_FILE", shift(0));
     let (mut host, fleet) = (hosts.start(), Fleet::new(run));
     let (night, morning) = (seconds_from_now(2 * HOUR), seconds_from_now(10 * HOUR));
-    fleet.schedule(&format!("windows: [{{from: '{night}', until: '{morning}', max: 0}}]"));
+    fleet.schedule(&format!(
+        "windows: [{{from: '{night}', until: '{morning}', max: 0}}]"
+    ));
     run.ns.wait_until_ready("selector");
 
-    let jumps = [(3..9, State::Asleep), (-48..1, State::Awake), (3..9, State::Asleep), (11..48, State::Awake)];
-    let jumps = jumps.iter().cycle().take(if run.args.short { 2 } else { jumps.len() * run.args.rounds });
+    let jumps = [
+        (3..9, State::Asleep),
+        (-48..1, State::Awake),
+        (3..9, State::Asleep),
+        (11..48, State::Awake),
+    ];
+    let jumps = jumps.iter().cycle().take(if run.args.short {
+        2
+    } else {
+        jumps.len() * run.args.rounds
+    });
     let mut made = 0;
     for (hours, state) in jumps {
         shift(run.rng.random_range(hours.clone()) * HOUR);
@@ -37,6 +58,9 @@ pub fn run(run: &mut Run) -> String {
     host.assert_running();
     fleet.check_only_own_counts();
     let lease = run.ns.list("leases").pop().expect("there is a Lease");
-    assert_eq!(lease["spec"]["leaseTransitions"], 0, "the Lease changed hands");
+    assert_eq!(
+        lease["spec"]["leaseTransitions"], 0,
+        "the Lease changed hands"
+    );
     format!("the fleet followed {made} jumps of the clock")
 }

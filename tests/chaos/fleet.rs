@@ -45,17 +45,42 @@ impl<'a> Fleet<'a> {
         run.ns.create_all(members.iter().flat_map(|member| {
             let mut workload = deployment(&member.name, member.own);
             workload["metadata"]["labels"]["selected"] = member.is_selected.to_string().into();
-            [Some(workload), member.has_hpa.then(|| hpa(&member.name, OWN_RANGE.0, OWN_RANGE.1))].into_iter().flatten()
+            [
+                Some(workload),
+                member
+                    .has_hpa
+                    .then(|| hpa(&member.name, OWN_RANGE.0, OWN_RANGE.1)),
+            ]
+            .into_iter()
+            .flatten()
         }));
-        Self { ns: run.ns, members }
+        Self {
+            ns: run.ns,
+            members,
+        }
     }
 
     /// Gives every Scaler this config of `schedule`.
     pub fn schedule(&self, config: &str) {
-        schedule(self.ns, "selector", "target: {selector: {matchLabels: {selected: 'true'}}}", config);
-        for Member { name, has_hpa, .. } in self.members.iter().filter(|member| !member.is_selected) {
-            let kind = if *has_hpa { "HorizontalPodAutoscaler" } else { "Deployment" };
-            schedule(self.ns, name, &format!("target: {{kind: {kind}, name: {name}}}"), config);
+        schedule(
+            self.ns,
+            "selector",
+            "target: {selector: {matchLabels: {selected: 'true'}}}",
+            config,
+        );
+        for Member { name, has_hpa, .. } in self.members.iter().filter(|member| !member.is_selected)
+        {
+            let kind = if *has_hpa {
+                "HorizontalPodAutoscaler"
+            } else {
+                "Deployment"
+            };
+            schedule(
+                self.ns,
+                name,
+                &format!("target: {{kind: {kind}, name: {name}}}"),
+                config,
+            );
         }
     }
 
@@ -76,7 +101,10 @@ impl<'a> Fleet<'a> {
     pub fn wait_within(&self, limit: Duration, state: State) {
         let start = Instant::now();
         while let Some(straggler) = self.straggler(state) {
-            assert!(start.elapsed() < limit, "the fleet never became {state:?}: {straggler}");
+            assert!(
+                start.elapsed() < limit,
+                "the fleet never became {state:?}: {straggler}"
+            );
             sleep(Duration::from_millis(100));
         }
     }
@@ -89,22 +117,30 @@ impl<'a> Fleet<'a> {
 
     fn straggler(&self, state: State) -> Option<String> {
         let (workloads, hpas) = (self.ns.list("deployments"), self.ns.list("hpa"));
-        self.members.iter().find_map(|Member { name, own, has_hpa, .. }| {
-            let spec_in = |objects: &[Value]| {
-                let object = objects.iter().find(|object| object["metadata"]["name"] == *name);
-                object.map_or(Value::Null, |object| object["spec"].clone())
-            };
-            let (count, range) = match (state, has_hpa) {
-                (State::Asleep, _) => (0, None),
-                (State::Awake, _) => (*own, has_hpa.then_some(OWN_RANGE)),
-                (State::At(count), true) => (*own, Some((count, count))),
-                (State::At(count), false) => (count, None),
-            };
-            let (replicas, hpa) = (spec_in(&workloads)["replicas"].take(), spec_in(&hpas));
-            let pair = json!([hpa["minReplicas"], hpa["maxReplicas"]]);
-            let has_arrived = replicas == count && range.is_none_or(|range| pair == json!(range));
-            (!has_arrived).then(|| format!("{name} has {replicas} and {pair}, not {count} and {range:?}"))
-        })
+        self.members.iter().find_map(
+            |Member {
+                 name, own, has_hpa, ..
+             }| {
+                let spec_in = |objects: &[Value]| {
+                    let object = objects
+                        .iter()
+                        .find(|object| object["metadata"]["name"] == *name);
+                    object.map_or(Value::Null, |object| object["spec"].clone())
+                };
+                let (count, range) = match (state, has_hpa) {
+                    (State::Asleep, _) => (0, None),
+                    (State::Awake, _) => (*own, has_hpa.then_some(OWN_RANGE)),
+                    (State::At(count), true) => (*own, Some((count, count))),
+                    (State::At(count), false) => (count, None),
+                };
+                let (replicas, hpa) = (spec_in(&workloads)["replicas"].take(), spec_in(&hpas));
+                let pair = json!([hpa["minReplicas"], hpa["maxReplicas"]]);
+                let has_arrived =
+                    replicas == count && range.is_none_or(|range| pair == json!(range));
+                (!has_arrived)
+                    .then(|| format!("{name} has {replicas} and {pair}, not {count} and {range:?}"))
+            },
+        )
     }
 
     /// For a fleet that only slept and woke: no host ever wrote a third count. Returns how many they wrote.
@@ -112,11 +148,17 @@ impl<'a> Fleet<'a> {
         let writes = audit::writes(self.ns);
         let check = |Member { name, own, .. }: &Member| {
             let counts = audit::counts(&writes, name);
-            assert!(counts.iter().all(|count| [0, *own].contains(count)), "{name}, of {own}, was given {counts:?}");
+            assert!(
+                counts.iter().all(|count| [0, *own].contains(count)),
+                "{name}, of {own}, was given {counts:?}"
+            );
             counts.len()
         };
         let written: usize = self.members.iter().map(check).sum();
-        assert!(written > 0, "the audit log shows no count, so nothing was checked");
+        assert!(
+            written > 0,
+            "the audit log shows no count, so nothing was checked"
+        );
         written
     }
 
@@ -124,12 +166,21 @@ impl<'a> Fleet<'a> {
     pub fn check_never_shrank(&self) {
         let writes = audit::writes(self.ns);
         for Member { name, .. } in &self.members {
-            let of_hpa =
-                writes.iter().filter(|write| write.resource == "horizontalpodautoscalers" && write.name == *name);
-            let minimums: Vec<_> = of_hpa.filter_map(|write| write.request["spec"]["minReplicas"].as_u64()).collect();
+            let of_hpa = writes.iter().filter(|write| {
+                write.resource == "horizontalpodautoscalers" && write.name == *name
+            });
+            let minimums: Vec<_> = of_hpa
+                .filter_map(|write| write.request["spec"]["minReplicas"].as_u64())
+                .collect();
             let counts = audit::counts(&writes, name);
-            assert!(!counts.is_empty() || !minimums.is_empty(), "the audit log shows no write for {name}");
-            assert!(counts.is_sorted() && minimums.is_sorted(), "{name} was given {counts:?}, its HPA {minimums:?}");
+            assert!(
+                !counts.is_empty() || !minimums.is_empty(),
+                "the audit log shows no write for {name}"
+            );
+            assert!(
+                counts.is_sorted() && minimums.is_sorted(),
+                "{name} was given {counts:?}, its HPA {minimums:?}"
+            );
         }
     }
 }

@@ -20,9 +20,16 @@ pub fn run(run: &mut Run) -> String {
         proxy.clear();
         let mut host = hosts.spawn();
         // Most of a host's life is idle. Counting its requests aims the kill at the instants that matter.
-        let kinds: [fn(&Request) -> bool; 4] =
-            [Request::is_scale_write, Request::is_scale_write, Request::is_status_write, |_| true];
-        let (kind, nth) = (kinds[run.rng.random_range(0..kinds.len())], run.rng.random_range(1..=run.args.fleet));
+        let kinds: [fn(&Request) -> bool; 4] = [
+            Request::is_scale_write,
+            Request::is_scale_write,
+            Request::is_status_write,
+            |_| true,
+        ];
+        let (kind, nth) = (
+            kinds[run.rng.random_range(0..kinds.len())],
+            run.rng.random_range(1..=run.args.fleet),
+        );
         let started = Instant::now();
         while proxy.count(kind) < nth {
             host.assert_running();
@@ -36,5 +43,9 @@ pub fn run(run: &mut Run) -> String {
     let _host = hosts.start();
     fleet.reach(State::Asleep);
     fleet.reach(State::Awake);
-    format!("{} kills during {} scale writes lost no count", run.args.kills, fleet.check_only_own_counts())
+    format!(
+        "{} kills during {} scale writes lost no count",
+        run.args.kills,
+        fleet.check_only_own_counts()
+    )
 }

@@ -27,7 +27,10 @@ const AILMENTS: [Ailment; 4] = [
 
 pub fn run(run: &mut Run) -> String {
     let (ns, fleet) = (run.ns, Fleet::new(run));
-    let flags = [format!("--lease-duration={}s", LEASE.as_secs()), format!("--max-concurrent-writes={WRITES_AT_ONCE}")];
+    let flags = [
+        format!("--lease-duration={}s", LEASE.as_secs()),
+        format!("--max-concurrent-writes={WRITES_AT_ONCE}"),
+    ];
     let mut hosts = [(); 2].map(|()| {
         let proxy = ns.plane().proxy();
         (ns.host().args(&flags).through(&proxy).start(), proxy)
@@ -37,8 +40,12 @@ pub fn run(run: &mut Run) -> String {
 
     for ailment in AILMENTS.repeat(run.args.rounds) {
         let leader = wait_for("a leader", || {
-            let holder = ns.list("leases").pop()?["spec"]["holderIdentity"].as_str()?.to_owned();
-            hosts.iter().position(|(_, proxy)| identity(proxy).as_ref() == Some(&holder))
+            let holder = ns.list("leases").pop()?["spec"]["holderIdentity"]
+                .as_str()?
+                .to_owned();
+            hosts
+                .iter()
+                .position(|(_, proxy)| identity(proxy).as_ref() == Some(&holder))
         });
         let (host, proxy) = &mut hosts[leader];
         let struck = Instant::now();
@@ -62,34 +69,60 @@ pub fn run(run: &mut Run) -> String {
             None => host.thaw(),
         }
         // Whatever is delayed gets its chance to do harm.
-        sleep(if matches!(ailment, Ailment::Network(Fault::Delay(_))) { LEASE } else { LEASE / 4 });
+        sleep(if matches!(ailment, Ailment::Network(Fault::Delay(_))) {
+            LEASE
+        } else {
+            LEASE / 4
+        });
         fleet.wait_until(State::At(count));
 
         // SIGSTOP can fall between the check of the deadline and the send. The version check covers those writes.
-        let excused = if matches!(ailment, Ailment::Frozen) { WRITES_AT_ONCE } else { 0 };
+        let excused = if matches!(ailment, Ailment::Frozen) {
+            WRITES_AT_ONCE
+        } else {
+            0
+        };
         let late = late_writes(ns, proxy, struck);
-        assert!(late.len() <= excused, "a leader that was {ailment:?} wrote without the Lease: {late:?}");
+        assert!(
+            late.len() <= excused,
+            "a leader that was {ailment:?} wrote without the Lease: {late:?}"
+        );
     }
 
     fleet.check_never_shrank();
     fleet.reach(State::Awake);
-    format!("{} ailing leaders started no late write and undid none", AILMENTS.len() * run.args.rounds)
+    format!(
+        "{} ailing leaders started no late write and undid none",
+        AILMENTS.len() * run.args.rounds
+    )
 }
 
 /// The name in which the host behind a proxy asks for the Lease.
 fn identity(proxy: &Proxy) -> Option<String> {
-    proxy.requests().iter().find_map(|request| request.body["spec"]["holderIdentity"].as_str().map(String::from))
+    proxy.requests().iter().find_map(|request| {
+        request.body["spec"]["holderIdentity"]
+            .as_str()
+            .map(String::from)
+    })
 }
 
 /// The writes that left a host when no renewal of its own, as the API server accepted them, was still in force.
 fn late_writes(ns: &Namespace, proxy: &Proxy, since: Instant) -> Vec<String> {
     let (log, identity) = (audit::writes(ns), identity(proxy));
-    let own = log.iter().filter_map(audit::Write::renewal).filter(|(holder, _)| identity.as_deref() == Some(holder));
+    let own = log
+        .iter()
+        .filter_map(audit::Write::renewal)
+        .filter(|(holder, _)| identity.as_deref() == Some(holder));
     let renewals: Vec<Timestamp> = own.map(|(_, at)| at).collect();
     let is_covered = |write: &Request| {
         let sent = Timestamp::now() - write.at.elapsed();
-        renewals.iter().any(|&renewed| (renewed..renewed + LEASE).contains(&sent))
+        renewals
+            .iter()
+            .any(|&renewed| (renewed..renewed + LEASE).contains(&sent))
     };
-    let late = proxy.requests().into_iter().filter(|write| write.at > since && write.is_work() && !is_covered(write));
+    let late = proxy
+        .requests()
+        .into_iter()
+        .filter(|write| write.at > since && write.is_work() && !is_covered(write));
     late.map(|write| write.path).collect()
 }

@@ -77,7 +77,9 @@ struct Run<'a> {
 impl Run<'_> {
     /// Lets a random time pass, so that what follows strikes at a random instant.
     fn dither(&mut self, most_millis: u64) {
-        sleep(Duration::from_micros(self.rng.random_range(0..most_millis * 1000)));
+        sleep(Duration::from_micros(
+            self.rng.random_range(0..most_millis * 1000),
+        ));
     }
 }
 
@@ -85,7 +87,10 @@ fn main() -> ExitCode {
     let args = Args::parse();
     let seed = args.seed.unwrap_or_else(|| rand::random::<u32>().into());
     println!("seed {seed}");
-    let plane = ControlPlane::start(Options { audit: true, ..Options::default() });
+    let plane = ControlPlane::start(Options {
+        audit: true,
+        ..Options::default()
+    });
 
     let mut status = ExitCode::SUCCESS;
     for &(name, scenario) in SCENARIOS {
@@ -95,7 +100,11 @@ fn main() -> ExitCode {
         let started = Instant::now();
         let outcome = catch_unwind(AssertUnwindSafe(|| {
             let ns = plane.namespace_named(name);
-            let summary = scenario(&mut Run { args: &args, ns: &ns, rng: StdRng::seed_from_u64(seed) });
+            let summary = scenario(&mut Run {
+                args: &args,
+                ns: &ns,
+                rng: StdRng::seed_from_u64(seed),
+            });
             audit::check_versions(&ns);
             summary
         }));
@@ -103,7 +112,9 @@ fn main() -> ExitCode {
         match outcome {
             Ok(summary) => println!("ok      {name:9} {took:>6}  {summary}"),
             Err(_) => {
-                println!("FAILED  {name:9} {took:>6}  repeat it with the same flags and: {name} --seed {seed}");
+                println!(
+                    "FAILED  {name:9} {took:>6}  repeat it with the same flags and: {name} --seed {seed}"
+                );
                 status = ExitCode::FAILURE;
             }
         }

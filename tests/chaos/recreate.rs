@@ -27,7 +27,8 @@ pub fn run(run: &mut Run) -> String {
         bound_both("replicas: 0");
         run.dither(200);
         // Every other time the host misses the deletion, and learns from a new list that the object is another.
-        let silence = (cycle % 2 == 1).then(|| proxy.inject(trimsail_tests::Fault::Silence, |watch| !watch.is_lease()));
+        let silence = (cycle % 2 == 1)
+            .then(|| proxy.inject(trimsail_tests::Fault::Silence, |watch| !watch.is_lease()));
         ns.delete(WEB);
         ns.undefine_pools();
         run.dither(200);

@@ -17,11 +17,15 @@ unsafe extern "C" {
 }
 
 // SAFETY: the next library's `clock_gettime` is the C library's, which has this signature.
-static REAL: LazyLock<GetTime> =
-    LazyLock::new(|| unsafe { mem::transmute::<*mut c_void, GetTime>(dlsym(RTLD_NEXT, c"clock_gettime".as_ptr())) });
+static REAL: LazyLock<GetTime> = LazyLock::new(|| unsafe {
+    mem::transmute::<*mut c_void, GetTime>(dlsym(RTLD_NEXT, c"clock_gettime".as_ptr()))
+});
 
 fn shift() -> Option<c_long> {
-    fs::read_to_string(env::var_os("CLOCK_SHIFT_FILE")?).ok()?.parse().ok()
+    fs::read_to_string(env::var_os("CLOCK_SHIFT_FILE")?)
+        .ok()?
+        .parse()
+        .ok()
 }
 
 /// # Safety

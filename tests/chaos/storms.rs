@@ -52,8 +52,12 @@ pub fn run(run: &mut Run) -> String {
         match storm {
             Storm::Of(fault, share) => {
                 let rng = Mutex::new(StdRng::seed_from_u64(run.rng.random()));
-                let can_meet = move |request: &Request| request.is_write() || !matches!(fault, Fault::Status(409));
-                let storm = proxy.inject(fault, move |request| can_meet(request) && rng.lock().random_bool(share));
+                let can_meet = move |request: &Request| {
+                    request.is_write() || !matches!(fault, Fault::Status(409))
+                };
+                let storm = proxy.inject(fault, move |request| {
+                    can_meet(request) && rng.lock().random_bool(share)
+                });
                 fleet.order(step);
                 proxy.close_watches();
                 eventually("the storm has struck", || storm.hits() > 0);
@@ -87,21 +91,36 @@ pub fn run(run: &mut Run) -> String {
         }
         host.assert_running();
         let (repeats, request) = most_repeated(&proxy.requests(), began);
-        assert!(repeats <= MOST_REPEATS, "{storm:?} made the host send {request} {repeats} times in a second");
+        assert!(
+            repeats <= MOST_REPEATS,
+            "{storm:?} made the host send {request} {repeats} times in a second"
+        );
         busiest = busiest.max(repeats);
     }
 
     fleet.reach(State::Awake);
     fleet.check_only_own_counts();
-    format!("{} storms lost no step; no request came over {busiest} times a second", STORMS.len() * run.args.rounds)
+    format!(
+        "{} storms lost no step; no request came over {busiest} times a second",
+        STORMS.len() * run.args.rounds
+    )
 }
 
 fn most_repeated(requests: &[Request], began: Instant) -> (usize, String) {
     let mut repeats = HashMap::new();
     // The Events of a whole fleet go to one path.
-    for request in requests.iter().filter(|request| !request.path.ends_with("/events")) {
+    for request in requests
+        .iter()
+        .filter(|request| !request.path.ends_with("/events"))
+    {
         let second = request.at.saturating_duration_since(began).as_secs();
-        *repeats.entry((second, format!("{} {}", request.method, request.path))).or_insert(0) += 1;
+        *repeats
+            .entry((second, format!("{} {}", request.method, request.path)))
+            .or_insert(0) += 1;
     }
-    repeats.into_iter().map(|((_, request), count)| (count, request)).max().unwrap_or_default()
+    repeats
+        .into_iter()
+        .map(|((_, request), count)| (count, request))
+        .max()
+        .unwrap_or_default()
 }

@@ -41,7 +41,9 @@ fn main() {
 }
 
 fn follow_a_schedule(stage: &Stage) {
-    stage.heading("A schedule: web has 2 replicas of its own, and at least 6 by day. A day lasts 12 s here.");
+    stage.heading(
+        "A schedule: web has 2 replicas of its own, and at least 6 by day. A day lasts 12 s here.",
+    );
     stage.kubectl(&["apply", "-f", "examples/demo/web.yaml"]);
     stage.expect("web", 6);
     stage.expect("web", 2);
@@ -52,7 +54,9 @@ fn pause_and_resume(stage: &Stage) {
     stage.heading("A pause: one annotation beats every policy.");
     stage.kubectl(&["annotate", "deployment/web", &format!("{PAUSE}=0")]);
     stage.expect("web", 0);
-    consistently(Duration::from_secs(12), "web is paused", || stage.replicas("web") == 0);
+    consistently(Duration::from_secs(12), "web is paused", || {
+        stage.replicas("web") == 0
+    });
     stage.say("a whole day has passed, and web is still at 0");
     stage.kubectl(&["annotate", "deployment/web", &format!("{PAUSE}-")]);
     eventually("web has resumed", || stage.replicas("web") > 0);
@@ -71,7 +75,9 @@ fn replace_a_plugin(stage: &Stage) {
     stage.expect("cache", 5);
     stage.install("half of a file", &wanting(9)[..200]);
     stage.expect_refusal();
-    consistently(Duration::from_secs(2), "the last good version runs", || stage.replicas("cache") == 5);
+    consistently(Duration::from_secs(2), "the last good version runs", || {
+        stage.replicas("cache") == 5
+    });
     stage.say("cache is still at 5, on the last good version");
     stage.install("the good version again", &wanting(5));
 }

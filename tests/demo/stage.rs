@@ -18,10 +18,24 @@ pub struct Stage {
 impl Stage {
     pub fn start() -> Self {
         let controllers = &["deployment", "replicaset", "garbagecollector"];
-        let plane = ControlPlane::start(Options { crds: Crds::Compat, controllers, ..Options::default() });
+        let plane = ControlPlane::start(Options {
+            crds: Crds::Compat,
+            controllers,
+            ..Options::default()
+        });
         let (plugins, queue) = (Scratch::new(), Endpoint::start());
-        let host = plane.host().plugin_dir(plugins.path()).arg(format!("--endpoint=queue={}", queue.url())).start();
-        Self { host, ns: plane.namespace_named("default"), plugins, queue, started: Instant::now() }
+        let host = plane
+            .host()
+            .plugin_dir(plugins.path())
+            .arg(format!("--endpoint=queue={}", queue.url()))
+            .start();
+        Self {
+            host,
+            ns: plane.namespace_named("default"),
+            plugins,
+            queue,
+            started: Instant::now(),
+        }
     }
 
     pub fn heading(&self, text: &str) {
@@ -61,20 +75,27 @@ impl Stage {
                 && scaler["status"]["desiredReplicas"] == count
                 && self.replicas(name) == count
         });
-        self.say(&format!("{name} is at {count}: {}", text(&scaler["status"]["reason"])));
+        self.say(&format!(
+            "{name} is at {count}: {}",
+            text(&scaler["status"]["reason"])
+        ));
     }
 
     /// Waits for the host to log that it will not use a plugin's new bytes.
     pub fn expect_refusal(&self) {
         let is_refusal = |line: &Value| line["message"] == "plugin refused";
-        let line = wait_for("the host to refuse the file", || self.host.records().into_iter().find(is_refusal));
+        let line = wait_for("the host to refuse the file", || {
+            self.host.records().into_iter().find(is_refusal)
+        });
         self.say(&format!("the host refuses it: {}", text(&line["cause"])));
     }
 
     /// Says how to reach everything, and leaves it running until this process is ended.
     pub fn keep(&mut self) -> ! {
         let path = env::var_os("PATH").unwrap_or_default();
-        let tools = env::split_paths(&path).find(|folder| folder.join("kubectl").is_file()).expect("kubectl has run");
+        let tools = env::split_paths(&path)
+            .find(|folder| folder.join("kubectl").is_file())
+            .expect("kubectl has run");
         let program = fs::canonicalize(trimsail_path()).expect("it has run");
         println!(
             "

@@ -17,7 +17,11 @@ fn settled() -> (Namespace, Proxy, Host) {
 }
 
 fn scale_writes(proxy: &Proxy) -> Vec<Request> {
-    proxy.requests().into_iter().filter(Request::is_scale_write).collect()
+    proxy
+        .requests()
+        .into_iter()
+        .filter(Request::is_scale_write)
+        .collect()
 }
 
 #[test]
@@ -31,7 +35,11 @@ fn a_write_carries_an_explicit_zero_the_version_it_was_decided_on_and_the_field_
     let [write] = scale_writes(&proxy).try_into().unwrap();
     assert_eq!(write.body["spec"]["replicas"], 0);
     assert_eq!(write.body["metadata"]["resourceVersion"], version);
-    assert!(write.query.contains("fieldManager=trimsail"), "{}", write.query);
+    assert!(
+        write.query.contains("fieldManager=trimsail"),
+        "{}",
+        write.query
+    );
 }
 
 #[test]
@@ -69,18 +77,26 @@ fn a_throttled_write_waits_as_long_as_it_is_told_and_is_not_lost() {
 
     ns.wait_for_replicas(WEB, 5);
     let [refused, retried] = scale_writes(&proxy).try_into().unwrap();
-    assert!(retried.at - refused.at >= Duration::from_secs(3), "retried after {:?}", retried.at - refused.at);
+    assert!(
+        retried.at - refused.at >= Duration::from_secs(3),
+        "retried after {:?}",
+        retried.at - refused.at
+    );
 }
 
 #[test]
 fn a_failing_write_backs_off_is_reported_and_gives_way_to_a_newer_decision() {
     let (ns, proxy, _host) = settled();
-    let outage =
-        proxy.inject(Fault::Status(500), |write| write.is_scale_write() && write.body["spec"]["replicas"] == 5);
+    let outage = proxy.inject(Fault::Status(500), |write| {
+        write.is_scale_write() && write.body["spec"]["replicas"] == 5
+    });
 
     bound_web(&ns, "replicas: 5");
     let message = ns.wait_until_not_ready("web", "WriteFailed");
-    assert!(message.contains("a fault injected by the test"), "{message}");
+    assert!(
+        message.contains("a fault injected by the test"),
+        "{message}"
+    );
     let before = outage.hits();
     consistently(A_WHILE, "retries are few", || outage.hits() - before < 10);
 
@@ -93,19 +109,27 @@ fn a_failing_write_backs_off_is_reported_and_gives_way_to_a_newer_decision() {
 fn a_failing_write_is_not_forgotten_while_it_waits_for_status() {
     let (ns, proxy, _host) = settled();
     let says_ready = |status: &'static str| {
-        move |write: &Request| write.is_status_write() && condition(&write.body, "Ready")["status"] == status
+        move |write: &Request| {
+            write.is_status_write() && condition(&write.body, "Ready")["status"] == status
+        }
     };
     let _outage = proxy.inject(Fault::Status(500), Request::is_scale_write);
     let report = proxy.inject(Fault::Hold, says_ready("False"));
     bound_web(&ns, "replicas: 5");
     eventually("the report is in flight", || report.hits() > 0);
     proxy.clear();
-    consistently(A_WHILE, "the retry waits for it", || proxy.count(Request::is_scale_write) == 0);
+    consistently(A_WHILE, "the retry waits for it", || {
+        proxy.count(Request::is_scale_write) == 0
+    });
 
     drop(report);
 
-    eventually("the write is tried again", || proxy.count(Request::is_scale_write) > 0);
-    consistently(A_WHILE, "status never says Ready", || proxy.count(says_ready("True")) == 0);
+    eventually("the write is tried again", || {
+        proxy.count(Request::is_scale_write) > 0
+    });
+    consistently(A_WHILE, "status never says Ready", || {
+        proxy.count(says_ready("True")) == 0
+    });
 }
 
 #[test]
@@ -137,7 +161,12 @@ fn one_not_found_does_not_cost_the_saved_count() {
 fn after_a_watch_expires_the_new_list_brings_changes_and_drops_deleted_objects() {
     let (ns, proxy, _host) = settled();
     ns.deployment("api", 1);
-    schedule(&ns, "api", "target: {kind: Deployment, name: api}", &always(""));
+    schedule(
+        &ns,
+        "api",
+        "target: {kind: Deployment, name: api}",
+        &always(""),
+    );
     ns.wait_until_ready("api");
     let silence = proxy.inject(Fault::Silence, |watch| !watch.is_lease());
     ns.delete("deployment/api");
@@ -154,7 +183,9 @@ fn after_a_watch_expires_the_new_list_brings_changes_and_drops_deleted_objects()
 #[test]
 fn watches_that_cannot_be_reopened_back_off_and_then_catch_up() {
     let (ns, proxy, _host) = settled();
-    let outage = proxy.inject(Fault::Status(500), |request| request.path.ends_with("/scalers"));
+    let outage = proxy.inject(Fault::Status(500), |request| {
+        request.path.ends_with("/scalers")
+    });
     proxy.close_watches();
     eventually("the watch has failed", || outage.hits() > 0);
     bound_web(&ns, "min: 5");
@@ -170,7 +201,11 @@ fn watches_that_cannot_be_reopened_back_off_and_then_catch_up() {
 fn no_more_writes_are_in_flight_than_the_operator_allows() {
     let ns = Namespace::new();
     let proxy = ns.plane().proxy();
-    let _host = ns.host().through(&proxy).args(["--max-concurrent-writes", "2", "--lease-duration", "10m"]).start();
+    let _host = ns
+        .host()
+        .through(&proxy)
+        .args(["--max-concurrent-writes", "2", "--lease-duration", "10m"])
+        .start();
     let names = ["a", "b", "c", "d", "e"];
     for name in names {
         ns.deployment(name, 1);

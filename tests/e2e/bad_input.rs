@@ -10,20 +10,68 @@ fn each_mistake_is_named_on_its_own_scaler_while_a_neighbour_works() {
     let schedule = |config: &str| format!("policies: [{{plugin: schedule, config: {{{config}}}}}]");
     let window = |window: &str| schedule(&format!("windows: [{{{window}, replicas: 1}}]"));
     let mistakes = [
-        ("zone", schedule(&format!("timeZone: Europe/Berlim, {}", always("min: 1"))), "InvalidConfig", "Europe/Berlim"),
+        (
+            "zone",
+            schedule(&format!("timeZone: Europe/Berlim, {}", always("min: 1"))),
+            "InvalidConfig",
+            "Europe/Berlim",
+        ),
         ("key", schedule("stepz: []"), "InvalidConfig", "stepz"),
-        ("never", schedule("steps: [{cron: '0 0 30 2 *', min: 1}]"), "InvalidConfig", "steps[0]"),
-        ("crossed", schedule(&always("min: 5, max: 2")), "InvalidConfig", "steps[0]"),
-        ("empty", window("start: '0 8 * * *', end: '0 8 * * *'"), "InvalidConfig", "windows[0]"),
-        ("backwards", window("from: '2030-01-02T00:00', until: '2030-01-01T00:00'"), "InvalidConfig", "windows[0]"),
-        ("plugin", "policies: [{plugin: shedule}]".into(), "PluginNotFound", "shedule"),
-        ("twins", "policies: [{plugin: schedule}, {plugin: schedule}]".into(), "InvalidSpec", "spec.policies[1].name"),
-        ("interval", "interval: 10ms".into(), "InvalidSpec", "spec.interval"),
-        ("huge", schedule(&always("replicas: 2000000000")), "PolicyFailed", "maxReplicas"),
+        (
+            "never",
+            schedule("steps: [{cron: '0 0 30 2 *', min: 1}]"),
+            "InvalidConfig",
+            "steps[0]",
+        ),
+        (
+            "crossed",
+            schedule(&always("min: 5, max: 2")),
+            "InvalidConfig",
+            "steps[0]",
+        ),
+        (
+            "empty",
+            window("start: '0 8 * * *', end: '0 8 * * *'"),
+            "InvalidConfig",
+            "windows[0]",
+        ),
+        (
+            "backwards",
+            window("from: '2030-01-02T00:00', until: '2030-01-01T00:00'"),
+            "InvalidConfig",
+            "windows[0]",
+        ),
+        (
+            "plugin",
+            "policies: [{plugin: shedule}]".into(),
+            "PluginNotFound",
+            "shedule",
+        ),
+        (
+            "twins",
+            "policies: [{plugin: schedule}, {plugin: schedule}]".into(),
+            "InvalidSpec",
+            "spec.policies[1].name",
+        ),
+        (
+            "interval",
+            "interval: 10ms".into(),
+            "InvalidSpec",
+            "spec.interval",
+        ),
+        (
+            "huge",
+            schedule(&always("replicas: 2000000000")),
+            "PolicyFailed",
+            "maxReplicas",
+        ),
     ];
     for (name, fields, ..) in &mistakes {
         ns.deployment(name, 3);
-        ns.scaler(name, &format!("{{target: {{kind: Deployment, name: {name}}}, {fields}}}"));
+        ns.scaler(
+            name,
+            &format!("{{target: {{kind: Deployment, name: {name}}}, {fields}}}"),
+        );
     }
     ns.deployment("web", 3);
     bound_web(&ns, "min: 5");
@@ -45,7 +93,10 @@ fn the_api_server_refuses_what_the_schema_can_tell_is_wrong() {
         ))
     };
     for (spec, named) in [
-        (format!("{WEB_TARGET}, minReplicas: 5, maxReplicas: 2"), "minReplicas is above maxReplicas"),
+        (
+            format!("{WEB_TARGET}, minReplicas: 5, maxReplicas: 2"),
+            "minReplicas is above maxReplicas",
+        ),
         (format!("{WEB_TARGET}, minReplicas: -1"), "spec.minReplicas"),
         (format!("{WEB_TARGET}, onDelete: Forget"), "Restore"),
         (format!("{WEB_TARGET}, polices: []"), "polices"),
@@ -55,8 +106,14 @@ fn the_api_server_refuses_what_the_schema_can_tell_is_wrong() {
         let refusal = try_spec(&spec).unwrap_err().message;
         assert!(refusal.contains(named), "{spec}: {refusal}");
     }
-    try_spec(&format!("{WEB_TARGET}, minReplicas: 2, maxReplicas: 2, onDelete: Keep")).unwrap();
-    try_spec(&format!("{WEB_TARGET}, policies: [{{plugin: hpa, config: {{a: [1]}}}}]")).unwrap();
+    try_spec(&format!(
+        "{WEB_TARGET}, minReplicas: 2, maxReplicas: 2, onDelete: Keep"
+    ))
+    .unwrap();
+    try_spec(&format!(
+        "{WEB_TARGET}, policies: [{{plugin: hpa, config: {{a: [1]}}}}]"
+    ))
+    .unwrap();
 }
 
 #[test]
@@ -66,7 +123,10 @@ fn a_missing_target_is_named_and_scaled_when_it_appears() {
 
     bound_web(&ns, "min: 5");
     let message = ns.wait_until_not_ready("web", "TargetNotFound");
-    assert!(message.contains("Deployment") && message.contains("web"), "{message}");
+    assert!(
+        message.contains("Deployment") && message.contains("web"),
+        "{message}"
+    );
 
     ns.deployment("web", 1);
     ns.wait_for_replicas(WEB, 5);
@@ -78,13 +138,26 @@ fn a_kind_that_is_misspelt_or_cannot_be_scaled_is_named() {
     let ns = Namespace::new();
     let _host = ns.host().start();
 
-    schedule(&ns, "typo", "target: {apiVersion: apps/v1, kind: Deploymnet, name: web}", &always("min: 1"));
-    schedule(&ns, "daemons", "target: {apiVersion: apps/v1, kind: DaemonSet, name: web}", &always("min: 1"));
+    schedule(
+        &ns,
+        "typo",
+        "target: {apiVersion: apps/v1, kind: Deploymnet, name: web}",
+        &always("min: 1"),
+    );
+    schedule(
+        &ns,
+        "daemons",
+        "target: {apiVersion: apps/v1, kind: DaemonSet, name: web}",
+        &always("min: 1"),
+    );
 
     let typo = ns.wait_until_not_ready("typo", "KindNotFound");
     assert!(typo.contains("Deploymnet"), "{typo}");
     let daemons = ns.wait_until_not_ready("daemons", "KindNotFound");
-    assert!(daemons.contains("DaemonSet") && daemons.contains("scale"), "{daemons}");
+    assert!(
+        daemons.contains("DaemonSet") && daemons.contains("scale"),
+        "{daemons}"
+    );
 }
 
 #[test]
@@ -95,7 +168,12 @@ fn a_schedule_that_breaks_wakes_its_sleeping_target_at_the_old_size() {
     bound_web(&ns, "max: 0");
     ns.wait_for_replicas(WEB, 0);
 
-    schedule(&ns, "web", WEB_TARGET, &format!("timeZone: Nowhere, {}", always("max: 0")));
+    schedule(
+        &ns,
+        "web",
+        WEB_TARGET,
+        &format!("timeZone: Nowhere, {}", always("max: 0")),
+    );
 
     ns.wait_until_not_ready("web", "InvalidConfig");
     ns.wait_for_replicas(WEB, 7);
@@ -109,11 +187,21 @@ fn a_saved_count_outlives_a_broken_spec_and_a_restart_during_it() {
     bound_web(&ns, "replicas: 0");
     ns.wait_for_replicas(WEB, 0);
 
-    schedule(&ns, "web", &format!("{WEB_TARGET}, interval: soon"), &always("replicas: 0"));
+    schedule(
+        &ns,
+        "web",
+        &format!("{WEB_TARGET}, interval: soon"),
+        &always("replicas: 0"),
+    );
     ns.wait_until_not_ready("web", "InvalidSpec");
     host.terminate();
     let _host = ns.host().start();
-    schedule(&ns, "web", "target: {kind: Deploymnet, name: web}", &always("replicas: 0"));
+    schedule(
+        &ns,
+        "web",
+        "target: {kind: Deploymnet, name: web}",
+        &always("replicas: 0"),
+    );
     ns.wait_until_not_ready("web", "KindNotFound");
     bound_web(&ns, "");
 

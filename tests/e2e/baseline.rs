@@ -60,7 +60,8 @@ fn no_count_is_written_until_the_baseline_is_saved() {
 fn kubectl_scale_stands_inside_a_bound_and_is_reverted_outside_it() {
     let ns = Namespace::new();
     let _host = ns.host().start();
-    let kubectl_scale = |count: &str| succeed(ns.kubectl().args(["scale", WEB, "--replicas", count]));
+    let kubectl_scale =
+        |count: &str| succeed(ns.kubectl().args(["scale", WEB, "--replicas", count]));
     ns.deployment("web", 3);
     bound_web(&ns, "min: 2, max: 6");
     ns.wait_until_ready("web");
@@ -68,7 +69,9 @@ fn kubectl_scale_stands_inside_a_bound_and_is_reverted_outside_it() {
     kubectl_scale("5");
     wait_for_baseline(&ns, "web", 5, 5);
     kubectl_scale("9");
-    eventually("the count is back inside the bound", || ns.replicas(WEB) <= 6);
+    eventually("the count is back inside the bound", || {
+        ns.replicas(WEB) <= 6
+    });
 
     bound_web(&ns, "");
     ns.wait_until_ready("web");
@@ -132,7 +135,12 @@ fn pointing_a_scaler_at_another_target_gives_the_old_one_its_count_back() {
     bound_web(&ns, "replicas: 0");
     ns.wait_for_replicas(WEB, 0);
 
-    schedule(&ns, "web", "target: {kind: Deployment, name: api}", &always("replicas: 0"));
+    schedule(
+        &ns,
+        "web",
+        "target: {kind: Deployment, name: api}",
+        &always("replicas: 0"),
+    );
 
     ns.wait_for_replicas(WEB, 3);
     ns.wait_for_replicas("deployment/api", 0);
@@ -162,10 +170,15 @@ fn on_delete_keep_needs_no_finalizer_and_leaves_the_count() {
     ns.deployment("web", 3);
     bound_web(&ns, "replicas: 0");
     ns.wait_for_replicas(WEB, 0);
-    assert_eq!(ns.get("scaler/web")["metadata"]["finalizers"], json!(["trimsail.dev/restore-baseline"]));
+    assert_eq!(
+        ns.get("scaler/web")["metadata"]["finalizers"],
+        json!(["trimsail.dev/restore-baseline"])
+    );
 
     ns.patch("scaler/web", json!({"spec": {"onDelete": "Keep"}}));
-    ns.wait_until("scaler/web", |scaler| scaler["metadata"]["finalizers"][0].is_null());
+    ns.wait_until("scaler/web", |scaler| {
+        scaler["metadata"]["finalizers"][0].is_null()
+    });
     ns.delete("scaler/web");
 
     assert_eq!(ns.find("scaler/web"), None);
@@ -178,7 +191,12 @@ fn a_scaler_can_be_deleted_when_its_target_is_gone_or_its_spec_is_broken() {
     let _host = ns.host().start();
     for name in ["gone", "broken"] {
         ns.deployment(name, 3);
-        schedule(&ns, name, &format!("target: {{kind: Deployment, name: {name}}}"), &always("replicas: 0"));
+        schedule(
+            &ns,
+            name,
+            &format!("target: {{kind: Deployment, name: {name}}}"),
+            &always("replicas: 0"),
+        );
         ns.wait_for_replicas(&format!("deployment/{name}"), 0);
     }
     ns.delete("deployment/gone");

@@ -4,7 +4,8 @@ use serde_json::{Value, json};
 use trimsail_tests::schedules::*;
 use trimsail_tests::*;
 
-const HPA_TARGET: &str = "target: {apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, name: web}";
+const HPA_TARGET: &str =
+    "target: {apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, name: web}";
 
 fn bound_hpa(ns: &Namespace, bound: &str) {
     schedule(ns, "web", HPA_TARGET, &always(bound));
@@ -50,7 +51,10 @@ fn a_want_raises_the_minimum_at_most_to_the_maximum() {
 
     for (want, min) in [(5, 5), (20, 8), (1, 2)] {
         let policies = format!("policies: [{{plugin: formula, config: {{expression: '{want}'}}}}]");
-        ns.scaler("web", &format!("{{{HPA_TARGET}, behavior: {{immediate: true}}, {policies}}}"));
+        ns.scaler(
+            "web",
+            &format!("{{{HPA_TARGET}, behavior: {{immediate: true}}, {policies}}}"),
+        );
         ns.wait_for_range("web", min, 8);
     }
 }
@@ -77,7 +81,9 @@ fn a_persons_edit_of_the_pair_is_what_comes_back() {
     ns.wait_for_range("web", 6, 8);
 
     ns.patch("hpa/web", json!({"spec": {"maxReplicas": 20}}));
-    ns.wait_until("scaler/web", |scaler| *own_pair(scaler) == json!({"min": 2, "max": 20}));
+    ns.wait_until("scaler/web", |scaler| {
+        *own_pair(scaler) == json!({"min": 2, "max": 20})
+    });
     assert_eq!(ns.range("web"), (6, 20));
 
     bound_hpa(&ns, "");
@@ -109,7 +115,9 @@ fn the_real_hpa_controller_follows_the_range_and_leaves_a_sleeping_workload_alon
     wait_for_baseline(&ns, "web", 6, 6);
 
     bound_hpa(&ns, "max: 0");
-    ns.wait_until("hpa/web", |hpa| condition(hpa, "ScalingActive")["reason"] == "ScalingDisabled");
+    ns.wait_until("hpa/web", |hpa| {
+        condition(hpa, "ScalingActive")["reason"] == "ScalingDisabled"
+    });
     stays_at(&ns, WEB, 0);
 
     bound_hpa(&ns, "");
@@ -125,5 +133,8 @@ fn a_missing_hpa_is_named() {
     bound_hpa(&ns, "min: 6");
 
     let message = ns.wait_until_not_ready("web", "TargetNotFound");
-    assert!(message.contains("HorizontalPodAutoscaler") && message.contains("web"), "{message}");
+    assert!(
+        message.contains("HorizontalPodAutoscaler") && message.contains("web"),
+        "{message}"
+    );
 }

@@ -18,7 +18,11 @@ const START: u32 = 3;
 #[track_caller]
 fn workload(ns: &Namespace, name: &str, inputs: &str, policies: &str) {
     ns.deployment(name, START);
-    autoscale(ns, name, json!({"inputs": yaml(inputs), "policies": yaml(policies)}));
+    autoscale(
+        ns,
+        name,
+        json!({"inputs": yaml(inputs), "policies": yaml(policies)}),
+    );
 }
 
 /// Applies a Scaler of the Deployment with its name. It polls every second and has no damping, unless `fields` differ.
@@ -56,7 +60,10 @@ fn replicas(ns: &Namespace, name: &str) -> u32 {
 fn fails_with(ns: &Namespace, name: &str, cause: &str) -> Value {
     ns.wait_until(&format!("scaler/{name}"), |scaler| {
         let ready = condition(scaler, "Ready");
-        ready["status"] == "False" && ready["message"].as_str().is_some_and(|message| message.contains(cause))
+        ready["status"] == "False"
+            && ready["message"]
+                .as_str()
+                .is_some_and(|message| message.contains(cause))
     })
 }
 
@@ -71,15 +78,20 @@ fn is_refused(ns: &Namespace, name: &str, cause: &str) {
 #[track_caller]
 fn after_polls(requests: impl Fn() -> usize) {
     let before = requests();
-    eventually("there have been three more polls", || requests() >= before + 3);
+    eventually("there have been three more polls", || {
+        requests() >= before + 3
+    });
 }
 
 /// A host that may use `endpoint` under the name `api`.
 fn host_with(ns: &Namespace, endpoint: &Endpoint) -> HostBuilder {
-    ns.host().args(["--endpoint", &format!("api={}", endpoint.url())])
+    ns.host()
+        .args(["--endpoint", &format!("api={}", endpoint.url())])
 }
 
 fn config_map(ns: &Namespace, name: &str, data: Value) {
     let metadata = json!({"name": name, "labels": {"part": "queue"}});
-    ns.apply_object(&json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data}));
+    ns.apply_object(
+        &json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data}),
+    );
 }

@@ -17,7 +17,12 @@ fn a_deployment_and_a_stateful_set_sleep_and_wake_at_their_own_sizes() {
     ns.stateful_set("db", 2);
     let bound_both = |bound| {
         bound_web(&ns, bound);
-        schedule(&ns, "db", "target: {kind: StatefulSet, name: db}", &always(bound));
+        schedule(
+            &ns,
+            "db",
+            "target: {kind: StatefulSet, name: db}",
+            &always(bound),
+        );
     };
 
     bound_both("replicas: 0");
@@ -76,7 +81,9 @@ fn a_custom_resource_with_no_count_is_reported_without_a_hot_loop_and_a_bound_ca
     bound_pool(&ns, "");
     ns.wait_until_not_ready("pool", "ReplicasUnset");
     proxy.clear();
-    consistently(A_WHILE, "retries are few", || proxy.count(|request| request.path.contains("/pools")) < 5);
+    consistently(A_WHILE, "retries are few", || {
+        proxy.count(|request| request.path.contains("/pools")) < 5
+    });
 
     bound_pool(&ns, "replicas: 3");
     ns.wait_until(&workers, |pool| pool["spec"]["size"] == 3);
@@ -88,12 +95,23 @@ fn a_kind_is_watched_once_from_its_first_reference_to_its_last() {
     let ns = Namespace::new();
     let proxy = ns.plane().proxy();
     let _host = ns.host().through(&proxy).start();
-    let watches = || proxy.open_watches().iter().filter(|watch| watch.path.ends_with("/statefulsets")).count();
+    let watches = || {
+        proxy
+            .open_watches()
+            .iter()
+            .filter(|watch| watch.path.ends_with("/statefulsets"))
+            .count()
+    };
     assert_eq!(watches(), 0);
 
     for name in ["one", "two"] {
         ns.stateful_set(name, 1);
-        schedule(&ns, name, &format!("target: {{kind: StatefulSet, name: {name}}}"), &always("min: 2"));
+        schedule(
+            &ns,
+            name,
+            &format!("target: {{kind: StatefulSet, name: {name}}}"),
+            &always("min: 2"),
+        );
         ns.wait_for_replicas(&format!("statefulset/{name}"), 2);
     }
     eventually("there is one watch", || watches() == 1);
@@ -104,7 +122,12 @@ fn a_kind_is_watched_once_from_its_first_reference_to_its_last() {
     ns.delete("scaler/two");
     eventually("the watch has ended", || watches() == 0);
 
-    schedule(&ns, "one", "target: {kind: StatefulSet, name: one}", &always("min: 3"));
+    schedule(
+        &ns,
+        "one",
+        "target: {kind: StatefulSet, name: one}",
+        &always("min: 3"),
+    );
     ns.wait_for_replicas("statefulset/one", 3);
 }
 
@@ -113,7 +136,9 @@ fn a_dead_api_group_and_a_restart_of_the_api_server_harm_no_scaler() {
     let plane = ControlPlane::start(Options::default());
     plane.declare_api("dead.example", "v1", 1);
     eventually("the group is dead", || {
-        plane.call(Method::GET, "/apis/dead.example/v1", None).is_err_and(|error| error.code == 503)
+        plane
+            .call(Method::GET, "/apis/dead.example/v1", None)
+            .is_err_and(|error| error.code == 503)
     });
     let ns = plane.namespace();
     let mut host = plane.host().start();

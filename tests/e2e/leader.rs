@@ -9,7 +9,10 @@ const SHORT_LEASE: [&str; 2] = ["--lease-duration", "6s"];
 
 fn holder(ns: &Namespace) -> Option<String> {
     let lease = ns.list("leases").pop()?;
-    lease["spec"]["holderIdentity"].as_str().filter(|holder| !holder.is_empty()).map(String::from)
+    lease["spec"]["holderIdentity"]
+        .as_str()
+        .filter(|holder| !holder.is_empty())
+        .map(String::from)
 }
 
 #[test]
@@ -25,7 +28,10 @@ fn a_standby_writes_nothing_until_the_leader_releases_the_lease_on_sigterm() {
     bound_web(&ns, "replicas: 0");
     wait_for_baseline(&ns, "web", 0, 7);
     assert_eq!(proxy.count(Request::is_write), 0);
-    assert_eq!((standby.get("/healthz").0, standby.get("/readyz").0), (200, 200));
+    assert_eq!(
+        (standby.get("/healthz").0, standby.get("/readyz").0),
+        (200, 200)
+    );
 
     assert!(leader.terminate().success());
 
@@ -64,7 +70,9 @@ fn a_leader_whose_renewals_hang_stops_writing_and_leads_again_when_they_pass() {
     eventually("the Lease has expired", || Instant::now() > expiry);
     proxy.clear();
     bound_web(&ns, "min: 5");
-    consistently(A_WHILE, "the host writes nothing", || proxy.count(Request::is_work) == 0);
+    consistently(A_WHILE, "the host writes nothing", || {
+        proxy.count(Request::is_work) == 0
+    });
 
     drop(hang);
     ns.wait_for_replicas(WEB, 5);
@@ -87,7 +95,9 @@ fn a_leader_that_wakes_from_a_freeze_does_not_write_over_its_successor() {
     old.thaw();
 
     old.get("/healthz");
-    consistently(A_WHILE, "the old leader writes nothing", || proxy.count(Request::is_work) == 0);
+    consistently(A_WHILE, "the old leader writes nothing", || {
+        proxy.count(Request::is_work) == 0
+    });
 }
 
 /// The write stays in flight until the result is dropped.
@@ -126,7 +136,9 @@ fn a_deleted_scaler_stays_to_undo_the_write_that_a_dead_leader_left_in_flight() 
     ns.delete("scaler/web");
     let _new = ns.host().start();
     eventually("the successor has taken it up", || {
-        ns.list("scalers").iter().all(|scaler| scaler["status"]["reason"] == "giving back its baseline")
+        ns.list("scalers")
+            .iter()
+            .all(|scaler| scaler["status"]["reason"] == "giving back its baseline")
     });
     assert_eq!(ns.list("scalers").len(), 1);
     let mut watcher = ns.watch(WEB);
@@ -140,12 +152,28 @@ fn a_deleted_scaler_stays_to_undo_the_write_that_a_dead_leader_left_in_flight() 
 
 #[test]
 fn hosts_with_their_own_namespaces_and_leases_share_a_cluster() {
-    let (admin, listed, labelled, neither) = (Namespace::new(), Namespace::new(), Namespace::new(), Namespace::new());
-    let shard = |ns: &Namespace| admin.label(&format!("namespace/{}", ns.name()), "shard", admin.name());
+    let (admin, listed, labelled, neither) = (
+        Namespace::new(),
+        Namespace::new(),
+        Namespace::new(),
+        Namespace::new(),
+    );
+    let shard =
+        |ns: &Namespace| admin.label(&format!("namespace/{}", ns.name()), "shard", admin.name());
     shard(&labelled);
     let hosts = admin.plane().host().admin_namespace(admin.name());
-    let _one = hosts.clone().args(["--lease-name", "one", "--watch-namespace", listed.name()]).start();
-    let _two = hosts.args(["--lease-name", "two", "--namespace-selector", &format!("shard={}", admin.name())]).start();
+    let _one = hosts
+        .clone()
+        .args(["--lease-name", "one", "--watch-namespace", listed.name()])
+        .start();
+    let _two = hosts
+        .args([
+            "--lease-name",
+            "two",
+            "--namespace-selector",
+            &format!("shard={}", admin.name()),
+        ])
+        .start();
 
     for ns in [&neither, &listed, &labelled] {
         ns.deployment("web", 1);

@@ -46,7 +46,9 @@ impl Page {
 
     /// As GitHub names a heading.
     fn add_anchor(&mut self, heading: &str) {
-        let slug = heading.to_lowercase().replace(|c: char| !c.is_alphanumeric() && !" -_".contains(c), "");
+        let slug = heading
+            .to_lowercase()
+            .replace(|c: char| !c.is_alphanumeric() && !" -_".contains(c), "");
         let slug = slug.replace(' ', "-");
         let (mut anchor, mut repeats) = (slug.clone(), 0);
         while !self.anchors.insert(anchor) {
@@ -57,48 +59,86 @@ impl Page {
 
     /// The file and the anchor of each link within the checkout.
     fn local_links<'a>(&'a self, path: &'a Path) -> impl Iterator<Item = (PathBuf, &'a str)> {
-        self.links.iter().filter(|link| !link.contains(':')).map(move |link| {
-            let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
-            (if file.is_empty() { path.into() } else { path.with_file_name(file) }, anchor)
-        })
+        self.links
+            .iter()
+            .filter(|link| !link.contains(':'))
+            .map(move |link| {
+                let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
+                (
+                    if file.is_empty() {
+                        path.into()
+                    } else {
+                        path.with_file_name(file)
+                    },
+                    anchor,
+                )
+            })
     }
 }
 
 fn here_documents(script: &str) -> Vec<String> {
     let (mut lines, mut found) = (script.lines(), Vec::new());
     while lines.any(|line| line.contains("kubectl") && line.contains("<<")) {
-        found.push(lines.by_ref().take_while(|line| *line != "EOF").flat_map(|line| [line, "\n"]).collect());
+        found.push(
+            lines
+                .by_ref()
+                .take_while(|line| *line != "EOF")
+                .flat_map(|line| [line, "\n"])
+                .collect(),
+        );
     }
     found
 }
 
 fn files(folder: &str, extension: &str) -> Vec<PathBuf> {
-    let is_ours = |name: &str| !name.starts_with('.') && !["target", "node_modules"].contains(&name);
+    let is_ours =
+        |name: &str| !name.starts_with('.') && !["target", "node_modules"].contains(&name);
     let entries = WalkDir::new(checkout(folder)).min_depth(1).into_iter();
-    let paths = entries.filter_entry(|entry| is_ours(&entry.file_name().to_string_lossy())).flatten();
-    paths.map(|entry| entry.into_path()).filter(|path| path.extension().is_some_and(|e| e == extension)).collect()
+    let paths = entries
+        .filter_entry(|entry| is_ours(&entry.file_name().to_string_lossy()))
+        .flatten();
+    paths
+        .map(|entry| entry.into_path())
+        .filter(|path| path.extension().is_some_and(|e| e == extension))
+        .collect()
 }
 
 fn yaml_blocks() -> Vec<(PathBuf, String)> {
-    let blocks = |path: PathBuf| Page::read(&path).yaml.into_iter().map(move |block| (path.clone(), block));
+    let blocks = |path: PathBuf| {
+        Page::read(&path)
+            .yaml
+            .into_iter()
+            .map(move |block| (path.clone(), block))
+    };
     files("", "md").into_iter().flat_map(blocks).collect()
 }
 
 #[test]
 fn every_manifest_in_the_manual_and_the_examples_is_accepted() {
     let ns = Namespace::new();
-    let examples = files("examples", "yaml").into_iter().map(|path| (path.clone(), fs::read_to_string(path).unwrap()));
+    let examples = files("examples", "yaml")
+        .into_iter()
+        .map(|path| (path.clone(), fs::read_to_string(path).unwrap()));
     let (mut checked, mut faults) = (0, Vec::new());
     for (path, source) in yaml_blocks().into_iter().chain(examples) {
         if !source.lines().any(|line| line.starts_with("apiVersion:")) {
             continue;
         }
-        let objects: Vec<Value> = serde_saphyr::from_multiple(&source).unwrap_or_else(|e| panic!("{path:?}: {e}"));
-        for object in objects.iter().filter(|object| object["apiVersion"].is_string()) {
-            let is_ours = object["kind"] == "Scaler" || text(&object["apiVersion"]).contains("trimsail");
+        let objects: Vec<Value> =
+            serde_saphyr::from_multiple(&source).unwrap_or_else(|e| panic!("{path:?}: {e}"));
+        for object in objects
+            .iter()
+            .filter(|object| object["apiVersion"].is_string())
+        {
+            let is_ours =
+                object["kind"] == "Scaler" || text(&object["apiVersion"]).contains("trimsail");
             if is_served(&ns, object) {
                 checked += 1;
-                faults.extend(dry_run(&ns, object).err().map(|why| format!("{path:?}, {}: {why}", object["kind"])));
+                faults.extend(
+                    dry_run(&ns, object)
+                        .err()
+                        .map(|why| format!("{path:?}, {}: {why}", object["kind"])),
+                );
             } else if is_ours {
                 faults.push(format!("{path:?}: nothing serves {}", object["apiVersion"]));
             }
@@ -110,11 +150,18 @@ fn every_manifest_in_the_manual_and_the_examples_is_accepted() {
 
 #[test]
 fn every_block_headed_values_yaml_renders_the_chart() {
-    let blocks: Vec<_> = yaml_blocks().into_iter().filter(|(_, block)| block.starts_with("# values.yaml")).collect();
+    let blocks: Vec<_> = yaml_blocks()
+        .into_iter()
+        .filter(|(_, block)| block.starts_with("# values.yaml"))
+        .collect();
     assert!(!blocks.is_empty());
     for (path, block) in blocks {
         let values = yaml(&block);
-        assert_eq!(helm::render(&checkout("deploy/chart"), &values).err(), None, "{path:?}");
+        assert_eq!(
+            helm::render(&checkout("deploy/chart"), &values).err(),
+            None,
+            "{path:?}"
+        );
     }
 }
 
@@ -123,9 +170,14 @@ fn every_relative_link_leads_to_a_file_and_a_heading() {
     let mut faults = Vec::new();
     for path in files("", "md") {
         for (file, anchor) in Page::read(&path).local_links(&path) {
-            let has_headings = !anchor.is_empty() && file.extension().is_some_and(|extension| extension == "md");
+            let has_headings =
+                !anchor.is_empty() && file.extension().is_some_and(|extension| extension == "md");
             if !file.exists() || has_headings && !Page::read(&file).anchors.contains(anchor) {
-                faults.push(format!("{} links to {}#{anchor}", path.display(), file.display()));
+                faults.push(format!(
+                    "{} links to {}#{anchor}",
+                    path.display(),
+                    file.display()
+                ));
             }
         }
     }
@@ -135,12 +187,18 @@ fn every_relative_link_leads_to_a_file_and_a_heading() {
 #[test]
 fn the_index_lists_every_page_or_its_folders_index() {
     let links_of = |index: &Path| -> Vec<PathBuf> {
-        Page::read(index).local_links(index).filter_map(|(file, _)| file.canonicalize().ok()).collect()
+        Page::read(index)
+            .local_links(index)
+            .filter_map(|(file, _)| file.canonicalize().ok())
+            .collect()
     };
     let index = checkout("docs/README.md").canonicalize().unwrap();
     let mut listed = links_of(&index);
-    let inner: Vec<_> =
-        listed.iter().filter(|page| page.ends_with("README.md")).flat_map(|page| links_of(page)).collect();
+    let inner: Vec<_> = listed
+        .iter()
+        .filter(|page| page.ends_with("README.md"))
+        .flat_map(|page| links_of(page))
+        .collect();
     listed.extend(inner.into_iter().chain([index]));
     let mut pages = files("docs", "md");
     pages.retain(|page| !listed.contains(&page.canonicalize().unwrap()));
@@ -150,18 +208,33 @@ fn the_index_lists_every_page_or_its_folders_index() {
 #[test]
 fn every_alert_and_every_reason_has_its_advice() {
     let read = |path: &str| fs::read_to_string(checkout(path)).unwrap();
-    let (alerts, operations) = (yaml(&read("deploy/chart/files/alerts.yaml")), read("docs/operations.md"));
+    let (alerts, operations) = (
+        yaml(&read("deploy/chart/files/alerts.yaml")),
+        read("docs/operations.md"),
+    );
     for rule in each(&alerts["groups"][0]["rules"]) {
-        assert!(operations.contains(&format!("`{}`", text(&rule["alert"]))), "operations.md lacks {}", rule["alert"]);
+        assert!(
+            operations.contains(&format!("`{}`", text(&rule["alert"]))),
+            "operations.md lacks {}",
+            rule["alert"]
+        );
     }
 
     let status = read("host/api/src/scaler/status.rs");
-    let variants = status.lines().skip_while(|line| !line.contains("enum NotReady")).take_while(|line| *line != "}");
-    let reasons: Vec<_> =
-        variants.filter(|line| !line.contains("//")).filter_map(|line| line.strip_suffix(',')).collect();
+    let variants = status
+        .lines()
+        .skip_while(|line| !line.contains("enum NotReady"))
+        .take_while(|line| *line != "}");
+    let reasons: Vec<_> = variants
+        .filter(|line| !line.contains("//"))
+        .filter_map(|line| line.strip_suffix(','))
+        .collect();
     assert!(reasons.len() > 10);
     let troubleshooting = read("docs/troubleshooting.md");
     for reason in reasons {
-        assert!(troubleshooting.contains(&format!("`{}`", reason.trim())), "troubleshooting.md lacks {reason}");
+        assert!(
+            troubleshooting.contains(&format!("`{}`", reason.trim())),
+            "troubleshooting.md lacks {reason}"
+        );
     }
 }

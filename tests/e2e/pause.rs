@@ -17,13 +17,22 @@ fn an_annotation_alone_on_the_target_the_scaler_or_the_namespace_pauses_and_resu
     let _host = ns.host().start();
     ns.deployment("web", 1);
     // With a day's interval, nothing but the annotation can prompt an evaluation.
-    schedule(&ns, "web", &format!("{WEB_TARGET}, interval: 24h, minReplicas: 1"), &always("min: 4"));
+    schedule(
+        &ns,
+        "web",
+        &format!("{WEB_TARGET}, interval: 24h, minReplicas: 1"),
+        &always("min: 4"),
+    );
     ns.wait_for_replicas(WEB, 4);
 
     for (object, key, count) in [
         (WEB, PAUSED_REPLICAS, 0),
         ("scaler/web", "autoscaling.keda.sh/paused-replicas", 2),
-        (&format!("namespace/{}", ns.name()), "v1.custompodautoscaler.com/paused-replicas", 9),
+        (
+            &format!("namespace/{}", ns.name()),
+            "v1.custompodautoscaler.com/paused-replicas",
+            9,
+        ),
     ] {
         ns.annotate(object, key, count.to_string().as_str());
         ns.wait_for_replicas(WEB, count);
@@ -82,7 +91,10 @@ fn paused_until_ends_by_itself() {
 #[test]
 fn a_pause_applies_while_the_metric_source_is_down_and_a_plugin_is_missing() {
     let ns = Namespace::new();
-    let _host = ns.host().args(["--endpoint", "queue=http://127.0.0.1:0"]).start();
+    let _host = ns
+        .host()
+        .args(["--endpoint", "queue=http://127.0.0.1:0"])
+        .start();
     ns.deployment("web", 3);
     ns.scaler(
         "web",
@@ -130,7 +142,9 @@ fn a_pause_that_was_lifted_does_not_come_back_from_old_status_after_a_restart() 
     ns.deployment("web", 3);
     bound_web(&ns, "");
     ns.annotate(WEB, PAUSED_REPLICAS, "0");
-    ns.wait_until("scaler/web", |scaler| is_paused(scaler) && scaler["status"]["currentReplicas"] == 0);
+    ns.wait_until("scaler/web", |scaler| {
+        is_paused(scaler) && scaler["status"]["currentReplicas"] == 0
+    });
 
     host.kill();
     ns.release_lease();
@@ -138,7 +152,9 @@ fn a_pause_that_was_lifted_does_not_come_back_from_old_status_after_a_restart() 
     ns.scale(WEB, 3);
     let _host = ns.host().through(&proxy).start();
 
-    ns.wait_until("scaler/web", |scaler| !is_paused(scaler) && scaler["status"]["currentReplicas"] == 3);
+    ns.wait_until("scaler/web", |scaler| {
+        !is_paused(scaler) && scaler["status"]["currentReplicas"] == 3
+    });
     assert_eq!(proxy.count(Request::is_scale_write), 0);
 }
 
@@ -152,6 +168,9 @@ fn a_pause_that_cannot_be_read_holds_the_count_and_is_reported() {
     bound_web(&ns, "replicas: 5");
 
     let message = ns.wait_until_not_ready("web", "InvalidPause");
-    assert!(message.contains(PAUSED_REPLICAS) && message.contains("a few"), "{message}");
+    assert!(
+        message.contains(PAUSED_REPLICAS) && message.contains("a few"),
+        "{message}"
+    );
     assert_eq!(ns.replicas(WEB), 3);
 }

@@ -40,7 +40,9 @@ fn wait_for_trouble(ns: &Namespace, name: &str, reason: &str, words: &str) -> Va
         ready["status"] == "False"
             && ready["reason"] == reason
             && ready["observedGeneration"] == plugin["metadata"]["generation"]
-            && ready["message"].as_str().is_some_and(|message| message.contains(words))
+            && ready["message"]
+                .as_str()
+                .is_some_and(|message| message.contains(words))
     });
     plugin["status"].clone()
 }

@@ -15,15 +15,40 @@ fn status_and_kubectl_show_the_counts_and_the_verdicts_behind_them() {
     ns.wait_for_replicas(WEB, 5);
     ns.report_replicas(WEB, 4);
 
-    let scaler = ns.wait_until("scaler/web", |scaler| is_ready(scaler) && first_target(scaler)["actual"] == 4);
+    let scaler = ns.wait_until("scaler/web", |scaler| {
+        is_ready(scaler) && first_target(scaler)["actual"] == 4
+    });
 
     let target = first_target(&scaler);
-    assert_eq!([&target["configured"], &target["desired"], &target["baseline"]], [5, 5, 3]);
-    assert_eq!(target["policies"][0]["verdicts"], json!([{"bound": {"min": 5}}]));
-    assert!(target["policies"][0]["digest"].as_str().unwrap().starts_with("sha256:"));
+    assert_eq!(
+        [
+            &target["configured"],
+            &target["desired"],
+            &target["baseline"]
+        ],
+        [5, 5, 3]
+    );
+    assert_eq!(
+        target["policies"][0]["verdicts"],
+        json!([{"bound": {"min": 5}}])
+    );
+    assert!(
+        target["policies"][0]["digest"]
+            .as_str()
+            .unwrap()
+            .starts_with("sha256:")
+    );
     let table = succeed(ns.kubectl().args(["get", "scalers"]));
-    let rows: Vec<Vec<&str>> = table.lines().map(|row| row.split_whitespace().collect()).collect();
-    assert_eq!(rows[0], ["NAME", "TARGET", "CURRENT", "DESIRED", "READY", "REASON", "AGE"]);
+    let rows: Vec<Vec<&str>> = table
+        .lines()
+        .map(|row| row.split_whitespace().collect())
+        .collect();
+    assert_eq!(
+        rows[0],
+        [
+            "NAME", "TARGET", "CURRENT", "DESIRED", "READY", "REASON", "AGE"
+        ]
+    );
     assert_eq!(rows[1][..5], ["web", "Deployment/web", "5", "5", "True"]);
     assert!(table.contains("schedule"), "{table}");
 }
@@ -37,10 +62,18 @@ fn every_change_is_an_event_on_the_workload_and_a_log_line() {
     for (from, to) in [(3, 5), (5, 6), (6, 5)] {
         bound_web(&ns, &format!("replicas: {to}"));
         let event = ns.wait_for_event(WEB, &format!("from {from} to {to}"));
-        assert_eq!(event["involvedObject"]["uid"], ns.get(WEB)["metadata"]["uid"]);
-        assert!(event["message"].as_str().unwrap().contains("schedule"), "{event}");
+        assert_eq!(
+            event["involvedObject"]["uid"],
+            ns.get(WEB)["metadata"]["uid"]
+        );
+        assert!(
+            event["message"].as_str().unwrap().contains("schedule"),
+            "{event}"
+        );
         eventually("the change is logged", || {
-            host.records().iter().any(|line| line["from"] == from && line["to"] == to)
+            host.records()
+                .iter()
+                .any(|line| line["from"] == from && line["to"] == to)
         });
     }
 }
@@ -49,13 +82,20 @@ fn every_change_is_an_event_on_the_workload_and_a_log_line() {
 fn a_scalers_series_appear_and_go_with_it() {
     let ns = Namespace::new();
     let host = ns.host().start();
-    let series = || host.metrics().series().filter(|(series, _)| series.contains("\"web\"")).count();
+    let series = || {
+        host.metrics()
+            .series()
+            .filter(|(series, _)| series.contains("\"web\""))
+            .count()
+    };
     ns.deployment("web", 3);
 
     bound_web(&ns, "min: 5");
     eventually("the desired count is exported", || {
-        host.metrics().get("trimsail_scaler_desired_replicas", &[("namespace", ns.name()), ("scaler", "web")])
-            == Some(5.0)
+        host.metrics().get(
+            "trimsail_scaler_desired_replicas",
+            &[("namespace", ns.name()), ("scaler", "web")],
+        ) == Some(5.0)
     });
 
     ns.delete("scaler/web");
@@ -68,7 +108,12 @@ fn an_idle_host_makes_no_request_but_lease_renewals() {
     let proxy = ns.plane().proxy();
     let _host = ns.host().through(&proxy).start();
     ns.deployment("web", 3);
-    schedule(&ns, "web", &format!("{WEB_TARGET}, interval: 1s"), &always("min: 5"));
+    schedule(
+        &ns,
+        "web",
+        &format!("{WEB_TARGET}, interval: 1s"),
+        &always("min: 5"),
+    );
     ns.wait_for_event(WEB, "to 5");
     wait_for_baseline(&ns, "web", 5, 3);
     // Other tests add CRDs to this cluster, which rightly makes the host look at what is served.
@@ -79,8 +124,12 @@ fn an_idle_host_makes_no_request_but_lease_renewals() {
         proxy.count(asks) == 0
     });
 
-    consistently(Duration::from_secs(5), "the host asks for nothing", || proxy.count(asks) == 0);
-    eventually("the Lease is renewed", || proxy.count(|request| request.is_lease() && request.is_write()) > 0);
+    consistently(Duration::from_secs(5), "the host asks for nothing", || {
+        proxy.count(asks) == 0
+    });
+    eventually("the Lease is renewed", || {
+        proxy.count(|request| request.is_lease() && request.is_write()) > 0
+    });
 }
 
 #[test]
@@ -91,12 +140,18 @@ fn a_restart_rewrites_nothing() {
     ns.deployment("web", 3);
     bound_web(&ns, "min: 5");
     ns.wait_until("scaler/web", |scaler| {
-        is_ready(scaler) && first_target(scaler)["configured"] == 5 && first_target(scaler)["announced"].is_null()
+        is_ready(scaler)
+            && first_target(scaler)["configured"] == 5
+            && first_target(scaler)["announced"].is_null()
     });
     host.terminate();
 
     let _host = ns.host().through(&proxy).start();
 
-    eventually("it leads", || proxy.count(|request| request.is_lease() && request.is_write()) >= 2);
-    consistently(A_WHILE, "it writes only the Lease", || proxy.count(Request::is_work) == 0);
+    eventually("it leads", || {
+        proxy.count(|request| request.is_lease() && request.is_write()) >= 2
+    });
+    consistently(A_WHILE, "it writes only the Lease", || {
+        proxy.count(Request::is_work) == 0
+    });
 }

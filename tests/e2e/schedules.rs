@@ -20,7 +20,11 @@ fn the_count_drops_at_the_edge_of_a_window_and_not_before() {
 
     // The default stabilisation window is five minutes, so this wait would time out if it applied.
     ns.wait_for_replicas(WEB, 2);
-    let write = proxy.requests().into_iter().rfind(Request::is_scale_write).unwrap();
+    let write = proxy
+        .requests()
+        .into_iter()
+        .rfind(Request::is_scale_write)
+        .unwrap();
     let written_at = started.1 + write.at.duration_since(started.0);
     assert!(written_at >= edge, "written at {written_at}, before {edge}");
 }
@@ -48,11 +52,18 @@ fn a_step_that_passed_while_the_host_was_stopped_is_applied_when_it_goes_on() {
     let mut host = ns.host().start();
     ns.deployment("web", 4);
     let edge = seconds_from_now(4);
-    schedule(&ns, "web", WEB_TARGET, &switch_at(edge, "replicas: 0", "min: 6"));
+    schedule(
+        &ns,
+        "web",
+        WEB_TARGET,
+        &switch_at(edge, "replicas: 0", "min: 6"),
+    );
     ns.wait_until_ready("web");
 
     host.freeze();
-    eventually("the edge is well past", || Timestamp::now() > edge + A_WHILE);
+    eventually("the edge is well past", || {
+        Timestamp::now() > edge + A_WHILE
+    });
     host.thaw();
 
     ns.wait_for_replicas(WEB, 6);
@@ -61,16 +72,30 @@ fn a_step_that_passed_while_the_host_was_stopped_is_applied_when_it_goes_on() {
 #[test]
 fn status_gives_the_next_step_as_an_absolute_time_in_the_schedules_zone_not_the_hosts() {
     let ns = Namespace::new();
-    let _host = ns.host().env("TZ", "America/Denver").env("TZDIR", "/nonexistent").start();
+    let _host = ns
+        .host()
+        .env("TZ", "America/Denver")
+        .env("TZDIR", "/nonexistent")
+        .start();
     ns.deployment("web", 1);
     let tomorrow = Timestamp::now() + SignedDuration::from_hours(36);
     let day = tomorrow.strftime("%F");
     let window = format!("{{from: '{day}T12:00', until: '{day}T13:00', min: 7}}");
 
-    schedule(&ns, "web", WEB_TARGET, &format!("timeZone: Asia/Shanghai, windows: [{window}]"));
+    schedule(
+        &ns,
+        "web",
+        WEB_TARGET,
+        &format!("timeZone: Asia/Shanghai, windows: [{window}]"),
+    );
 
-    let scaler = ns.wait_until("scaler/web", |scaler| first_target(scaler)["nextChange"].is_object());
-    assert_eq!(first_target(&scaler)["nextChange"]["at"], format!("{day}T04:00:00Z"));
+    let scaler = ns.wait_until("scaler/web", |scaler| {
+        first_target(scaler)["nextChange"].is_object()
+    });
+    assert_eq!(
+        first_target(&scaler)["nextChange"]["at"],
+        format!("{day}T04:00:00Z")
+    );
     assert_eq!(first_target(&scaler)["nextChange"]["replicas"], 7);
 }
 
@@ -80,7 +105,12 @@ fn an_announced_edge_needs_no_status_write_before_the_scale_write() {
     let proxy = ns.plane().proxy();
     let _host = ns.host().through(&proxy).start();
     ns.deployment("web", 3);
-    schedule(&ns, "web", WEB_TARGET, &switch_at(seconds_from_now(6), "", "replicas: 0"));
+    schedule(
+        &ns,
+        "web",
+        WEB_TARGET,
+        &switch_at(seconds_from_now(6), "", "replicas: 0"),
+    );
     ns.wait_until("scaler/web", |scaler| {
         first_target(scaler)["announced"][0]["replicas"] == 0 || ns.replicas(WEB) == 0
     });
@@ -98,9 +128,17 @@ fn awake_until_wakes_a_sleeping_target_until_then() {
     bound_web(&ns, "replicas: 0");
     ns.wait_for_replicas(WEB, 0);
 
-    ns.annotate(WEB, "trimsail.dev/awake-until", seconds_from_now(3600).to_string().as_str());
+    ns.annotate(
+        WEB,
+        "trimsail.dev/awake-until",
+        seconds_from_now(3600).to_string().as_str(),
+    );
     ns.wait_for_replicas(WEB, 3);
-    ns.annotate(WEB, "trimsail.dev/awake-until", seconds_from_now(1).to_string().as_str());
+    ns.annotate(
+        WEB,
+        "trimsail.dev/awake-until",
+        seconds_from_now(1).to_string().as_str(),
+    );
     ns.wait_for_replicas(WEB, 0);
 }
 
@@ -110,12 +148,31 @@ fn limits_cut_a_bound_short_and_status_says_so() {
     let _host = ns.host().start();
     ns.deployment("web", 3);
 
-    schedule(&ns, "web", &format!("{WEB_TARGET}, maxReplicas: 5"), &always("min: 9"));
+    schedule(
+        &ns,
+        "web",
+        &format!("{WEB_TARGET}, maxReplicas: 5"),
+        &always("min: 9"),
+    );
     ns.wait_for_replicas(WEB, 5);
-    let scaler = ns.wait_until("scaler/web", |scaler| condition(scaler, "Limited")["status"] == "True");
-    assert!(condition(&scaler, "Limited")["message"].as_str().unwrap().contains("maxReplicas"));
+    let scaler = ns.wait_until("scaler/web", |scaler| {
+        condition(scaler, "Limited")["status"] == "True"
+    });
+    assert!(
+        condition(&scaler, "Limited")["message"]
+            .as_str()
+            .unwrap()
+            .contains("maxReplicas")
+    );
 
-    schedule(&ns, "web", &format!("{WEB_TARGET}, maxReplicas: 9"), &always("min: 9"));
+    schedule(
+        &ns,
+        "web",
+        &format!("{WEB_TARGET}, maxReplicas: 9"),
+        &always("min: 9"),
+    );
     ns.wait_for_replicas(WEB, 9);
-    ns.wait_until("scaler/web", |scaler| condition(scaler, "Limited")["status"] != "True");
+    ns.wait_until("scaler/web", |scaler| {
+        condition(scaler, "Limited")["status"] != "True"
+    });
 }

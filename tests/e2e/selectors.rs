@@ -30,10 +30,17 @@ fn each_match_sleeps_and_wakes_at_its_own_size_across_kill_9_and_a_newcomer_join
     schedule(&ns, "nights", EVERYTHING, &always(""));
     let _host = ns.host().start();
 
-    for (workload, count) in [(WEB, 3), ("statefulset/db", 2), ("deployment/late", 5), ("deployment/off", 0)] {
+    for (workload, count) in [
+        (WEB, 3),
+        ("statefulset/db", 2),
+        ("deployment/late", 5),
+        ("deployment/off", 0),
+    ] {
         ns.wait_for_replicas(workload, count);
     }
-    ns.wait_until("scaler/nights", |scaler| is_ready(scaler) && scaler["status"]["currentReplicas"] == 10);
+    ns.wait_until("scaler/nights", |scaler| {
+        is_ready(scaler) && scaler["status"]["currentReplicas"] == 10
+    });
 }
 
 #[test]
@@ -45,11 +52,28 @@ fn only_the_named_labels_and_kinds_match() {
     ns.stateful_set("web", 3);
 
     let selector = "{matchExpressions: [{key: app, operator: In, values: [web]}]}";
-    schedule(&ns, "nights", &format!("target: {{selector: {selector}, kinds: [Deployment]}}"), &always("replicas: 0"));
+    schedule(
+        &ns,
+        "nights",
+        &format!("target: {{selector: {selector}, kinds: [Deployment]}}"),
+        &always("replicas: 0"),
+    );
 
     ns.wait_for_replicas(WEB, 0);
-    assert_eq!(ns.wait_until_ready("nights")["status"]["targets"].as_array().unwrap().len(), 1);
-    assert_eq!((ns.replicas("deployment/api"), ns.replicas("statefulset/web")), (3, 3));
+    assert_eq!(
+        ns.wait_until_ready("nights")["status"]["targets"]
+            .as_array()
+            .unwrap()
+            .len(),
+        1
+    );
+    assert_eq!(
+        (
+            ns.replicas("deployment/api"),
+            ns.replicas("statefulset/web")
+        ),
+        (3, 3)
+    );
 }
 
 #[test]
@@ -63,19 +87,32 @@ fn a_sleeping_workload_that_leaves_the_selection_gets_its_count_back() {
         workload
     });
     let [annotated, labelled, relabelled, unseen, staying] = &workloads;
-    schedule(&ns, "nights", "target: {selector: {matchLabels: {sleeps: nightly}}}", &always("replicas: 0"));
-    workloads.iter().for_each(|workload| ns.wait_for_replicas(workload, 0));
+    schedule(
+        &ns,
+        "nights",
+        "target: {selector: {matchLabels: {sleeps: nightly}}}",
+        &always("replicas: 0"),
+    );
+    workloads
+        .iter()
+        .for_each(|workload| ns.wait_for_replicas(workload, 0));
 
     ns.annotate(annotated, EXCLUDE, "true");
     ns.label(labelled, EXCLUDE, "true");
     ns.label(relabelled, "sleeps", None);
-    [annotated, labelled, relabelled].iter().for_each(|workload| ns.wait_for_replicas(workload, 3));
+    [annotated, labelled, relabelled]
+        .iter()
+        .for_each(|workload| ns.wait_for_replicas(workload, 3));
 
     host.terminate();
     ns.annotate(unseen, EXCLUDE, "true");
     let _host = ns.host().start();
     ns.wait_for_replicas(unseen, 3);
-    ns.wait_until("scaler/nights", |scaler| scaler["status"]["targets"].as_array().is_some_and(|all| all.len() == 1));
+    ns.wait_until("scaler/nights", |scaler| {
+        scaler["status"]["targets"]
+            .as_array()
+            .is_some_and(|all| all.len() == 1)
+    });
     assert_eq!(ns.replicas(staying), 0);
 
     ns.delete("scaler/nights");
@@ -127,17 +164,25 @@ fn a_workload_that_a_named_scaler_takes_over_is_skipped_and_keeps_its_baseline()
     ns.deployment("web", 3);
     ns.deployment("api", 3);
     schedule(&ns, "nights", EVERYTHING, &always("replicas: 0"));
-    ns.wait_until("scaler/nights", |scaler| scaler["status"]["currentReplicas"] == 0);
+    ns.wait_until("scaler/nights", |scaler| {
+        scaler["status"]["currentReplicas"] == 0
+    });
 
     // While the watch still shows 0, the new owner must not take that for the baseline.
-    let lag = proxy.inject(Fault::Hold, |request| request.is_watch() && request.path.ends_with("/deployments"));
+    let lag = proxy.inject(Fault::Hold, |request| {
+        request.is_watch() && request.path.ends_with("/deployments")
+    });
     bound_web(&ns, "min: 5");
-    eventually("the selector has given the count back", || ns.replicas(WEB) > 0);
+    eventually("the selector has given the count back", || {
+        ns.replicas(WEB) > 0
+    });
     std::thread::sleep(A_WHILE);
     drop(lag);
 
     wait_for_baseline(&ns, "web", 5, 3);
-    ns.wait_until("scaler/nights", |scaler| is_ready(scaler) && skipped(scaler).contains("web"));
+    ns.wait_until("scaler/nights", |scaler| {
+        is_ready(scaler) && skipped(scaler).contains("web")
+    });
     ns.wait_for_replicas("deployment/api", 0);
 }
 
@@ -158,14 +203,23 @@ fn a_pause_on_one_match_leaves_the_others_to_the_schedule() {
 #[test]
 fn a_namespace_selector_works_in_the_admin_namespace_and_nowhere_else() {
     let (admin, staging, production) = (Namespace::new(), Namespace::new(), Namespace::new());
-    let _host =
-        admin.host().args(["--watch-namespace", staging.name(), "--watch-namespace", production.name()]).start();
+    let _host = admin
+        .host()
+        .args([
+            "--watch-namespace",
+            staging.name(),
+            "--watch-namespace",
+            production.name(),
+        ])
+        .start();
     let staging_object = format!("namespace/{}", staging.name());
     admin.label(&staging_object, "sleeps-with", admin.name());
     staging.deployment("web", 3);
     production.deployment("web", 3);
-    let target =
-        format!("target: {{selector: {{}}, namespaceSelector: {{matchLabels: {{sleeps-with: {}}}}}}}", admin.name());
+    let target = format!(
+        "target: {{selector: {{}}, namespaceSelector: {{matchLabels: {{sleeps-with: {}}}}}}}",
+        admin.name()
+    );
 
     schedule(&production, "nights", &target, &always("replicas: 0"));
     let message = production.wait_until_not_ready("nights", "Forbidden");
@@ -183,7 +237,12 @@ fn a_namespace_selector_works_in_the_admin_namespace_and_nowhere_else() {
 #[test]
 fn a_thousand_matches_fit_in_status_and_one_more_is_refused() {
     let ns = Namespace::new();
-    ns.create_all((0..=1000).map(|index| deployment(&format!("a-workload-with-a-name-of-a-usual-length-{index}"), 3)));
+    ns.create_all((0..=1000).map(|index| {
+        deployment(
+            &format!("a-workload-with-a-name-of-a-usual-length-{index}"),
+            3,
+        )
+    }));
     let _host = ns.host().start();
 
     schedule(&ns, "all", EVERYTHING, &always("min: 2"));
@@ -194,5 +253,9 @@ fn a_thousand_matches_fit_in_status_and_one_more_is_refused() {
     let scaler = ns.wait_until_ready("all");
     assert_eq!(scaler["status"]["targets"].as_array().unwrap().len(), 1000);
     // etcd takes 1.5 MiB.
-    assert!(scaler.to_string().len() < 750_000, "{} bytes", scaler.to_string().len());
+    assert!(
+        scaler.to_string().len() < 750_000,
+        "{} bytes",
+        scaler.to_string().len()
+    );
 }

@@ -6,8 +6,8 @@ use std::process::Command;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use trimsail_tests::{
-    Namespace, PATIENCE, Process, REGISTRY_LOGIN, Registry, Scratch, checkout, command, eventually_within, guest, run,
-    succeed, trimsail, yaml,
+    Namespace, PATIENCE, Process, REGISTRY_LOGIN, Registry, Scratch, checkout, command,
+    eventually_within, guest, run, succeed, trimsail, yaml,
 };
 
 use crate::project::{Project, in_each_language};
@@ -32,15 +32,24 @@ fn refusal(command: &mut Command) -> String {
 fn new_takes_an_empty_folder_but_never_one_with_files() {
     let project = Project::new("mine", "c");
     fs::write(project.dir.join("policy.c"), "my work").unwrap();
-    assert!(refusal(plugin(&["new", "--lang", "c"]).arg(&project.dir)).contains("is not an empty folder"));
-    assert_eq!(fs::read_to_string(project.dir.join("policy.c")).unwrap(), "my work");
+    assert!(
+        refusal(plugin(&["new", "--lang", "c"]).arg(&project.dir))
+            .contains("is not an empty folder")
+    );
+    assert_eq!(
+        fs::read_to_string(project.dir.join("policy.c")).unwrap(),
+        "my work"
+    );
 }
 
 #[test]
 fn new_refuses_a_name_that_a_plugin_cannot_have() {
     let scratch = Scratch::new();
     for (name, cause) in [("My_Policy", "lower-case"), ("schedule", "built-in")] {
-        assert!(refusal(plugin(&["new", name, "--lang", "go"]).current_dir(scratch.path())).contains(cause));
+        assert!(
+            refusal(plugin(&["new", name, "--lang", "go"]).current_dir(scratch.path()))
+                .contains(cause)
+        );
         assert!(!scratch.path().join(name).exists());
     }
 }
@@ -48,9 +57,20 @@ fn new_refuses_a_name_that_a_plugin_cannot_have() {
 in_each_language!(a_missing_toolchain_gets_the_command_that_installs_it);
 fn a_missing_toolchain_gets_the_command_that_installs_it(language: &str) {
     let project = Project::new("mine", language);
-    let message = refusal(project.plugin(&["build"]).env("PATH", project.dir.join("nothing")));
-    let command = if matches!(language, "python" | "c") { "pip install" } else { "micromamba install" };
-    assert!(message.contains("is not on PATH") && message.contains(command), "{message}");
+    let message = refusal(
+        project
+            .plugin(&["build"])
+            .env("PATH", project.dir.join("nothing")),
+    );
+    let command = if matches!(language, "python" | "c") {
+        "pip install"
+    } else {
+        "micromamba install"
+    };
+    assert!(
+        message.contains("is not on PATH") && message.contains(command),
+        "{message}"
+    );
 }
 
 #[test]
@@ -58,14 +78,21 @@ fn a_type_error_stops_a_typescript_build() {
     let project = Project::new("mine", "typescript");
     project.edit("policy.ts", "config.perReplica", "config.perPod");
     let message = refusal(&mut project.plugin(&["build"]));
-    assert!(message.contains("policy.ts") && message.contains("perPod"), "{message}");
+    assert!(
+        message.contains("policy.ts") && message.contains("perPod"),
+        "{message}"
+    );
     assert!(!project.component().exists());
 }
 
 #[test]
 fn watch_rebuilds_into_a_plugin_folder_and_keeps_the_last_good_component() {
     let (project, folder) = (Project::new("mine", "c"), Scratch::new());
-    let mut watch = Process::spawn(project.plugin(&["build", "--watch", "--plugin-dir"]).arg(folder.path()));
+    let mut watch = Process::spawn(
+        project
+            .plugin(&["build", "--watch", "--plugin-dir"])
+            .arg(folder.path()),
+    );
     let mut wait_until_said = |text: &str| {
         // The first build also compiles the C library.
         eventually_within(5 * PATIENCE, &format!("it says {text}"), || {
@@ -74,7 +101,8 @@ fn watch_rebuilds_into_a_plugin_folder_and_keeps_the_last_good_component() {
         });
     };
     let version = || {
-        let about = succeed(plugin(&["inspect", "-o", "json"]).arg(folder.path().join("mine.wasm")));
+        let about =
+            succeed(plugin(&["inspect", "-o", "json"]).arg(folder.path().join("mine.wasm")));
         serde_json::from_str::<Value>(&about).unwrap()["version"].clone()
     };
     wait_until_said("Built");
@@ -100,7 +128,14 @@ fn test_shows_how_an_answer_differs_and_what_the_call_used() {
     );
     let (code, report, _) = run(plugin(&["test", "schedule", "--cases"]).arg(&table));
     assert_eq!(code, 1, "{report}");
-    for text in ["ok    right", "FAIL  wrong", "expected: [{pin: 4}]", "got:      [{bound: {min: 5}}]", "fuel", "iB"] {
+    for text in [
+        "ok    right",
+        "FAIL  wrong",
+        "expected: [{pin: 4}]",
+        "got:      [{bound: {min: 5}}]",
+        "fuel",
+        "iB",
+    ] {
         assert!(report.contains(text), "no {text:?} in\n{report}");
     }
     let only = |text| plugin(&["test", "schedule", "--only", text]);
@@ -111,9 +146,17 @@ fn test_shows_how_an_answer_differs_and_what_the_call_used() {
 #[test]
 fn inspect_shows_what_a_component_is() {
     let path = checkout("host/sandbox/builtins/schedule.wasm");
-    let digest = format!("sha256:{}", hex::encode(Sha256::digest(fs::read(&path).unwrap())));
+    let digest = format!(
+        "sha256:{}",
+        hex::encode(Sha256::digest(fs::read(&path).unwrap()))
+    );
     let report = succeed(plugin(&["inspect"]).arg(&path));
-    for text in ["schedule", &digest, "trimsail:host/calendar@1.0.0", "\"timeZone\""] {
+    for text in [
+        "schedule",
+        &digest,
+        "trimsail:host/calendar@1.0.0",
+        "\"timeZone\"",
+    ] {
         assert!(report.contains(text), "no {text:?} in\n{report}");
     }
     assert_eq!(succeed(&mut plugin(&["inspect", "schedule"])), report);
@@ -124,7 +167,13 @@ fn inspect_says_why_this_host_cannot_run_a_file() {
     let scratch = Scratch::new();
     let module = scratch.write("module.wasm", CORE_MODULE);
     let (code, report, error) = run(plugin(&["inspect", "-o", "json"]).arg(module));
-    assert_eq!((code, &serde_json::from_str::<Value>(&report).unwrap()["runs"]), (1, &json!(false)));
+    assert_eq!(
+        (
+            code,
+            &serde_json::from_str::<Value>(&report).unwrap()["runs"]
+        ),
+        (1, &json!(false))
+    );
     assert!(error.contains("not a component"), "{error}");
 }
 
@@ -134,24 +183,39 @@ fn what_push_publishes_with_a_login_is_installed_by_the_manifest_that_it_prints(
     let front = registry.guarded(None);
     let host = format!("127.0.0.1:{}", front.port());
     let mut push = plugin(&["push"]);
-    push.arg(files.write("rule.wasm", guest::pinning(4))).arg(format!("{host}/team/rule:1"));
+    push.arg(files.write("rule.wasm", guest::pinning(4)))
+        .arg(format!("{host}/team/rule:1"));
     push.env("DOCKER_CONFIG", files.path());
     assert!(refusal(&mut push).contains("cannot push"));
 
-    let logins = files.write("config.json", json!({"auths": {&host: {"auth": REGISTRY_LOGIN}}}).to_string());
+    let logins = files.write(
+        "config.json",
+        json!({"auths": {&host: {"auth": REGISTRY_LOGIN}}}).to_string(),
+    );
     let manifest = succeed(&mut push);
-    let artifact = succeed(command("crane").args(["manifest", &format!("{}/team/rule:1", registry.host())]));
+    let artifact =
+        succeed(command("crane").args(["manifest", &format!("{}/team/rule:1", registry.host())]));
     let artifact: Value = serde_json::from_str(&artifact).unwrap();
-    assert_eq!(artifact["config"]["mediaType"], "application/vnd.wasm.config.v0+json");
+    assert_eq!(
+        artifact["config"]["mediaType"],
+        "application/vnd.wasm.config.v0+json"
+    );
     assert_eq!(artifact["layers"][0]["mediaType"], "application/wasm");
-    assert_eq!(artifact["layers"][0]["digest"], yaml(&manifest)["spec"]["source"]["sha256"]);
+    assert_eq!(
+        artifact["layers"][0]["digest"],
+        yaml(&manifest)["spec"]["source"]["sha256"]
+    );
 
     let ns = Namespace::new();
-    let grant = json!({"registries": [{"prefix": host, "plainHttp": true, "dockerConfigFile": logins}]});
+    let grant =
+        json!({"registries": [{"prefix": host, "plainHttp": true, "dockerConfigFile": logins}]});
     let _host = ns.host().config(&grant.to_string()).start();
     ns.apply(&manifest);
     ns.deployment("web", 1);
-    ns.scaler("web", "{target: {apiVersion: apps/v1, kind: Deployment, name: web}, policies: [{plugin: rule}]}");
+    ns.scaler(
+        "web",
+        "{target: {apiVersion: apps/v1, kind: Deployment, name: web}, policies: [{plugin: rule}]}",
+    );
     ns.wait_for_replicas("deployment/web", 4);
 }
 
@@ -160,10 +224,12 @@ fn push_publishes_nothing_that_could_not_be_installed() {
     let (registry, files) = (Registry::start(), Scratch::new());
     let push = |file: &str, component: &[u8]| {
         let mut push = plugin(&["push"]);
-        push.arg(files.write(file, component)).arg(format!("{}/rule:1", registry.host()));
+        push.arg(files.write(file, component))
+            .arg(format!("{}/rule:1", registry.host()));
         push
     };
-    let is_published = || run(command("crane").args(["digest", &format!("{}/rule:1", registry.host())])).0 == 0;
+    let is_published =
+        || run(command("crane").args(["digest", &format!("{}/rule:1", registry.host())])).0 == 0;
     assert!(refusal(&mut push("rule.wasm", CORE_MODULE)).contains("not a component"));
     assert!(refusal(&mut push("My_Rule.wasm", &guest::pinning(4))).contains("--name"));
     assert!(!is_published());

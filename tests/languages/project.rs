@@ -33,11 +33,18 @@ pub fn guests() -> PathBuf {
 
 /// A program with the pinned toolchains first on its path, and the caller's home for their caches and settings.
 pub fn with_toolchains(program: impl AsRef<std::ffi::OsStr>) -> Command {
-    let pinned = env::var_os("TRIMSAIL_DEV_CACHE").map(|cache| Path::new(&cache).join("sdk-tools/bin"));
+    let pinned =
+        env::var_os("TRIMSAIL_DEV_CACHE").map(|cache| Path::new(&cache).join("sdk-tools/bin"));
     let path = env::var_os("PATH").unwrap_or_default();
     let mut command = Command::new(program);
-    command.env("PATH", env::join_paths(pinned.into_iter().chain(env::split_paths(&path))).unwrap());
-    command.env("CARGO_TARGET_DIR", guests().join("cargo")).env_remove("GOROOT").env_remove("VIRTUAL_ENV");
+    command.env(
+        "PATH",
+        env::join_paths(pinned.into_iter().chain(env::split_paths(&path))).unwrap(),
+    );
+    command
+        .env("CARGO_TARGET_DIR", guests().join("cargo"))
+        .env_remove("GOROOT")
+        .env_remove("VIRTUAL_ENV");
     command
 }
 
@@ -50,7 +57,11 @@ impl Project {
     /// What `trimsail plugin new` makes.
     pub fn new(name: &str, language: &str) -> Self {
         let project = Self::empty(name);
-        succeed(trimsail().args(["plugin", "new", "--lang", language]).arg(&project.dir));
+        succeed(
+            trimsail()
+                .args(["plugin", "new", "--lang", language])
+                .arg(&project.dir),
+        );
         project
     }
 
@@ -65,7 +76,10 @@ impl Project {
         let parent = tempfile::tempdir().unwrap();
         let dir = parent.path().join(name);
         fs::create_dir(&dir).unwrap();
-        Self { dir, _parent: parent }
+        Self {
+            dir,
+            _parent: parent,
+        }
     }
 
     /// `trimsail plugin`, in the project's folder.
@@ -76,7 +90,9 @@ impl Project {
         }
         let mut command = with_toolchains(trimsail_path());
         let harness = trimsail();
-        let own = harness.get_envs().filter(|(key, _)| key.to_string_lossy().starts_with("TRIMSAIL_"));
+        let own = harness
+            .get_envs()
+            .filter(|(key, _)| key.to_string_lossy().starts_with("TRIMSAIL_"));
         command.envs(own.filter_map(|(key, value)| Some((key, value?))));
         command.arg("plugin").args(args).current_dir(&self.dir);
         command
@@ -97,7 +113,9 @@ impl Project {
     }
 
     pub fn component(&self) -> PathBuf {
-        self.dir.join(self.dir.file_name().unwrap()).with_extension("wasm")
+        self.dir
+            .join(self.dir.file_name().unwrap())
+            .with_extension("wasm")
     }
 
     /// Replaces text that a source must hold.

@@ -14,7 +14,10 @@ fn a_new_project_passes_its_tests_and_scales_a_workload(language: &str) {
 
     let about = succeed(&mut project.plugin(&["inspect", "job-queue.wasm", "-o", "json"]));
     let about: Value = serde_json::from_str(&about).unwrap();
-    assert_eq!((&about["name"], &about["version"]), (&json!("job-queue"), &json!("0.1.0")));
+    assert_eq!(
+        (&about["name"], &about["version"]),
+        (&json!("job-queue"), &json!("0.1.0"))
+    );
     assert_eq!(about["configSchema"]["required"], json!(["perReplica"]));
 
     let ns = Namespace::new();

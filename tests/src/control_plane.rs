@@ -12,7 +12,8 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use crate::{
-    Certificate, Client, Process, Scratch, command, condition, eventually_within, free_port, succeed, trimsail,
+    Certificate, Client, Process, Scratch, command, condition, eventually_within, free_port,
+    succeed, trimsail,
 };
 
 const START_PATIENCE: Duration = Duration::from_secs(240);
@@ -67,8 +68,12 @@ struct Running {
 impl ControlPlane {
     /// The one that most tests of a process share: every CRD, and no controller. Keep to a namespace of your own.
     pub fn shared() -> &'static Self {
-        static SHARED: LazyLock<ControlPlane> =
-            LazyLock::new(|| ControlPlane::start(Options { crds: Crds::Compat, ..Options::default() }));
+        static SHARED: LazyLock<ControlPlane> = LazyLock::new(|| {
+            ControlPlane::start(Options {
+                crds: Crds::Compat,
+                ..Options::default()
+            })
+        });
         &SHARED
     }
 
@@ -77,7 +82,12 @@ impl ControlPlane {
         static SHARED: LazyLock<ControlPlane> = LazyLock::new(|| {
             ControlPlane::start(Options {
                 crds: Crds::Compat,
-                controllers: &["deployment", "replicaset", "garbagecollector", "horizontalpodautoscaling"],
+                controllers: &[
+                    "deployment",
+                    "replicaset",
+                    "garbagecollector",
+                    "horizontalpodautoscaling",
+                ],
                 controller_manager_args: vec![
                     "--horizontal-pod-autoscaler-sync-period=1s".into(),
                     "--horizontal-pod-autoscaler-downscale-stabilization=0s".into(),
@@ -96,9 +106,16 @@ impl ControlPlane {
         let (etcd_url, port) = (format!("http://127.0.0.1:{}", free_port()), free_port());
         let etcd = Process::spawn(&mut etcd_command(&folder, &etcd_url));
         let mut api_server = api_server_command(&folder, &certificate, &secret, options.audit);
-        api_server.args([format!("--etcd-servers={etcd_url}"), format!("--secure-port={port}")]);
+        api_server.args([
+            format!("--etcd-servers={etcd_url}"),
+            format!("--secure-port={port}"),
+        ]);
         let plane = Self(Arc::new(Running {
-            client: Client::new(format!("https://127.0.0.1:{port}"), &certificate, format!("admin-{secret}")),
+            client: Client::new(
+                format!("https://127.0.0.1:{port}"),
+                &certificate,
+                format!("admin-{secret}"),
+            ),
             controller_manager: Mutex::default(),
             api_server: Mutex::new((Process::spawn(&mut api_server), api_server)),
             _etcd: etcd,
@@ -110,7 +127,8 @@ impl ControlPlane {
         plane.wait_for_api_server();
         plane.install_crds(options.crds);
         if !options.controllers.is_empty() {
-            let process = plane.run_controllers(options.controllers, &options.controller_manager_args);
+            let process =
+                plane.run_controllers(options.controllers, &options.controller_manager_args);
             *plane.0.controller_manager.lock() = Some(process);
         }
         plane
@@ -127,8 +145,14 @@ impl ControlPlane {
     /// Starts a kube-controller-manager, as the user `controllers`.
     pub fn run_controllers(&self, controllers: &[&str], args: &[String]) -> Process {
         let mut manager = command("kube-controller-manager");
-        manager.arg("--kubeconfig").arg(self.kubeconfig_for(&self.url, &self.token("controllers")));
-        manager.args(["--leader-elect=false", "--secure-port=0", &format!("--controllers={}", controllers.join(","))]);
+        manager
+            .arg("--kubeconfig")
+            .arg(self.kubeconfig_for(&self.url, &self.token("controllers")));
+        manager.args([
+            "--leader-elect=false",
+            "--secure-port=0",
+            &format!("--controllers={}", controllers.join(",")),
+        ]);
         Process::spawn(manager.args(args))
     }
 
@@ -141,8 +165,13 @@ impl ControlPlane {
     #[track_caller]
     pub fn service_account_kubeconfig(&self, namespace: &str, name: &str) -> PathBuf {
         let path = format!("/api/v1/namespaces/{namespace}/serviceaccounts/{name}/token");
-        let reply = self.call(Method::POST, &path, Some(&json!({"spec": {}}))).expect("the ServiceAccount exists");
-        self.kubeconfig_for(&self.url, reply["status"]["token"].as_str().expect("a token"))
+        let reply = self
+            .call(Method::POST, &path, Some(&json!({"spec": {}})))
+            .expect("the ServiceAccount exists");
+        self.kubeconfig_for(
+            &self.url,
+            reply["status"]["token"].as_str().expect("a token"),
+        )
     }
 
     pub fn kubectl(&self) -> Command {
@@ -156,7 +185,9 @@ impl ControlPlane {
     #[track_caller]
     pub fn register_api(&self, group: &str, version: &str, port: u16) {
         let name = self.declare_api(group, version, port);
-        self.wait_until(&format!("apiservice/{name}"), |api| condition(api, "Available")["status"] == "True");
+        self.wait_until(&format!("apiservice/{name}"), |api| {
+            condition(api, "Available")["status"] == "True"
+        });
     }
 
     /// [`Self::register_api`] without the wait. It returns the APIService's name.
@@ -197,8 +228,16 @@ impl ControlPlane {
 
     /// Discards etcd's history, so that a watch cannot resume from an old version.
     pub fn compact(&self) {
-        let etcdctl = |args: &[&str]| succeed(command("etcdctl").args(["--endpoints", &self.0.etcd_url]).args(args));
-        let put: Value = serde_json::from_str(&etcdctl(&["put", "harness", "", "--write-out=json"])).expect("JSON");
+        let etcdctl = |args: &[&str]| {
+            succeed(
+                command("etcdctl")
+                    .args(["--endpoints", &self.0.etcd_url])
+                    .args(args),
+            )
+        };
+        let put: Value =
+            serde_json::from_str(&etcdctl(&["put", "harness", "", "--write-out=json"]))
+                .expect("JSON");
         etcdctl(&["compaction", &put["header"]["revision"].to_string()]);
     }
 
@@ -209,9 +248,13 @@ impl ControlPlane {
 
     /// Those whose line contains `text`, which spares reading the rest of a long log.
     pub fn audit_log_with(&self, text: &str) -> Vec<Value> {
-        let log = fs::read_to_string(self.folder().join("audit.log")).expect("Options::audit is set");
+        let log =
+            fs::read_to_string(self.folder().join("audit.log")).expect("Options::audit is set");
         // A line may be half written, or have been cut short by a kill.
-        log.lines().filter(|line| line.contains(text)).filter_map(|line| serde_json::from_str(line).ok()).collect()
+        log.lines()
+            .filter(|line| line.contains(text))
+            .filter_map(|line| serde_json::from_str(line).ok())
+            .collect()
     }
 
     pub(crate) fn certificate(&self) -> &Certificate {
@@ -231,7 +274,10 @@ impl ControlPlane {
             "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}],
             "current-context": "test",
         });
-        self.0.folder.write(&format!("kubeconfig-{:08x}", rand::random::<u32>()), config.to_string())
+        self.0.folder.write(
+            &format!("kubeconfig-{:08x}", rand::random::<u32>()),
+            config.to_string(),
+        )
     }
 
     fn folder(&self) -> &Path {
@@ -241,7 +287,9 @@ impl ControlPlane {
     fn wait_for_api_server(&self) {
         eventually_within(START_PATIENCE, "the API server is ready", || {
             self.0.api_server.lock().0.assert_running();
-            ["/readyz", "/api/v1/namespaces/default"].iter().all(|path| self.call(Method::GET, path, None).is_ok())
+            ["/readyz", "/api/v1/namespaces/default"]
+                .iter()
+                .all(|path| self.call(Method::GET, path, None).is_ok())
         });
     }
 }
@@ -259,21 +307,41 @@ fn etcd_command(folder: &Scratch, url: &str) -> Command {
     let mut etcd = command("etcd");
     etcd.arg("--data-dir").arg(folder.path().join("etcd"));
     etcd.args(["--listen-client-urls", url, "--advertise-client-urls", url]);
-    etcd.args(["--listen-peer-urls", &peer, "--initial-advertise-peer-urls", &peer]);
+    etcd.args([
+        "--listen-peer-urls",
+        &peer,
+        "--initial-advertise-peer-urls",
+        &peer,
+    ]);
     etcd.args(["--initial-cluster", &format!("default={peer}")]);
     etcd
 }
 
-fn api_server_command(folder: &Scratch, certificate: &Certificate, secret: &str, audit: bool) -> Command {
-    let users =
-        ["admin", "trimsail", "controllers"].map(|user| format!("{user}-{secret},{user},{user},system:masters\n"));
+fn api_server_command(
+    folder: &Scratch,
+    certificate: &Certificate,
+    secret: &str,
+    audit: bool,
+) -> Command {
+    let users = ["admin", "trimsail", "controllers"]
+        .map(|user| format!("{user}-{secret},{user},{user},system:masters\n"));
     let signer = rcgen::KeyPair::generate().expect("a key");
     let mut server = command("kube-apiserver");
-    server.arg("--tls-cert-file").arg(folder.write("tls.crt", &certificate.pem));
-    server.arg("--token-auth-file").arg(folder.write("tokens.csv", users.concat()));
-    server.arg("--tls-private-key-file").arg(folder.write("tls.key", &certificate.key_pem));
-    server.arg("--service-account-key-file").arg(folder.write("signer.pub", signer.public_key_pem()));
-    server.arg("--service-account-signing-key-file").arg(folder.write("signer.key", signer.serialize_pem()));
+    server
+        .arg("--tls-cert-file")
+        .arg(folder.write("tls.crt", &certificate.pem));
+    server
+        .arg("--token-auth-file")
+        .arg(folder.write("tokens.csv", users.concat()));
+    server
+        .arg("--tls-private-key-file")
+        .arg(folder.write("tls.key", &certificate.key_pem));
+    server
+        .arg("--service-account-key-file")
+        .arg(folder.write("signer.pub", signer.public_key_pem()));
+    server
+        .arg("--service-account-signing-key-file")
+        .arg(folder.write("signer.key", signer.serialize_pem()));
     server.args([
         "--bind-address=127.0.0.1",
         "--advertise-address=127.0.0.1",
@@ -283,8 +351,13 @@ fn api_server_command(folder: &Scratch, certificate: &Certificate, secret: &str,
         "--authorization-mode=RBAC",
     ]);
     if audit {
-        server.arg("--audit-policy-file").arg(folder.write("audit.yaml", AUDIT_POLICY));
-        server.arg("--audit-log-path").arg(folder.path().join("audit.log")).arg("--audit-log-maxsize=10000");
+        server
+            .arg("--audit-policy-file")
+            .arg(folder.write("audit.yaml", AUDIT_POLICY));
+        server
+            .arg("--audit-log-path")
+            .arg(folder.path().join("audit.log"))
+            .arg("--audit-log-maxsize=10000");
     }
     server
 }

@@ -33,7 +33,10 @@ impl Endpoint {
     /// For one with TLS.
     pub fn served_by(serve: impl FnOnce(Router) -> Server) -> Self {
         let script = Arc::<Mutex<Script>>::default();
-        Self { server: serve(Router::new().fallback(answer).with_state(script.clone())), script }
+        Self {
+            server: serve(Router::new().fallback(answer).with_state(script.clone())),
+            script,
+        }
     }
 
     pub fn url(&self) -> String {
@@ -50,13 +53,23 @@ impl Endpoint {
     }
 
     /// [`Self::set`] for an answer that depends on the request's headers.
-    pub fn set_with<R: IntoResponse>(&self, path: &str, answer: impl Fn(&HeaderMap) -> R + Send + Sync + 'static) {
-        self.script.lock().answers.insert(path.into(), Arc::new(move |headers| Some(answer(headers).into_response())));
+    pub fn set_with<R: IntoResponse>(
+        &self,
+        path: &str,
+        answer: impl Fn(&HeaderMap) -> R + Send + Sync + 'static,
+    ) {
+        self.script.lock().answers.insert(
+            path.into(),
+            Arc::new(move |headers| Some(answer(headers).into_response())),
+        );
     }
 
     /// From now on `path` accepts requests and never answers.
     pub fn hang(&self, path: &str) {
-        self.script.lock().answers.insert(path.into(), Arc::new(|_| None));
+        self.script
+            .lock()
+            .answers
+            .insert(path.into(), Arc::new(|_| None));
     }
 
     /// Every request so far.
@@ -66,7 +79,12 @@ impl Endpoint {
 
     /// How often `path` has been asked for.
     pub fn hits(&self, path: &str) -> usize {
-        self.script.lock().requests.iter().filter(|(uri, _)| uri.path() == path).count()
+        self.script
+            .lock()
+            .requests
+            .iter()
+            .filter(|(uri, _)| uri.path() == path)
+            .count()
     }
 }
 
@@ -74,7 +92,9 @@ async fn answer(State(script): State<Arc<Mutex<Script>>>, request: Request) -> R
     let (head, _) = request.into_parts();
     let answer = {
         let mut script = script.lock();
-        script.requests.push((head.uri.clone(), head.headers.clone()));
+        script
+            .requests
+            .push((head.uri.clone(), head.headers.clone()));
         script.answers.get(head.uri.path()).cloned()
     };
     match answer.map(|answer| answer(&head.headers)) {

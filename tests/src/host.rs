@@ -10,12 +10,19 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use crate::yaml::dedent;
-use crate::{ControlPlane, Metrics, Process, Proxy, Scratch, command, eventually, http_get, wait_for};
+use crate::{
+    ControlPlane, Metrics, Process, Proxy, Scratch, command, eventually, http_get, wait_for,
+};
 
 /// `TRIMSAIL_BIN`, or else the binary that cargo built beside this program.
 pub fn trimsail_path() -> PathBuf {
-    let path = env::var_os("TRIMSAIL_BIN").map_or_else(|| profile_folder().join("trimsail"), PathBuf::from);
-    assert!(path.is_file(), "{} is missing: run `cargo build --workspace`, or set TRIMSAIL_BIN", path.display());
+    let path = env::var_os("TRIMSAIL_BIN")
+        .map_or_else(|| profile_folder().join("trimsail"), PathBuf::from);
+    assert!(
+        path.is_file(),
+        "{} is missing: run `cargo build --workspace`, or set TRIMSAIL_BIN",
+        path.display()
+    );
     path
 }
 
@@ -75,7 +82,8 @@ impl HostBuilder {
     }
 
     pub fn args(mut self, args: impl IntoIterator<Item: AsRef<OsStr>>) -> Self {
-        self.args.extend(args.into_iter().map(|arg| arg.as_ref().into()));
+        self.args
+            .extend(args.into_iter().map(|arg| arg.as_ref().into()));
         self
     }
 
@@ -86,15 +94,24 @@ impl HostBuilder {
 
     /// Runs another build of the binary.
     pub fn program(self, path: &Path) -> Self {
-        Self { program: Some(path.into()), ..self }
+        Self {
+            program: Some(path.into()),
+            ..self
+        }
     }
 
     pub fn admin_namespace(self, name: &str) -> Self {
-        Self { admin_namespace: name.into(), ..self }
+        Self {
+            admin_namespace: name.into(),
+            ..self
+        }
     }
 
     pub fn kubeconfig(self, path: &Path) -> Self {
-        Self { kubeconfig: path.into(), ..self }
+        Self {
+            kubeconfig: path.into(),
+            ..self
+        }
     }
 
     pub fn through(self, proxy: &Proxy) -> Self {
@@ -103,7 +120,10 @@ impl HostBuilder {
 
     /// A cache of its own, in place of the one that all tests share.
     pub fn cache_dir(self, path: &Path) -> Self {
-        Self { cache_dir: path.into(), ..self }
+        Self {
+            cache_dir: path.into(),
+            ..self
+        }
     }
 
     pub fn plugin_dir(self, path: &Path) -> Self {
@@ -114,7 +134,12 @@ impl HostBuilder {
     pub fn config(self, text: &str) -> Self {
         let files = Scratch::new();
         let path = files.write("config.yaml", dedent(text));
-        Self { files: Some(Arc::new(files)), ..self }.arg("--config").arg(path)
+        Self {
+            files: Some(Arc::new(files)),
+            ..self
+        }
+        .arg("--config")
+        .arg(path)
     }
 
     /// Starts a host and waits until it is ready.
@@ -138,11 +163,18 @@ impl HostBuilder {
             "--admin-namespace",
             &self.admin_namespace,
         ]);
-        run.arg("--kubeconfig").arg(&self.kubeconfig).arg("--cache-dir").arg(&self.cache_dir);
+        run.arg("--kubeconfig")
+            .arg(&self.kubeconfig)
+            .arg("--cache-dir")
+            .arg(&self.cache_dir);
         // Port 0 refuses every connection, so nothing can reach a real cloud's metadata server.
-        run.env("GCE_METADATA_HOST", "127.0.0.1:0").envs(env::var_os("RUST_LOG").map(|level| ("RUST_LOG", level)));
+        run.env("GCE_METADATA_HOST", "127.0.0.1:0")
+            .envs(env::var_os("RUST_LOG").map(|level| ("RUST_LOG", level)));
         run.args(&self.args).envs(self.env.iter().cloned());
-        Host { process: Process::spawn(&mut run), _keep: (self.plane.clone(), self.files.clone()) }
+        Host {
+            process: Process::spawn(&mut run),
+            _keep: (self.plane.clone(), self.files.clone()),
+        }
     }
 }
 
@@ -161,13 +193,22 @@ impl Host {
             }
             Value::Object(record)
         };
-        self.log().lines().filter_map(|line| serde_json::from_str(line).ok()).map(flatten).collect()
+        self.log()
+            .lines()
+            .filter_map(|line| serde_json::from_str(line).ok())
+            .map(flatten)
+            .collect()
     }
 
     /// Waits for a log line that contains `text`, and returns it.
     #[track_caller]
     pub fn wait_for_log(&self, text: &str) -> String {
-        let line = || self.log().lines().find(|line| line.contains(text)).map(String::from);
+        let line = || {
+            self.log()
+                .lines()
+                .find(|line| line.contains(text))
+                .map(String::from)
+        };
         wait_for(&format!("a log line with {text:?}"), line)
     }
 
@@ -192,15 +233,20 @@ impl Host {
     pub fn wait_until_ready(&mut self) {
         eventually("the host is ready", || {
             self.assert_running();
-            let reply = self.logged_address().and_then(|address| http_get(&format!("http://{address}/readyz")));
+            let reply = self
+                .logged_address()
+                .and_then(|address| http_get(&format!("http://{address}/readyz")));
             matches!(reply, Some((200, _)))
         });
     }
 
     fn logged_address(&self) -> Option<String> {
         let log = self.log();
-        let record: Value = serde_json::from_str(log.lines().find(|line| line.contains(r#""listening""#))?).ok()?;
-        record.get("fields").unwrap_or(&record)["address"].as_str().map(String::from)
+        let record: Value =
+            serde_json::from_str(log.lines().find(|line| line.contains(r#""listening""#))?).ok()?;
+        record.get("fields").unwrap_or(&record)["address"]
+            .as_str()
+            .map(String::from)
     }
 }
 

@@ -60,5 +60,8 @@ pub use yaml::{documents, yaml};
 
 /// A path relative to the root of the checkout.
 pub fn checkout(path: impl AsRef<Path>) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("tests/ is inside the checkout").join(path)
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .parent()
+        .expect("tests/ is inside the checkout")
+        .join(path)
 }

@@ -52,21 +52,34 @@ impl ControlPlane {
     #[track_caller]
     fn metrics_shelves(&self, custom_version: &str) -> Shelves {
         type Installed = Arc<OnceLock<(Server, Shelves)>>;
-        static BY_PLANE: LazyLock<Mutex<HashMap<String, Installed>>> = LazyLock::new(Mutex::default);
+        static BY_PLANE: LazyLock<Mutex<HashMap<String, Installed>>> =
+            LazyLock::new(Mutex::default);
         let installed = BY_PLANE.lock().entry(self.url.clone()).or_default().clone();
         let (_, shelves) = installed.get_or_init(|| {
             let shelves = Shelves::default();
             let router = Router::new()
                 .route("/apis/{group}/{version}", get(describe))
-                .route("/apis/{group}/{version}/namespaces/{namespace}/{*path}", get(list));
-            let server = Server::https(router.with_state(shelves.clone()), &Certificate::generate());
-            let apis = [(RESOURCE, "v1beta1"), (CUSTOM, custom_version), (EXTERNAL, "v1beta1")];
+                .route(
+                    "/apis/{group}/{version}/namespaces/{namespace}/{*path}",
+                    get(list),
+                );
+            let server =
+                Server::https(router.with_state(shelves.clone()), &Certificate::generate());
+            let apis = [
+                (RESOURCE, "v1beta1"),
+                (CUSTOM, custom_version),
+                (EXTERNAL, "v1beta1"),
+            ];
             for (group, version) in apis {
                 self.register_api(group, version, server.port());
             }
-            let is_served =
-                |(group, version)| self.call(Method::GET, &format!("/apis/{group}/{version}"), None).is_ok();
-            eventually("the metrics APIs are served", || apis.into_iter().all(is_served));
+            let is_served = |(group, version)| {
+                self.call(Method::GET, &format!("/apis/{group}/{version}"), None)
+                    .is_ok()
+            };
+            eventually("the metrics APIs are served", || {
+                apis.into_iter().all(is_served)
+            });
             (server, shelves)
         });
         shelves.clone()
@@ -78,7 +91,12 @@ impl Namespace {
     #[track_caller]
     pub fn metrics_api(&self) -> MetricsApi {
         let shelves = self.plane().metrics_shelves("v1beta2");
-        MetricsApi { client: Client::clone(self), namespace: self.name().into(), shelves, at: None }
+        MetricsApi {
+            client: Client::clone(self),
+            namespace: self.name().into(),
+            shelves,
+            at: None,
+        }
     }
 
     /// Makes `count` ready pods, `APP-0` onwards, and reports them in the status of the Deployment `app`.
@@ -108,28 +126,42 @@ impl MetricsApi {
     /// What the container `app` of an existing pod uses.
     #[track_caller]
     pub fn set_usage(&self, pod: &str, cpu: &str, memory: &str) {
-        self.set_containers(pod, json!([{"name": "app", "usage": {"cpu": cpu, "memory": memory}}]));
+        self.set_containers(
+            pod,
+            json!([{"name": "app", "usage": {"cpu": cpu, "memory": memory}}]),
+        );
     }
 
     /// The `containers` of an existing pod's PodMetrics.
     #[track_caller]
     pub fn set_containers(&self, pod: &str, containers: Value) {
-        let item =
-            json!({"metadata": {"name": pod, "namespace": self.namespace}, "window": "15s", "containers": containers});
-        self.put((RESOURCE, "pods".into(), pod.into()), self.labels_of(pod), item);
+        let item = json!({"metadata": {"name": pod, "namespace": self.namespace}, "window": "15s", "containers": containers});
+        self.put(
+            (RESOURCE, "pods".into(), pod.into()),
+            self.labels_of(pod),
+            item,
+        );
     }
 
     /// A custom metric of an existing pod.
     #[track_caller]
     pub fn set_pod_metric(&self, pod: &str, metric: &str, value: &str) {
         let item = json!({"describedObject": {"kind": "Pod", "name": pod}, "value": value});
-        self.put((CUSTOM, format!("pods/*/{metric}"), pod.into()), self.labels_of(pod), item);
+        self.put(
+            (CUSTOM, format!("pods/*/{metric}"), pod.into()),
+            self.labels_of(pod),
+            item,
+        );
     }
 
     /// A custom metric of an object such as `services/web` or `deployments.apps/web`, or `metrics` for the namespace.
     pub fn set_object_metric(&self, object: &str, metric: &str, value: &str) {
         let item = json!({"describedObject": {"name": object.rsplit('/').next()}, "value": value});
-        self.put((CUSTOM, format!("{object}/{metric}"), String::new()), Value::Null, item);
+        self.put(
+            (CUSTOM, format!("{object}/{metric}"), String::new()),
+            Value::Null,
+            item,
+        );
     }
 
     /// One series of an external metric.
@@ -165,7 +197,12 @@ impl MetricsApi {
     }
 
     fn with_shelf<T>(&self, work: impl FnOnce(&mut Shelf) -> T) -> T {
-        work(self.shelves.lock().entry(self.namespace.clone()).or_default())
+        work(
+            self.shelves
+                .lock()
+                .entry(self.namespace.clone())
+                .or_default(),
+        )
     }
 }
 
@@ -179,7 +216,11 @@ fn list_kind(group: &str) -> &'static str {
 
 /// kubectl complains of a group with no resource, so each has one.
 async fn describe(Path((group, version)): Path<(String, String)>) -> Json<Value> {
-    let (name, kind) = if group == RESOURCE { ("pods", "PodMetrics") } else { ("load", list_kind(&group)) };
+    let (name, kind) = if group == RESOURCE {
+        ("pods", "PodMetrics")
+    } else {
+        ("load", list_kind(&group))
+    };
     let resource = json!({"name": name, "singularName": "", "namespaced": true, "kind": kind, "verbs": ["get"]});
     Json(
         json!({"apiVersion": "v1", "kind": "APIResourceList", "groupVersion": format!("{group}/{version}"), "resources": [resource]}),
@@ -206,9 +247,14 @@ async fn list(
         .flat_map(|all| all.split(','))
         .filter_map(|term| term.split_once('='))
         .collect();
-    let entries = shelf.entries.iter().filter(|((its_group, its_path, _), entry)| {
-        *its_group == group && *its_path == path && terms.iter().all(|&(key, value)| entry.labels[key] == value)
-    });
+    let entries = shelf
+        .entries
+        .iter()
+        .filter(|((its_group, its_path, _), entry)| {
+            *its_group == group
+                && *its_path == path
+                && terms.iter().all(|&(key, value)| entry.labels[key] == value)
+        });
     let stamped = |(_, entry): (_, &Entry)| {
         let mut item = entry.item.clone();
         if item["timestamp"].is_null() {
@@ -219,6 +265,8 @@ async fn list(
     let items: Vec<Value> = entries.map(stamped).collect();
     (
         StatusCode::OK,
-        Json(json!({"apiVersion": format!("{group}/{version}"), "kind": list_kind(&group), "items": items})),
+        Json(
+            json!({"apiVersion": format!("{group}/{version}"), "kind": list_kind(&group), "items": items}),
+        ),
     )
 }

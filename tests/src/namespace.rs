@@ -18,7 +18,10 @@ pub fn scaler(name: &str, spec: Value) -> Value {
 
 /// The condition of this type in an object's status, or null.
 pub fn condition<'a>(object: &'a Value, kind: &str) -> &'a Value {
-    items(&object["status"]["conditions"]).iter().find(|condition| condition["type"] == kind).unwrap_or(&Value::Null)
+    items(&object["status"]["conditions"])
+        .iter()
+        .find(|condition| condition["type"] == kind)
+        .unwrap_or(&Value::Null)
 }
 
 /// Whether an object is `Ready` for its present spec.
@@ -54,7 +57,10 @@ impl Namespace {
 
     /// A host that serves this namespace alone, and keeps its Lease here.
     pub fn host(&self) -> HostBuilder {
-        self.plane.host().args(["--watch-namespace", &self.name]).admin_namespace(&self.name)
+        self.plane
+            .host()
+            .args(["--watch-namespace", &self.name])
+            .admin_namespace(&self.name)
     }
 
     pub fn kubectl(&self) -> Command {
@@ -82,32 +88,52 @@ impl Namespace {
             let ready = condition(scaler, "Ready");
             is_current(scaler) && ready["status"] == "False" && ready["reason"] == reason
         });
-        condition(&scaler, "Ready")["message"].as_str().unwrap_or_default().into()
+        condition(&scaler, "Ready")["message"]
+            .as_str()
+            .unwrap_or_default()
+            .into()
     }
 
     /// The Events about a reference such as `deployment/web`, as core/v1 shows them.
     pub fn events(&self, reference: &str) -> Vec<Value> {
-        self.list("events").into_iter().filter(|event| subject(event).eq_ignore_ascii_case(reference)).collect()
+        self.list("events")
+            .into_iter()
+            .filter(|event| subject(event).eq_ignore_ascii_case(reference))
+            .collect()
     }
 
     /// Waits for an Event about `reference` whose message contains `text`.
     #[track_caller]
     pub fn wait_for_event(&self, reference: &str, text: &str) -> Value {
-        let says = |event: &Value| event["message"].as_str().is_some_and(|message| message.contains(text));
-        wait_for(&format!("an Event on {reference} with {text:?}"), || self.events(reference).into_iter().find(says))
+        let says = |event: &Value| {
+            event["message"]
+                .as_str()
+                .is_some_and(|message| message.contains(text))
+        };
+        wait_for(&format!("an Event on {reference} with {text:?}"), || {
+            self.events(reference).into_iter().find(says)
+        })
     }
 
     /// Spares the successor of a killed host the wait for its Lease to expire.
     pub fn release_lease(&self) {
         for lease in self.list("leases") {
             let name = lease["metadata"]["name"].as_str().unwrap_or_default();
-            self.patch(&format!("lease/{name}"), json!({"spec": {"holderIdentity": ""}}));
+            self.patch(
+                &format!("lease/{name}"),
+                json!({"spec": {"holderIdentity": ""}}),
+            );
         }
     }
 
     fn show(&self, api: &str, plural: &str, line: impl Fn(&Value) -> String) {
-        let list =
-            self.call(Method::GET, &format!("{api}/namespaces/{}/{plural}", self.name), None).unwrap_or_default();
+        let list = self
+            .call(
+                Method::GET,
+                &format!("{api}/namespaces/{}/{plural}", self.name),
+                None,
+            )
+            .unwrap_or_default();
         for item in items(&list["items"]).iter().take(30) {
             eprintln!("--- {}", line(item));
         }
@@ -129,10 +155,18 @@ impl ControlPlane {
     /// The namespace with this name, created if need be.
     pub fn namespace_named(&self, name: &str) -> Namespace {
         let client = self.in_namespace(name);
-        client.apply_object(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}));
+        client.apply_object(
+            &json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}),
+        );
         // Pods are refused without it, and the controller that would make it seldom runs.
-        client.apply_object(&json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "default"}}));
-        Namespace { name: name.into(), plane: self.clone(), client }
+        client.apply_object(
+            &json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "default"}}),
+        );
+        Namespace {
+            name: name.into(),
+            plane: self.clone(),
+            client,
+        }
     }
 }
 
@@ -149,11 +183,19 @@ impl Drop for Namespace {
         if thread::panicking() {
             for plural in ["scalers", "plugins"] {
                 self.show("/apis/trimsail.dev/v1alpha1", plural, |object| {
-                    format!("status of {} {}: {}", object["kind"], object["metadata"]["name"], object["status"])
+                    format!(
+                        "status of {} {}: {}",
+                        object["kind"], object["metadata"]["name"], object["status"]
+                    )
                 });
             }
             self.show("/api/v1", "events", |event| {
-                format!("Event on {}: {} {}", subject(event), event["reason"], event["message"])
+                format!(
+                    "Event on {}: {} {}",
+                    subject(event),
+                    event["reason"],
+                    event["message"]
+                )
             });
         }
     }

@@ -27,13 +27,18 @@ impl Namespace {
         let api_version = format!("{}/v1", self.group());
         let pool = json!({"apiVersion": api_version, "kind": "Pool", "metadata": {"name": "workers"}, "spec": spec});
         // Discovery can be ahead of, or behind, the handler of a CRD that was defined again.
-        crate::eventually("the Pool is accepted", || self.try_apply_object(&pool).is_ok());
+        crate::eventually("the Pool is accepted", || {
+            self.try_apply_object(&pool).is_ok()
+        });
         format!("pool.{}/workers", self.group())
     }
 
     /// The `target` of a Scaler for that Pool.
     pub fn pool_target(&self) -> String {
-        format!("target: {{apiVersion: {}/v1, kind: Pool, name: workers}}", self.group())
+        format!(
+            "target: {{apiVersion: {}/v1, kind: Pool, name: workers}}",
+            self.group()
+        )
     }
 
     fn group(&self) -> String {

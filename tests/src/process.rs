@@ -20,9 +20,14 @@ const LOG_LINES_ON_FAILURE: usize = 60;
 pub fn command(program: impl AsRef<OsStr>) -> Command {
     static HOME: LazyLock<Scratch> = LazyLock::new(Scratch::new);
     let mut command = Command::new(program);
-    command.env_clear().env("PATH", env::var_os("PATH").unwrap_or_default()).env("HOME", HOME.path());
+    command
+        .env_clear()
+        .env("PATH", env::var_os("PATH").unwrap_or_default())
+        .env("HOME", HOME.path());
     // Without a kubeconfig, kubectl and helm would try localhost:8080, which is not ours.
-    command.env("KUBERNETES_MASTER", "http://127.0.0.1:0").stdin(Stdio::null());
+    command
+        .env("KUBERNETES_MASTER", "http://127.0.0.1:0")
+        .stdin(Stdio::null());
     command
 }
 
@@ -31,17 +36,30 @@ pub fn command(program: impl AsRef<OsStr>) -> Command {
 pub fn run(command: &mut Command) -> (i32, String, String) {
     let output = match command.output() {
         Ok(output) => output,
-        Err(error) => panic!("cannot run {:?}: {error}. ./dev installs the tools", command.get_program()),
+        Err(error) => panic!(
+            "cannot run {:?}: {error}. ./dev installs the tools",
+            command.get_program()
+        ),
     };
     let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
-    (output.status.code().unwrap_or(-1), text(&output.stdout), text(&output.stderr))
+    (
+        output.status.code().unwrap_or(-1),
+        text(&output.stdout),
+        text(&output.stderr),
+    )
 }
 
 /// The standard output of a command that must succeed.
 #[track_caller]
 pub fn succeed(command: &mut Command) -> String {
     let (code, stdout, stderr) = run(command);
-    assert_eq!(code, 0, "{:?} {:?} failed:\n{stdout}{stderr}", command.get_program(), command.get_args());
+    assert_eq!(
+        code,
+        0,
+        "{:?} {:?} failed:\n{stdout}{stderr}",
+        command.get_program(),
+        command.get_args()
+    );
     stdout
 }
 
@@ -64,9 +82,15 @@ struct Undertaker(Child);
 impl Undertaker {
     fn hire(script: &str, argument: impl AsRef<OsStr>) -> Self {
         let mut shell = Command::new("sh");
-        shell.args(["-c", &format!("read -r _; {script}"), "undertaker"]).arg(argument);
+        shell
+            .args(["-c", &format!("read -r _; {script}"), "undertaker"])
+            .arg(argument);
         // Its own group spares it the Ctrl-C that ends us. The read returns when our end of the pipe closes.
-        shell.process_group(0).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+        shell
+            .process_group(0)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null());
         Self(shell.spawn().expect("sh starts"))
     }
 }
@@ -88,10 +112,19 @@ impl Scratch {
     #[expect(clippy::new_without_default, reason = "it makes a folder")]
     pub fn new() -> Self {
         // A container's /dev/shm is often 64 MiB, which one etcd fills.
-        let roomy = rustix::fs::statvfs("/dev/shm").is_ok_and(|fs| fs.f_bavail * fs.f_frsize > 4 << 30);
-        let parent = if roomy { "/dev/shm".into() } else { env::temp_dir() };
-        let folder = tempfile::TempDir::with_prefix_in("trimsail-", parent).expect("a temporary folder");
-        Self { _undertaker: Undertaker::hire(r#"sleep 1; rm -rf "$1""#, folder.path()), folder }
+        let roomy =
+            rustix::fs::statvfs("/dev/shm").is_ok_and(|fs| fs.f_bavail * fs.f_frsize > 4 << 30);
+        let parent = if roomy {
+            "/dev/shm".into()
+        } else {
+            env::temp_dir()
+        };
+        let folder =
+            tempfile::TempDir::with_prefix_in("trimsail-", parent).expect("a temporary folder");
+        Self {
+            _undertaker: Undertaker::hire(r#"sleep 1; rm -rf "$1""#, folder.path()),
+            folder,
+        }
     }
 
     pub fn path(&self) -> &Path {
@@ -121,15 +154,28 @@ pub struct Process {
 impl Process {
     #[track_caller]
     pub fn spawn(command: &mut Command) -> Self {
-        let name = Path::new(command.get_program()).file_name().unwrap_or_default().display().to_string();
-        let log = tempfile::Builder::new().append(true).tempfile().expect("a log file").into_file();
+        let name = Path::new(command.get_program())
+            .file_name()
+            .unwrap_or_default()
+            .display()
+            .to_string();
+        let log = tempfile::Builder::new()
+            .append(true)
+            .tempfile()
+            .expect("a log file")
+            .into_file();
         let output = || log.try_clone().expect("a file descriptor");
         let child = match command.stdout(output()).stderr(output()).spawn() {
             Ok(child) => child,
             Err(error) => panic!("cannot start {name}: {error}. ./dev installs the tools"),
         };
         let undertaker = Some(Undertaker::hire(r#"kill -9 "$1""#, child.id().to_string()));
-        Self { name, child, log, undertaker }
+        Self {
+            name,
+            child,
+            log,
+            undertaker,
+        }
     }
 
     pub fn id(&self) -> u32 {
@@ -140,7 +186,9 @@ impl Process {
     pub fn log(&self) -> String {
         use std::os::unix::fs::FileExt;
         let mut bytes = vec![0; self.log.metadata().expect("the log is open").len() as usize];
-        self.log.read_exact_at(&mut bytes, 0).expect("the log only grows");
+        self.log
+            .read_exact_at(&mut bytes, 0)
+            .expect("the log only grows");
         String::from_utf8_lossy(&bytes).into_owned()
     }
 
@@ -199,11 +247,18 @@ impl Drop for Process {
         let has_ended = self.exit_status().is_some();
         self.kill();
         // A control plane that was still running has nothing to say about the failure, and says it at length.
-        if thread::panicking() && (has_ended || !(self.name.starts_with("kube-") || self.name == "etcd")) {
+        if thread::panicking()
+            && (has_ended || !(self.name.starts_with("kube-") || self.name == "etcd"))
+        {
             let log = self.log();
             let lines: Vec<&str> = log.lines().collect();
             let end = &lines[lines.len().saturating_sub(LOG_LINES_ON_FAILURE)..];
-            eprintln!("--- the end of the log of {} ({})\n{}", self.name, self.id(), end.join("\n"));
+            eprintln!(
+                "--- the end of the log of {} ({})\n{}",
+                self.name,
+                self.id(),
+                end.join("\n")
+            );
         }
     }
 }

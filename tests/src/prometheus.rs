@@ -38,8 +38,15 @@ impl Prometheus {
     fn with_targets(mut targets: Vec<String>) -> Self {
         let series = Arc::<Mutex<BTreeMap<String, f64>>>::default();
         let exported = series.clone();
-        let page = move || exported.lock().iter().map(|(name, value)| format!("{name} {value}\n")).collect::<String>();
-        let exporter = Server::http(Router::new().route("/metrics", get(move || std::future::ready(page()))));
+        let page = move || {
+            exported
+                .lock()
+                .iter()
+                .map(|(name, value)| format!("{name} {value}\n"))
+                .collect::<String>()
+        };
+        let exporter =
+            Server::http(Router::new().route("/metrics", get(move || std::future::ready(page()))));
         targets.push(format!("127.0.0.1:{}", exporter.port()));
         let config = json!({
             "global": {"scrape_interval": "1s"},
@@ -47,10 +54,21 @@ impl Prometheus {
         });
         let (folder, address) = (Scratch::new(), format!("127.0.0.1:{}", free_port()));
         let mut prometheus = command("prometheus");
-        prometheus.arg("--config.file").arg(folder.write("prometheus.yml", config.to_string()));
-        prometheus.arg("--storage.tsdb.path").arg(folder.path().join("data")).args(["--web.listen-address", &address]);
+        prometheus
+            .arg("--config.file")
+            .arg(folder.write("prometheus.yml", config.to_string()));
+        prometheus
+            .arg("--storage.tsdb.path")
+            .arg(folder.path().join("data"))
+            .args(["--web.listen-address", &address]);
         let process = Mutex::new(Process::spawn(&mut prometheus));
-        Self { url: format!("http://{address}"), series, process, _exporter: exporter, _folder: folder }
+        Self {
+            url: format!("http://{address}"),
+            series,
+            process,
+            _exporter: exporter,
+            _folder: folder,
+        }
     }
 
     /// For `--endpoint prometheus=URL`.
@@ -64,7 +82,8 @@ impl Prometheus {
         self.series.lock().insert(series.into(), value);
         let is_value = |found: &f64| *found == value || (found.is_nan() && value.is_nan());
         eventually(&format!("Prometheus has {series} {value}"), || {
-            self.query(series).is_some_and(|found| found.iter().any(is_value))
+            self.query(series)
+                .is_some_and(|found| found.iter().any(is_value))
         });
     }
 
@@ -81,8 +100,15 @@ impl Prometheus {
     #[track_caller]
     pub fn query(&self, query: &str) -> Option<Vec<f64>> {
         self.process.lock().assert_running();
-        let url = reqwest::Url::parse_with_params(&format!("{}/api/v1/query", self.url), [("query", query)]);
+        let url = reqwest::Url::parse_with_params(
+            &format!("{}/api/v1/query", self.url),
+            [("query", query)],
+        );
         let reply: Value = serde_json::from_str(&http_get(url.expect("a URL").as_str())?.1).ok()?;
-        reply["data"]["result"].as_array()?.iter().map(|series| series["value"][1].as_str()?.parse().ok()).collect()
+        reply["data"]["result"]
+            .as_array()?
+            .iter()
+            .map(|series| series["value"][1].as_str()?.parse().ok())
+            .collect()
     }
 }

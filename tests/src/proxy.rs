@@ -37,7 +37,9 @@ impl Request {
     }
 
     pub fn is_watch(&self) -> bool {
-        self.query.split('&').any(|pair| pair == "watch=true" || pair == "watch=1")
+        self.query
+            .split('&')
+            .any(|pair| pair == "watch=true" || pair == "watch=1")
     }
 
     pub fn is_lease(&self) -> bool {
@@ -99,7 +101,9 @@ impl Injected {
 
 impl Drop for Injected {
     fn drop(&mut self) {
-        self.shared.rules.send_modify(|rules| rules.retain(|rule| !Arc::ptr_eq(rule, &self.rule)));
+        self.shared
+            .rules
+            .send_modify(|rules| rules.retain(|rule| !Arc::ptr_eq(rule, &self.rule)));
     }
 }
 
@@ -134,8 +138,15 @@ impl ControlPlane {
             rules: watch::Sender::default(),
             endings: watch::Sender::new(Ending::Close),
         });
-        let server = Server::https(Router::new().fallback(receive).with_state(shared.clone()), self.certificate());
-        Proxy { shared, kubeconfig: self.kubeconfig_for(&server.url(), &self.token("trimsail")), _server: server }
+        let server = Server::https(
+            Router::new().fallback(receive).with_state(shared.clone()),
+            self.certificate(),
+        );
+        Proxy {
+            shared,
+            kubeconfig: self.kubeconfig_for(&server.url(), &self.token("trimsail")),
+            _server: server,
+        }
     }
 }
 
@@ -150,7 +161,12 @@ impl Proxy {
     }
 
     pub fn count(&self, matches: impl Fn(&Request) -> bool) -> usize {
-        self.shared.requests.lock().iter().filter(|request| matches(request)).count()
+        self.shared
+            .requests
+            .lock()
+            .iter()
+            .filter(|request| matches(request))
+            .count()
     }
 
     pub fn clear(&self) {
@@ -158,11 +174,20 @@ impl Proxy {
     }
 
     pub fn open_watches(&self) -> Vec<Request> {
-        self.shared.watches.lock().iter().filter_map(|watch| watch.upgrade().map(Arc::unwrap_or_clone)).collect()
+        self.shared
+            .watches
+            .lock()
+            .iter()
+            .filter_map(|watch| watch.upgrade().map(Arc::unwrap_or_clone))
+            .collect()
     }
 
     /// Strikes every request that matches. Of several faults, the oldest that matches strikes.
-    pub fn inject(&self, fault: Fault, matches: impl Fn(&Request) -> bool + Send + Sync + 'static) -> Injected {
+    pub fn inject(
+        &self,
+        fault: Fault,
+        matches: impl Fn(&Request) -> bool + Send + Sync + 'static,
+    ) -> Injected {
         self.inject_times(usize::MAX, fault, matches)
     }
 
@@ -173,9 +198,19 @@ impl Proxy {
         fault: Fault,
         matches: impl Fn(&Request) -> bool + Send + Sync + 'static,
     ) -> Injected {
-        let rule = Arc::new(Rule { fault, matches: Box::new(matches), limit, hits: 0.into() });
-        self.shared.rules.send_modify(|rules| rules.push(rule.clone()));
-        Injected { rule, shared: self.shared.clone() }
+        let rule = Arc::new(Rule {
+            fault,
+            matches: Box::new(matches),
+            limit,
+            hits: 0.into(),
+        });
+        self.shared
+            .rules
+            .send_modify(|rules| rules.push(rule.clone()));
+        Injected {
+            rule,
+            shared: self.shared.clone(),
+        }
     }
 
     /// The API server seems to hang: nothing passes either way until this is dropped.
@@ -197,7 +232,11 @@ impl Proxy {
 impl Shared {
     fn strike(&self, request: &Request, applies: fn(Fault) -> bool) -> Option<Arc<Rule>> {
         let take_hit = |rule: &Rule| {
-            rule.hits.fetch_update(Ordering::SeqCst, Ordering::SeqCst, |n| (n < rule.limit).then_some(n + 1)).is_ok()
+            rule.hits
+                .fetch_update(Ordering::SeqCst, Ordering::SeqCst, |n| {
+                    (n < rule.limit).then_some(n + 1)
+                })
+                .is_ok()
         };
         self.rules
             .borrow()
@@ -207,15 +246,23 @@ impl Shared {
     }
 
     async fn lifted(&self, rule: &Arc<Rule>) {
-        let _ = self.rules.subscribe().wait_for(|rules| !rules.iter().any(|other| Arc::ptr_eq(other, rule))).await;
+        let _ = self
+            .rules
+            .subscribe()
+            .wait_for(|rules| !rules.iter().any(|other| Arc::ptr_eq(other, rule)))
+            .await;
     }
 }
 
 async fn receive(State(shared): State<Arc<Shared>>, request: axum::extract::Request) -> Response {
     let (head, body) = request.into_parts();
-    let Ok(body) = axum::body::to_bytes(body, usize::MAX).await else { return hang_up() };
+    let Ok(body) = axum::body::to_bytes(body, usize::MAX).await else {
+        return hang_up();
+    };
     // In a task of its own, a request that is in flight goes on when its sender hangs up, as on a real network.
-    tokio::spawn(relay(shared, head, body)).await.unwrap_or_else(|_| hang_up())
+    tokio::spawn(relay(shared, head, body))
+        .await
+        .unwrap_or_else(|_| hang_up())
 }
 
 async fn relay(shared: Arc<Shared>, mut head: http::request::Parts, body: Bytes) -> Response {
@@ -233,7 +280,9 @@ async fn relay(shared: Arc<Shared>, mut head: http::request::Parts, body: Bytes)
     if let Some(rule) = &rule {
         match rule.fault {
             Fault::Status(code) => return refusal(code),
-            Fault::Throttle(seconds) => return ([(RETRY_AFTER, seconds)], refusal(429)).into_response(),
+            Fault::Throttle(seconds) => {
+                return ([(RETRY_AFTER, seconds)], refusal(429)).into_response();
+            }
             Fault::Refuse => return hang_up(),
             Fault::Delay(delay) => tokio::time::sleep(delay).await,
             Fault::Hold => shared.lifted(rule).await,
@@ -244,7 +293,14 @@ async fn relay(shared: Arc<Shared>, mut head: http::request::Parts, body: Bytes)
     head.headers.remove(HOST);
     head.headers.remove(ACCEPT_ENCODING);
     let url = format!("{}{}", shared.upstream.url, head.uri);
-    let sent = shared.upstream.http.request(head.method, url).headers(head.headers).body(body).send().await;
+    let sent = shared
+        .upstream
+        .http
+        .request(head.method, url)
+        .headers(head.headers)
+        .body(body)
+        .send()
+        .await;
     let Ok(reply) = sent else { return hang_up() };
     if rule.is_some_and(|rule| matches!(rule.fault, Fault::DropReply)) {
         return hang_up();
@@ -271,10 +327,21 @@ struct Watch {
 }
 
 impl Watch {
-    fn open(shared: Arc<Shared>, request: Request, reply: reqwest::Response, endings: watch::Receiver<Ending>) -> Body {
+    fn open(
+        shared: Arc<Shared>,
+        request: Request,
+        reply: reqwest::Response,
+        endings: watch::Receiver<Ending>,
+    ) -> Body {
         let request = Arc::new(request);
         shared.watches.lock().push(Arc::downgrade(&request));
-        let watch = Self { shared, request, reply, endings, unsent: Vec::new() };
+        let watch = Self {
+            shared,
+            request,
+            reply,
+            endings,
+            unsent: Vec::new(),
+        };
         Body::from_stream(futures::stream::unfold(Some(watch), |watch| async {
             let mut watch = watch?;
             let mut endings = watch.endings.clone();
@@ -294,12 +361,16 @@ impl Watch {
     async fn next(&mut self) -> io::Result<Option<Vec<u8>>> {
         loop {
             let Some(end) = self.unsent.iter().position(|&byte| byte == b'\n') else {
-                let Some(chunk) = self.reply.chunk().await.map_err(io::Error::other)? else { return Ok(None) };
+                let Some(chunk) = self.reply.chunk().await.map_err(io::Error::other)? else {
+                    return Ok(None);
+                };
                 self.unsent.extend_from_slice(&chunk);
                 continue;
             };
             let event = self.unsent.drain(..=end).collect();
-            match self.shared.strike(&self.request, |fault| matches!(fault, Fault::Hold | Fault::Silence)) {
+            match self.shared.strike(&self.request, |fault| {
+                matches!(fault, Fault::Hold | Fault::Silence)
+            }) {
                 Some(rule) if matches!(rule.fault, Fault::Silence) => continue,
                 Some(rule) => self.shared.lifted(&rule).await,
                 None => {}
@@ -324,7 +395,11 @@ fn failure(code: u16) -> Value {
 }
 
 fn refusal(code: u16) -> Response {
-    (StatusCode::from_u16(code).expect("an HTTP status"), axum::Json(failure(code))).into_response()
+    (
+        StatusCode::from_u16(code).expect("an HTTP status"),
+        axum::Json(failure(code)),
+    )
+        .into_response()
 }
 
 fn hang_up() -> Response {

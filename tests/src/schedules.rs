@@ -22,7 +22,12 @@ pub fn schedule(ns: &Namespace, name: &str, fields: &str, config: &str) {
 /// The Scaler that [`schedule`] applies.
 #[track_caller]
 pub fn scheduled(name: &str, fields: &str, config: &str) -> Value {
-    scaler(name, yaml(&format!("{{{fields}, policies: [{{plugin: schedule, config: {{{config}}}}}]}}")))
+    scaler(
+        name,
+        yaml(&format!(
+            "{{{fields}, policies: [{{plugin: schedule, config: {{{config}}}}}]}}"
+        )),
+    )
 }
 
 /// A schedule under which `bound`, such as `replicas: 0`, always applies. An empty one bounds nothing.
@@ -38,12 +43,16 @@ pub fn bound_web(ns: &Namespace, bound: &str) {
 
 /// A schedule with one edge, so that a slow machine cannot miss it: `before` applies until `edge`, then `after`.
 pub fn switch_at(edge: Timestamp, before: &str, after: &str) -> String {
-    format!("{}, windows: [{{from: '2020-01-01T00:00', until: '{edge}', {before}}}]", always(after))
+    format!(
+        "{}, windows: [{{from: '2020-01-01T00:00', until: '{edge}', {before}}}]",
+        always(after)
+    )
 }
 
 /// A whole second, at least this far ahead.
 pub fn seconds_from_now(seconds: i64) -> Timestamp {
-    Timestamp::from_second(Timestamp::now().as_second() + seconds + 1).expect("it is not the year 10000")
+    Timestamp::from_second(Timestamp::now().as_second() + seconds + 1)
+        .expect("it is not the year 10000")
 }
 
 pub fn first_target(scaler: &Value) -> &Value {
@@ -52,7 +61,11 @@ pub fn first_target(scaler: &Value) -> &Value {
 
 #[track_caller]
 pub fn stays_at(ns: &Namespace, reference: &str, replicas: u32) {
-    consistently(A_WHILE, &format!("{reference} has {replicas} replicas"), || ns.replicas(reference) == replicas);
+    consistently(
+        A_WHILE,
+        &format!("{reference} has {replicas} replicas"),
+        || ns.replicas(reference) == replicas,
+    );
 }
 
 /// Waits until the Scaler has seen the target at `configured`, and has saved `baseline`.
@@ -60,9 +73,15 @@ pub fn stays_at(ns: &Namespace, reference: &str, replicas: u32) {
 pub fn wait_for_baseline(ns: &Namespace, scaler: &str, configured: u32, baseline: u32) -> Value {
     ns.wait_until(&format!("scaler/{scaler}"), |scaler| {
         // A status that was saved ahead of a write, or for an older spec, can hold the same two numbers.
-        let (target, is_current) =
-            (first_target(scaler), scaler["status"]["observedGeneration"] == scaler["metadata"]["generation"]);
+        let (target, is_current) = (
+            first_target(scaler),
+            scaler["status"]["observedGeneration"] == scaler["metadata"]["generation"],
+        );
         is_current
-            && [&target["configured"], &target["desired"], &target["baseline"]] == [configured, configured, baseline]
+            && [
+                &target["configured"],
+                &target["desired"],
+                &target["baseline"],
+            ] == [configured, configured, baseline]
     })
 }

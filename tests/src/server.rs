@@ -34,13 +34,20 @@ pub fn block_on<T>(future: impl Future<Output = T>) -> T {
 pub fn tls_provider() -> Arc<CryptoProvider> {
     #[expect(deprecated, reason = "only for its lack of post-quantum key exchange")]
     let _ = rustls::crypto::ring::default_provider().install_default();
-    CryptoProvider::get_default().expect("one is installed").clone()
+    CryptoProvider::get_default()
+        .expect("one is installed")
+        .clone()
 }
 
 pub(crate) fn http_client(trusted: &[&Certificate]) -> reqwest::Client {
     tls_provider();
-    let roots = trusted.iter().map(|root| reqwest::Certificate::from_pem(root.pem.as_bytes()).expect("PEM"));
-    let builder = reqwest::Client::builder().no_proxy().tls_certs_only(roots).user_agent("harness");
+    let roots = trusted
+        .iter()
+        .map(|root| reqwest::Certificate::from_pem(root.pem.as_bytes()).expect("PEM"));
+    let builder = reqwest::Client::builder()
+        .no_proxy()
+        .tls_certs_only(roots)
+        .user_agent("harness");
     builder.build().expect("an HTTP client")
 }
 
@@ -64,14 +71,22 @@ impl Certificate {
     pub fn generate() -> Self {
         let names = ["localhost", "127.0.0.1"].map(String::from);
         let generated = rcgen::generate_simple_self_signed(names).expect("a certificate");
-        Self { pem: generated.cert.pem(), key_pem: generated.signing_key.serialize_pem() }
+        Self {
+            pem: generated.cert.pem(),
+            key_pem: generated.signing_key.serialize_pem(),
+        }
     }
 
     fn server_config(&self) -> rustls::ServerConfig {
         let chain = vec![CertificateDer::from_pem_slice(self.pem.as_bytes()).expect("PEM")];
         let key = PrivateKeyDer::from_pem_slice(self.key_pem.as_bytes()).expect("PEM");
-        let builder = rustls::ServerConfig::builder_with_provider(tls_provider()).with_safe_default_protocol_versions();
-        builder.expect("ring supports them").with_no_client_auth().with_single_cert(chain, key).expect("a matching key")
+        let builder = rustls::ServerConfig::builder_with_provider(tls_provider())
+            .with_safe_default_protocol_versions();
+        builder
+            .expect("ring supports them")
+            .with_no_client_auth()
+            .with_single_cert(chain, key)
+            .expect("a matching key")
     }
 }
 
@@ -111,10 +126,16 @@ impl Server {
 
     fn start(router: Router, tls: Option<TlsAcceptor>) -> Self {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).expect("a loopback port");
-        listener.set_nonblocking(true).expect("a non-blocking socket");
+        listener
+            .set_nonblocking(true)
+            .expect("a non-blocking socket");
         let port = listener.local_addr().expect("it is bound").port();
         let scheme = if tls.is_some() { "https" } else { "http" };
-        Self { scheme, port, task: runtime().spawn(accept(listener, router, tls)) }
+        Self {
+            scheme,
+            port,
+            task: runtime().spawn(accept(listener, router, tls)),
+        }
     }
 }
 
@@ -129,7 +150,9 @@ async fn accept(listener: TcpListener, router: Router, tls: Option<TlsAcceptor>)
     let mut connections = JoinSet::new();
     loop {
         while connections.try_join_next().is_some() {}
-        let Ok((socket, _)) = listener.accept().await else { continue };
+        let Ok((socket, _)) = listener.accept().await else {
+            continue;
+        };
         let _ = socket.set_nodelay(true);
         let (router, tls) = (router.clone(), tls.clone());
         connections.spawn(async move {
@@ -153,5 +176,8 @@ async fn serve(socket: impl AsyncRead + AsyncWrite + Unpin, router: Router) -> i
             }
         }
     });
-    http1::Builder::new().serve_connection(TokioIo::new(socket), service).await.map_err(io::Error::other)
+    http1::Builder::new()
+        .serve_connection(TokioIo::new(socket), service)
+        .await
+        .map_err(io::Error::other)
 }

@@ -17,13 +17,24 @@ pub struct Usage {
 
 impl Process {
     pub fn usage(&self) -> Usage {
-        let count = |folder: &str| fs::read_dir(format!("/proc/{}/{folder}", self.id())).map_or(0, Iterator::count);
+        let count = |folder: &str| {
+            fs::read_dir(format!("/proc/{}/{folder}", self.id())).map_or(0, Iterator::count)
+        };
         let first_number = |text: &str| text.split_whitespace().next()?.parse::<u64>().ok();
-        let status = fs::read_to_string(format!("/proc/{}/status", self.id())).expect("it runs, on Linux");
-        let resident_kib = status.lines().find_map(|line| first_number(line.strip_prefix("VmRSS:")?));
-        let stat = fs::read_to_string(format!("/proc/{}/stat", self.id())).expect("it runs, on Linux");
+        let status =
+            fs::read_to_string(format!("/proc/{}/status", self.id())).expect("it runs, on Linux");
+        let resident_kib = status
+            .lines()
+            .find_map(|line| first_number(line.strip_prefix("VmRSS:")?));
+        let stat =
+            fs::read_to_string(format!("/proc/{}/stat", self.id())).expect("it runs, on Linux");
         let (_, after_name) = stat.rsplit_once(')').expect("the name is in brackets");
-        let ticks: u64 = after_name.split_whitespace().skip(11).take(2).filter_map(first_number).sum();
+        let ticks: u64 = after_name
+            .split_whitespace()
+            .skip(11)
+            .take(2)
+            .filter_map(first_number)
+            .sum();
         Usage {
             resident_mib: resident_kib.expect("it has not ended") as f64 / 1024.0,
             cpu: Duration::from_millis(ticks * 10),

@@ -17,7 +17,10 @@ pub fn eventually(what: &str, holds: impl FnMut() -> bool) {
 /// [`eventually`], for what may take longer than [`PATIENCE`], or must take less.
 #[track_caller]
 pub fn eventually_within(limit: Duration, what: &str, mut holds: impl FnMut() -> bool) {
-    assert!(poll(limit, || holds().then_some(())).is_some(), "timed out after {limit:?} waiting until {what}");
+    assert!(
+        poll(limit, || holds().then_some(())).is_some(),
+        "timed out after {limit:?} waiting until {what}"
+    );
 }
 
 /// Waits until `probe` has a value, and returns it.
@@ -32,7 +35,10 @@ pub fn wait_for<T>(what: &str, probe: impl FnMut() -> Option<T>) -> T {
 /// Fails if `holds` is false at any time that it is asked during `period`.
 #[track_caller]
 pub fn consistently(period: Duration, what: &str, mut holds: impl FnMut() -> bool) {
-    assert!(poll(period, || (!holds()).then_some(())).is_none(), "it stopped being true that {what}");
+    assert!(
+        poll(period, || (!holds()).then_some(())).is_none(),
+        "it stopped being true that {what}"
+    );
 }
 
 pub(crate) fn poll<T>(limit: Duration, mut probe: impl FnMut() -> Option<T>) -> Option<T> {

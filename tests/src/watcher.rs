@@ -32,10 +32,18 @@ impl Client {
             None => (reference, String::new()),
         };
         let path = self.path(kind);
-        let list = self.call(Method::GET, &format!("{path}?limit=1"), None).expect("the kind can be listed");
-        let version = list["metadata"]["resourceVersion"].as_str().expect("a list has a version");
-        let request = self.request(Method::GET, &format!("{path}?watch=true&resourceVersion={version}{only}"));
-        let mut reply = block_on(async { request.send().await?.error_for_status() }).expect("the kind can be watched");
+        let list = self
+            .call(Method::GET, &format!("{path}?limit=1"), None)
+            .expect("the kind can be listed");
+        let version = list["metadata"]["resourceVersion"]
+            .as_str()
+            .expect("a list has a version");
+        let request = self.request(
+            Method::GET,
+            &format!("{path}?watch=true&resourceVersion={version}{only}"),
+        );
+        let mut reply = block_on(async { request.send().await?.error_for_status() })
+            .expect("the kind can be watched");
         let arrivals = Arc::new(Mutex::new(Vec::new()));
         let sink = arrivals.clone();
         let task = runtime().spawn(async move {
@@ -43,7 +51,11 @@ impl Client {
                 sink.lock().push((Timestamp::now(), chunk));
             }
         });
-        Watcher { arrivals, partial_line: Vec::new(), task }
+        Watcher {
+            arrivals,
+            partial_line: Vec::new(),
+            task,
+        }
     }
 }
 
@@ -55,18 +67,32 @@ impl Watcher {
         let mut firsts = HashMap::new();
         let mut last_news = Instant::now();
         while firsts.len() < count {
-            sleep(if count == 1 { Duration::from_millis(5) } else { LULL / 3 });
-            let is_busy = self.arrivals.lock().last().is_some_and(|(at, _)| *at + LULL > Timestamp::now());
+            sleep(if count == 1 {
+                Duration::from_millis(5)
+            } else {
+                LULL / 3
+            });
+            let is_busy = self
+                .arrivals
+                .lock()
+                .last()
+                .is_some_and(|(at, _)| *at + LULL > Timestamp::now());
             if is_busy && count > 1 {
                 continue;
             }
             for (at, object) in self.take() {
                 last_news = Instant::now();
                 if holds(&object) {
-                    firsts.entry(object["metadata"]["uid"].to_string()).or_insert(at);
+                    firsts
+                        .entry(object["metadata"]["uid"].to_string())
+                        .or_insert(at);
                 }
             }
-            assert!(last_news.elapsed() < PATIENCE, "only {} of {count} objects changed as expected", firsts.len());
+            assert!(
+                last_news.elapsed() < PATIENCE,
+                "only {} of {count} objects changed as expected",
+                firsts.len()
+            );
         }
         let mut times: Vec<Timestamp> = firsts.into_values().collect();
         times.sort();
@@ -80,7 +106,8 @@ impl Watcher {
             for piece in chunk.split_inclusive(|&byte| byte == b'\n') {
                 self.partial_line.extend_from_slice(piece);
                 if piece.ends_with(b"\n") {
-                    let mut event: Value = serde_json::from_slice(&self.partial_line).expect("an event is JSON");
+                    let mut event: Value =
+                        serde_json::from_slice(&self.partial_line).expect("an event is JSON");
                     self.partial_line.clear();
                     changes.push((at, event["object"].take()));
                 }

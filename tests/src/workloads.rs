@@ -88,24 +88,34 @@ impl Client {
     /// Reports `count` ready replicas, as the workload's controller would.
     #[track_caller]
     pub fn report_replicas(&self, reference: &str, count: u32) {
-        self.patch(&format!("{reference}/status"), json!({"status": {"replicas": count, "readyReplicas": count}}));
+        self.patch(
+            &format!("{reference}/status"),
+            json!({"status": {"replicas": count, "readyReplicas": count}}),
+        );
     }
 
     /// The count that a workload is set to.
     #[track_caller]
     pub fn replicas(&self, reference: &str) -> u32 {
-        self.get(&format!("{reference}/scale"))["spec"]["replicas"].as_u64().unwrap_or(0) as u32
+        self.get(&format!("{reference}/scale"))["spec"]["replicas"]
+            .as_u64()
+            .unwrap_or(0) as u32
     }
 
     /// What `kubectl scale` does.
     #[track_caller]
     pub fn scale(&self, reference: &str, replicas: u32) {
-        self.patch(&format!("{reference}/scale"), json!({"spec": {"replicas": replicas}}));
+        self.patch(
+            &format!("{reference}/scale"),
+            json!({"spec": {"replicas": replicas}}),
+        );
     }
 
     #[track_caller]
     pub fn wait_for_replicas(&self, reference: &str, replicas: u32) {
-        let reached = poll(PATIENCE, || (self.replicas(reference) == replicas).then_some(()));
+        let reached = poll(PATIENCE, || {
+            (self.replicas(reference) == replicas).then_some(())
+        });
         assert!(
             reached.is_some(),
             "{reference} never reached {replicas} replicas; it has {}",
@@ -124,6 +134,11 @@ impl Client {
     #[track_caller]
     pub fn wait_for_range(&self, hpa: &str, min: u32, max: u32) {
         let reached = poll(PATIENCE, || (self.range(hpa) == (min, max)).then_some(()));
-        assert!(reached.is_some(), "the HPA {hpa} never reached {:?}; it has {:?}", (min, max), self.range(hpa));
+        assert!(
+            reached.is_some(),
+            "the HPA {hpa} never reached {:?}; it has {:?}",
+            (min, max),
+            self.range(hpa)
+        );
     }
 }

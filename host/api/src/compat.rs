@@ -49,7 +49,9 @@ impl Foreign {
     pub const ALL: [Self; 2] = [Self::ScheduledScaler, Self::CustomPodAutoscaler];
 
     pub fn of(group: &str, kind: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|foreign| foreign.group() == group && foreign.kind() == kind)
+        Self::ALL
+            .into_iter()
+            .find(|foreign| foreign.group() == group && foreign.kind() == kind)
     }
 
     pub fn group(self) -> &'static str {
@@ -67,7 +69,10 @@ impl Foreign {
     }
 
     pub fn kind_name(self) -> KindName {
-        KindName { group: Some(self.group().into()), kind: self.kind().into() }
+        KindName {
+            group: Some(self.group().into()),
+            kind: self.kind().into(),
+        }
     }
 
     /// kubectl's short name, which begins the name of each object's Scaler.
@@ -86,7 +91,11 @@ impl Foreign {
             Self::ScheduledScaler => (scheduled::translate(&root).into(), Wish::Unchanged),
             Self::CustomPodAutoscaler => custom::wishes(&root, cpa_pods),
         };
-        Intent { scaler, pod, findings: reader.findings() }
+        Intent {
+            scaler,
+            pod,
+            findings: reader.findings(),
+        }
     }
 }
 
@@ -99,18 +108,30 @@ impl<T> From<Option<T>> for Wish<T> {
 
 /// Definitions of ScheduledScaler and CustomPodAutoscaler that accept every object that the originals did.
 pub fn crds() -> Vec<CustomResourceDefinition> {
-    [include_str!("compat/crds/scheduledscaler.yaml"), include_str!("compat/crds/custompodautoscaler.yaml")]
-        .map(|text| serde_saphyr::from_str(text).expect("a built-in definition is valid"))
-        .into()
+    [
+        include_str!("compat/crds/scheduledscaler.yaml"),
+        include_str!("compat/crds/custompodautoscaler.yaml"),
+    ]
+    .map(|text| serde_saphyr::from_str(text).expect("a built-in definition is valid"))
+    .into()
 }
 
 /// The annotations of an object that policies read, such as pauses, and that its Scaler must therefore have.
 pub fn carried_annotations(object: &Value) -> BTreeMap<String, String> {
     let is_carried = |key: &str| {
-        ["trimsail.dev/", "autoscaling.keda.sh/paused", custom::PAUSED].iter().any(|start| key.starts_with(start))
+        [
+            "trimsail.dev/",
+            "autoscaling.keda.sh/paused",
+            custom::PAUSED,
+        ]
+        .iter()
+        .any(|start| key.starts_with(start))
             && ![custom::PLUGIN, custom::INPUTS].contains(&key)
     };
-    let all = object["metadata"]["annotations"].as_object().into_iter().flatten();
+    let all = object["metadata"]["annotations"]
+        .as_object()
+        .into_iter()
+        .flatten();
     all.filter(|(key, value)| is_carried(key) && !value.is_null())
         .map(|(key, value)| (key.clone(), reader::plain(value)))
         .collect()
@@ -129,15 +150,26 @@ pub fn policy(plugin: &str, mut config: Value) -> PolicySpec {
         }
     }
     prune(&mut config);
-    PolicySpec { plugin: plugin.into(), config: config.as_object().cloned(), ..PolicySpec::default() }
+    PolicySpec {
+        plugin: plugin.into(),
+        config: config.as_object().cloned(),
+        ..PolicySpec::default()
+    }
 }
 
 /// Reads a `scaleTargetRef`.
 pub fn scale_target(reference: &Field<'_>) -> Option<TargetSpec> {
-    let reference =
-        reference.required("name the workload, as in {apiVersion: apps/v1, kind: Deployment, name: web}")?;
-    let kind = reference.get("kind").required_text("write one such as Deployment");
+    let reference = reference
+        .required("name the workload, as in {apiVersion: apps/v1, kind: Deployment, name: web}")?;
+    let kind = reference
+        .get("kind")
+        .required_text("write one such as Deployment");
     let name = reference.get("name").required_text("name the workload");
     let api_version = reference.get("apiVersion").text();
-    Some(TargetSpec { api_version, kind: Some(kind?), name: Some(name?), ..TargetSpec::default() })
+    Some(TargetSpec {
+        api_version,
+        kind: Some(kind?),
+        name: Some(name?),
+        ..TargetSpec::default()
+    })
 }

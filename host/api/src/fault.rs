@@ -18,7 +18,10 @@ pub struct Faults(pub Vec<Fault>);
 
 impl Fault {
     pub fn new(field: impl Into<String>, message: impl Into<String>) -> Self {
-        Self { field: field.into(), message: message.into() }
+        Self {
+            field: field.into(),
+            message: message.into(),
+        }
     }
 }
 
@@ -29,7 +32,11 @@ impl Faults {
 
     /// `value`, unless there are faults.
     pub fn or_ok<T>(self, value: T) -> Result<T, Self> {
-        if self.0.is_empty() { Ok(value) } else { Err(self) }
+        if self.0.is_empty() {
+            Ok(value)
+        } else {
+            Err(self)
+        }
     }
 }
 
@@ -41,6 +48,13 @@ impl From<Fault> for Faults {
 
 impl fmt::Display for Faults {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0.iter().map(Fault::to_string).collect::<Vec<_>>().join("; "))
+        f.write_str(
+            &self
+                .0
+                .iter()
+                .map(Fault::to_string)
+                .collect::<Vec<_>>()
+                .join("; "),
+        )
     }
 }

@@ -88,7 +88,10 @@ pub struct LimitsSpec {
 
 /// A Kubernetes quantity, which YAML may give as a number.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(untagged, expecting = "a whole number, or a quantity such as 64Mi or 500M")]
+#[serde(
+    untagged,
+    expecting = "a whole number, or a quantity such as 64Mi or 500M"
+)]
 pub enum Amount {
     Number(i64),
     Quantity(String),

@@ -21,17 +21,30 @@ pub enum Answer {
 
 impl Answer {
     pub fn new(result: &Result<Decision, Failure>) -> Self {
-        result.clone().map_or_else(|failure| Self::Failed { error: failure.to_string() }, Self::Decided)
+        result.clone().map_or_else(
+            |failure| Self::Failed {
+                error: failure.to_string(),
+            },
+            Self::Decided,
+        )
     }
 
     /// `None` for a failure.
     pub fn verdicts(&self) -> Option<&[Verdict]> {
-        if let Self::Decided(decision) = self { Some(&decision.verdicts) } else { None }
+        if let Self::Decided(decision) = self {
+            Some(&decision.verdicts)
+        } else {
+            None
+        }
     }
 
     /// The verdicts as a table's cell, in which a failure stands out.
     pub fn cell(&self) -> String {
-        if self.verdicts().is_some() { plain(self) } else { styled(BAD, self) }
+        if self.verdicts().is_some() {
+            plain(self)
+        } else {
+            styled(BAD, self)
+        }
     }
 
     /// The reason, or the error.
@@ -49,14 +62,24 @@ impl fmt::Display for Answer {
         match self.verdicts() {
             None => f.write_str("fails"),
             Some([]) => f.write_str("no opinion"),
-            Some(verdicts) => f.write_str(&verdicts.iter().map(Verdict::to_string).collect::<Vec<_>>().join(", ")),
+            Some(verdicts) => f.write_str(
+                &verdicts
+                    .iter()
+                    .map(Verdict::to_string)
+                    .collect::<Vec<_>>()
+                    .join(", "),
+            ),
         }
     }
 }
 
 /// Each input's reading in a few words.
 pub fn readings(world: &World) -> BTreeMap<String, String> {
-    world.inputs.iter().map(|(name, reading)| (name.clone(), reading.to_string())).collect()
+    world
+        .inputs
+        .iter()
+        .map(|(name, reading)| (name.clone(), reading.to_string()))
+        .collect()
 }
 
 /// A target's count and, for an autoscaler, its range.
@@ -77,7 +100,9 @@ impl From<Position> for Size {
 impl fmt::Display for Size {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&count(self.replicas as usize, "replica"))?;
-        self.range.iter().try_for_each(|range| write!(f, " (range {}..{})", range.min, range.max))
+        self.range
+            .iter()
+            .try_for_each(|range| write!(f, " (range {}..{})", range.min, range.max))
     }
 }
 
@@ -92,7 +117,11 @@ pub struct NextChange {
 
 impl From<trimsail_engine::NextChange> for NextChange {
     fn from(next: trimsail_engine::NextChange) -> Self {
-        Self { at: next.at, to: next.to.into(), reason: next.reason }
+        Self {
+            at: next.at,
+            to: next.to.into(),
+            reason: next.reason,
+        }
     }
 }
 
@@ -102,8 +131,20 @@ impl NextChange {
             page.heading(format_args!("Scheduled next ({})", times::zone_name(zone)));
         }
         let row = |next: &Self| {
-            let wait = format!("in {}", span(next.at.duration_since(times::now()).max(jiff::SignedDuration::ZERO)));
-            [local_time(next.at, zone), styled(DIM, wait), next.to.to_string(), plain(&next.reason)]
+            let wait = format!(
+                "in {}",
+                span(
+                    next.at
+                        .duration_since(times::now())
+                        .max(jiff::SignedDuration::ZERO)
+                )
+            );
+            [
+                local_time(next.at, zone),
+                styled(DIM, wait),
+                next.to.to_string(),
+                plain(&next.reason),
+            ]
         };
         page.table(2, changes.iter().map(row));
     }

@@ -19,16 +19,25 @@ pub struct ClusterArgs {
 
 impl ClusterArgs {
     pub async fn config(&self) -> anyhow::Result<kube::Config> {
-        let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
+        let options = KubeConfigOptions {
+            context: self.context.clone(),
+            ..KubeConfigOptions::default()
+        };
         match &self.kubeconfig {
-            Some(path) => async { kube::Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options).await }
+            Some(path) => async {
+                kube::Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options).await
+            }
+            .await
+            .map_err(without_sources)
+            .with_context(|| format!("cannot use --kubeconfig {}", path.display())),
+            None if self.context.is_some() => kube::Config::from_kubeconfig(&options)
                 .await
                 .map_err(without_sources)
-                .with_context(|| format!("cannot use --kubeconfig {}", path.display())),
-            None if self.context.is_some() => {
-                kube::Config::from_kubeconfig(&options).await.map_err(without_sources).context("cannot use --context")
-            }
-            None => kube::Config::infer().await.map_err(without_sources).context("found no cluster; pass --kubeconfig"),
+                .context("cannot use --context"),
+            None => kube::Config::infer()
+                .await
+                .map_err(without_sources)
+                .context("found no cluster; pass --kubeconfig"),
         }
     }
 }

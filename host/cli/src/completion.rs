@@ -18,7 +18,12 @@ pub struct Args {
 pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     // The generator panics when a write fails, as one to a closed pipe does.
     let mut script = Vec::new();
-    clap_complete::generate(args.shell, &mut crate::Cli::command(), "trimsail", &mut script);
+    clap_complete::generate(
+        args.shell,
+        &mut crate::Cli::command(),
+        "trimsail",
+        &mut script,
+    );
     std::io::stdout().write_all(&script)?;
     Ok(ExitCode::SUCCESS)
 }

@@ -12,7 +12,11 @@ pub struct Args {
 
 pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let mut out = std::io::stdout().lock();
-    let foreign = if args.compat { trimsail_api::compat::crds() } else { Vec::new() };
+    let foreign = if args.compat {
+        trimsail_api::compat::crds()
+    } else {
+        Vec::new()
+    };
     for crd in trimsail_api::crds().into_iter().chain(foreign) {
         write!(out, "---\n{}", serde_saphyr::to_string(&crd)?)?;
     }

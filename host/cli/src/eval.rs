@@ -6,7 +6,7 @@ use anyhow::ensure;
 use jiff::{SignedDuration, tz::TimeZone};
 use kube::ResourceExt;
 use serde::Serialize;
-use trimsail_api::{Scaler, scaler::status::NotReady};
+use trimsail_api::{Scaler, scaler::status::NotReadyReason};
 use trimsail_controller::{
     Context, Settings,
     config::HostConfig,
@@ -89,7 +89,7 @@ struct Trial {
 
 #[derive(Serialize)]
 struct Problem {
-    reason: NotReady,
+    reason: NotReadyReason,
     message: String,
 }
 
@@ -119,9 +119,16 @@ struct Policy {
 
 pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let manifests = manifests::read_all(&args.manifests)?;
-    let written = if args.manifests.is_empty() { Vec::new() } else { scalers::read(&manifests, args.name.as_deref())? };
+    let written = if args.manifests.is_empty() {
+        Vec::new()
+    } else {
+        scalers::read(&manifests, args.name.as_deref())?
+    };
     let config = args.cluster.config().await?;
-    let (survey, namespace) = (Survey::connect(config.clone()).await?, args.namespace.or_default(&config));
+    let (survey, namespace) = (
+        Survey::connect(config.clone()).await?,
+        args.namespace.or_default(&config),
+    );
 
     let mut chosen = Vec::new();
     if let Some(name) = args.name.as_deref().filter(|_| written.is_empty()) {
@@ -130,29 +137,53 @@ pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
     for checked in written {
         let own = checked.manifest.namespace().unwrap_or(&namespace);
         ensure!(
-            args.namespace.namespace.as_ref().is_none_or(|asked| asked == own),
+            args.namespace
+                .namespace
+                .as_ref()
+                .is_none_or(|asked| asked == own),
             "{checked} is not in namespace {namespace}; leave out -n"
         );
         // Applying it would keep the baseline and the saved state of the Scaler that it replaces.
-        let status = survey.scaler(own, &checked.scaler.name_any()).await?.and_then(|live| live.status);
-        let mut scaler = Scaler { status, ..checked.scaler };
+        let status = survey
+            .scaler(own, &checked.scaler.name_any())
+            .await?
+            .and_then(|live| live.status);
+        let mut scaler = Scaler {
+            status,
+            ..checked.scaler
+        };
         scaler.metadata.namespace = Some(own.into());
         chosen.push(scaler);
     }
 
-    let mut report = Report { scalers: Vec::new() };
+    let mut report = Report {
+        scalers: Vec::new(),
+    };
     for scaler in chosen {
-        report.scalers.push(args.try_out(scaler, config.clone()).await?);
+        report
+            .scalers
+            .push(args.try_out(scaler, config.clone()).await?);
     }
-    args.output.format.print(&report, |page| report.scalers.iter().for_each(|trial| trial.describe(page)))?;
-    Ok(if report.scalers.iter().any(|trial| trial.problem.is_some()) { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+    args.output.format.print(&report, |page| {
+        report.scalers.iter().for_each(|trial| trial.describe(page))
+    })?;
+    Ok(
+        if report.scalers.iter().any(|trial| trial.problem.is_some()) {
+            ExitCode::FAILURE
+        } else {
+            ExitCode::SUCCESS
+        },
+    )
 }
 
 impl Args {
     async fn try_out(&self, scaler: Scaler, config: kube::Config) -> anyhow::Result<Trial> {
         let (namespace, name) = (scaler.namespace().unwrap_or_default(), scaler.name_any());
         let settings = Settings {
-            admin_namespace: self.admin_namespace.clone().unwrap_or_else(|| namespace.clone()),
+            admin_namespace: self
+                .admin_namespace
+                .clone()
+                .unwrap_or_else(|| namespace.clone()),
             // So a user needs no rights beyond the namespaces that the Scaler reaches.
             watch_namespaces: scaler
                 .spec
@@ -170,9 +201,19 @@ impl Args {
         };
         let zone = scalers::zone(&scaler.spec).unwrap_or(TimeZone::UTC);
         let patience = self.timeout.unsigned_abs().min(Duration::from_secs(86_400));
-        let trial = decide_once(&Context::connect(config, settings).await?, scaler, patience).await?;
-        let problem = trial.trouble.map(|trouble| Problem { reason: trouble.reason, message: trouble.message });
-        Ok(Trial { namespace, name, problem, targets: trial.targets.into_iter().map(Target::new).collect(), zone })
+        let trial =
+            decide_once(&Context::connect(config, settings).await?, scaler, patience).await?;
+        let problem = trial.trouble.map(|trouble| Problem {
+            reason: trouble.reason,
+            message: trouble.message,
+        });
+        Ok(Trial {
+            namespace,
+            name,
+            problem,
+            targets: trial.targets.into_iter().map(Target::new).collect(),
+            zone,
+        })
     }
 }
 
@@ -188,9 +229,9 @@ impl Target {
             answer: match policy.health {
                 Health::Good => Answer::Decided(policy.decision),
                 Health::Failing(failure) => Answer::new(&Err(failure)),
-                Health::Waiting => {
-                    Answer::Failed { error: "its plugin or its inputs did not arrive within --timeout".into() }
-                }
+                Health::Waiting => Answer::Failed {
+                    error: "its plugin or its inputs did not arrive within --timeout".into(),
+                },
             },
             name: policy.name,
             plugin: policy.plugin,
@@ -209,7 +250,12 @@ impl Target {
     }
 
     fn describe(&self, page: &mut Page, zone: &TimeZone) {
-        let Self { target, current, desired, .. } = self;
+        let Self {
+            target,
+            current,
+            desired,
+            ..
+        } = self;
         page.heading(match current == desired {
             true => format!("{target} would stay at {current}"),
             false => format!("{target} would go from {current} to {desired}"),
@@ -217,38 +263,64 @@ impl Target {
         page.line(format_args!("  {}", plain(&self.reason)));
         if !self.readings.is_empty() {
             page.heading("Readings");
-            page.table(2, self.readings.iter().map(|(name, reading)| [plain(name), plain(reading)]));
+            page.table(
+                2,
+                self.readings
+                    .iter()
+                    .map(|(name, reading)| [plain(name), plain(reading)]),
+            );
         }
         page.heading("Policies");
         let has_news = |policy: &&Policy| {
-            policy.name != PAUSE || policy.answer.verdicts() != Some(&[]) || self.policies.len() == 1
+            policy.name != PAUSE
+                || policy.answer.verdicts() != Some(&[])
+                || self.policies.len() == 1
         };
         let rows = self.policies.iter().filter(has_news).flat_map(|policy| {
-            let logs = policy
-                .logs
-                .iter()
-                .map(|line| [String::new(), String::new(), styled(DIM, format_args!("log: {}", line.message))]);
-            std::iter::once([plain(&policy.name), policy.answer.cell(), plain(policy.answer.why())]).chain(logs)
+            let logs = policy.logs.iter().map(|line| {
+                [
+                    String::new(),
+                    String::new(),
+                    styled(DIM, format_args!("log: {}", line.message)),
+                ]
+            });
+            std::iter::once([
+                plain(&policy.name),
+                policy.answer.cell(),
+                plain(policy.answer.why()),
+            ])
+            .chain(logs)
         });
         page.table(2, rows);
         page.heading("Steps");
-        page.table(2, self.steps.iter().map(|step| [plain(in_words(step)), styled(BOLD, step.result)]));
+        page.table(
+            2,
+            self.steps
+                .iter()
+                .map(|step| [plain(in_words(step)), styled(BOLD, step.result)]),
+        );
         NextChange::list(page, self.next_change.as_slice(), zone);
     }
 }
 
 impl Trial {
     fn describe(&self, page: &mut Page) {
-        self.targets.iter().for_each(|target| target.describe(page, &self.zone));
-        let Self { namespace, name, .. } = self;
+        self.targets
+            .iter()
+            .for_each(|target| target.describe(page, &self.zone));
+        let Self {
+            namespace, name, ..
+        } = self;
         match &self.problem {
             Some(Problem { reason, message }) => {
-                page.heading(format_args!("Scaler {namespace}/{name} would not be ready ({reason:?})"));
+                page.heading(format_args!(
+                    "Scaler {namespace}/{name} would not be ready ({reason:?})"
+                ));
                 page.line(format_args!("  {}", styled(WARN, message)));
             }
-            None if self.targets.is_empty() => {
-                page.heading(format_args!("Scaler {namespace}/{name} selects no workload"))
-            }
+            None if self.targets.is_empty() => page.heading(format_args!(
+                "Scaler {namespace}/{name} selects no workload"
+            )),
             None => {}
         }
     }
@@ -262,6 +334,8 @@ fn in_words(step: &Step) -> String {
         (None, Stage::NoShrink) => "no shrinking while a policy fails or the target sleeps".into(),
         (None, Stage::Limits) => "keep within minReplicas and maxReplicas".into(),
         (None, Stage::BackOff) => "back off from another writer".into(),
-        (None, Stage::Want | Stage::Bound | Stage::Pin | Stage::Hold | Stage::Pause) => "keep the last want".into(),
+        (None, Stage::Want | Stage::Bound | Stage::Pin | Stage::Hold | Stage::Pause) => {
+            "keep the last want".into()
+        }
     }
 }

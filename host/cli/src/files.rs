@@ -7,7 +7,11 @@ pub const STDIN: &str = "-";
 
 /// What messages call the file.
 pub fn name(path: &Path) -> String {
-    if path == Path::new(STDIN) { "<stdin>".into() } else { path.display().to_string() }
+    if path == Path::new(STDIN) {
+        "<stdin>".into()
+    } else {
+        path.display().to_string()
+    }
 }
 
 /// A file, or standard input.
@@ -22,9 +26,14 @@ pub fn open(path: &Path) -> Result<Box<dyn Read>, String> {
 /// The text of a file or of standard input: UTF-8, or what a byte-order mark says. Other bytes become U+FFFD.
 pub fn read_text(path: &Path, limit_mib: u64) -> Result<String, String> {
     let (limit, mut bytes) = (limit_mib << 20, Vec::new());
-    open(path)?.take(limit + 1).read_to_end(&mut bytes).map_err(unreadable)?;
+    open(path)?
+        .take(limit + 1)
+        .read_to_end(&mut bytes)
+        .map_err(unreadable)?;
     if bytes.len() as u64 > limit {
-        return Err(format!("it is larger than the limit of {limit_mib} MiB; split it or leave some of it out"));
+        return Err(format!(
+            "it is larger than the limit of {limit_mib} MiB; split it or leave some of it out"
+        ));
     }
     Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }

@@ -33,7 +33,9 @@ pub struct PluginDir {
 
 impl Namespace {
     pub fn or_default(&self, config: &kube::Config) -> String {
-        self.namespace.clone().unwrap_or_else(|| config.default_namespace.clone())
+        self.namespace
+            .clone()
+            .unwrap_or_else(|| config.default_namespace.clone())
     }
 }
 
@@ -54,7 +56,10 @@ impl PluginDir {
 /// Whether `text` is an RFC 1123 label, as a namespace's name and each part of an object's name must be.
 pub fn is_dns_label(text: &str) -> bool {
     let is_allowed = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
-    !text.is_empty() && text.bytes().all(is_allowed) && !text.starts_with('-') && !text.ends_with('-')
+    !text.is_empty()
+        && text.bytes().all(is_allowed)
+        && !text.starts_with('-')
+        && !text.ends_with('-')
 }
 
 /// The name becomes part of a URL, so nothing else may pass for one.
@@ -67,13 +72,17 @@ pub fn label(what: &str, text: &str) -> Result<String, String> {
     if is_dns_label(text) && text.len() <= 63 {
         Ok(text.into())
     } else {
-        Err(format!("{what} has up to 63 lower-case letters, digits and inner dashes"))
+        Err(format!(
+            "{what} has up to 63 lower-case letters, digits and inner dashes"
+        ))
     }
 }
 
 /// Reads `NAME=VALUE`.
 pub fn assignment(text: &str) -> Result<(String, String), String> {
-    let parts = text.split_once('=').map(|(name, value)| (name.trim().to_owned(), value.trim().to_owned()));
+    let parts = text
+        .split_once('=')
+        .map(|(name, value)| (name.trim().to_owned(), value.trim().to_owned()));
     parts
         .filter(|(name, value)| !name.is_empty() && !value.is_empty())
         .ok_or_else(|| "write a name, = and a value".into())

@@ -28,8 +28,13 @@ const SOURCES: &str = "HorizontalPodAutoscaler, ScaledObject, ScheduledScaler, C
                        Policy, SleepInfo, and Namespaces and workloads with kube-downscaler's annotations";
 
 /// The kinds whose names are long enough for a slip in one to be no other kind.
-const LONG_KINDS: [&str; 5] =
-    ["HorizontalPodAutoscaler", "ScaledObject", "ScheduledScaler", "CustomPodAutoscaler", "SleepInfo"];
+const LONG_KINDS: [&str; 5] = [
+    "HorizontalPodAutoscaler",
+    "ScaledObject",
+    "ScheduledScaler",
+    "CustomPodAutoscaler",
+    "SleepInfo",
+];
 
 #[derive(clap::Args)]
 #[command(after_help = format!("It reads {SOURCES}. Scalers go to standard output. What does not carry over goes to \
@@ -71,23 +76,38 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
         match weight {
             Weight::Note => output::note(problem),
             Weight::Loss => {
-                anstream::eprintln!("{} {}", output::styled(output::WARN, "not carried over:"), output::plain(problem))
+                anstream::eprintln!(
+                    "{} {}",
+                    output::styled(output::WARN, "not carried over:"),
+                    output::plain(problem)
+                )
             }
             Weight::Fault => output::error(problem),
         }
     }
     if !imported.passed_over.is_empty() {
-        let kinds: Vec<_> = imported.passed_over.iter().map(|(kind, count)| format!("{kind} ({count})")).collect();
+        let kinds: Vec<_> = imported
+            .passed_over
+            .iter()
+            .map(|(kind, count)| format!("{kind} ({count})"))
+            .collect();
         output::note(format_args!("passed over: {}", kinds.join(", ")));
     }
     let is_whole = remarks.iter().all(|(weight, _)| *weight == Weight::Note);
-    anyhow::ensure!(!is_whole || !imported.scalers.is_empty(), "there is nothing to import; it reads {SOURCES}");
+    anyhow::ensure!(
+        !is_whole || !imported.scalers.is_empty(),
+        "there is nothing to import; it reads {SOURCES}"
+    );
 
     for mut scaler in imported.scalers {
         scaler.spec.dry_run |= args.dry_run_scalers;
         output::print(&format!("---\n{}", serde_saphyr::to_string(&scaler)?))?;
     }
-    Ok(if is_whole { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(if is_whole {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    })
 }
 
 fn import(manifests: &[Manifest], endpoints: &Endpoints) -> Imported {
@@ -103,37 +123,72 @@ fn import(manifests: &[Manifest], endpoints: &Endpoints) -> Imported {
         }
         drafts.extend(made);
         remarks.extend(
-            reader.findings().into_iter().map(|found| (found.weight, remark(manifest, &found.field, &found.message))),
+            reader
+                .findings()
+                .into_iter()
+                .map(|found| (found.weight, remark(manifest, &found.field, &found.message))),
         );
     }
     let scalers = draft::assemble(drafts, &mut remarks);
-    Imported { scalers, remarks, passed_over }
+    Imported {
+        scalers,
+        remarks,
+        passed_over,
+    }
 }
 
 /// A manifest of any other kind gives nothing, so a folder of all sorts can be read.
-fn translate<'a>(manifest: &'a Manifest, root: &Field<'_>, all: &[Manifest], endpoints: &Endpoints) -> Vec<Draft<'a>> {
+fn translate<'a>(
+    manifest: &'a Manifest,
+    root: &Field<'_>,
+    all: &[Manifest],
+    endpoints: &Endpoints,
+) -> Vec<Draft<'a>> {
     let spec = match manifest.kind().to_ascii_lowercase().as_str() {
         "horizontalpodautoscaler" if keda::owns(root, all) => None,
         "horizontalpodautoscaler" => hpa::translate(root),
         "scaledobject" => keda::translate(root, endpoints),
-        "scaledjob" => root.get("kind").refuse("trimsail sets replica counts and starts no Jobs; keep KEDA for this"),
+        "scaledjob" => root
+            .get("kind")
+            .refuse("trimsail sets replica counts and starts no Jobs; keep KEDA for this"),
         "scheduledscaler" => scheduled::translate(root),
         "custompodautoscaler" => custom::translate(root),
-        "policy" if manifest.group() == "fluxninja.com" => return aperture::translate(manifest, root),
+        "policy" if manifest.group() == "fluxninja.com" => {
+            return aperture::translate(manifest, root);
+        }
         "sleepinfo" => return green::translate(manifest, root),
-        "" => root.get("kind").refuse("it is missing, so this is no Kubernetes manifest"),
+        "" => root
+            .get("kind")
+            .refuse("it is missing, so this is no Kubernetes manifest"),
         other => {
-            let meant = LONG_KINDS.iter().find(|kind| strsim::osa_distance(&kind.to_ascii_lowercase(), other) <= 2);
-            meant.and_then(|kind| root.get("kind").refuse(format!("there is no such kind; did you mean {kind}?")))
+            let meant = LONG_KINDS
+                .iter()
+                .find(|kind| strsim::osa_distance(&kind.to_ascii_lowercase(), other) <= 2);
+            meant.and_then(|kind| {
+                root.get("kind")
+                    .refuse(format!("there is no such kind; did you mean {kind}?"))
+            })
         }
     };
-    spec.map(|spec| Draft::new(manifest, spec)).into_iter().collect()
+    spec.map(|spec| Draft::new(manifest, spec))
+        .into_iter()
+        .collect()
 }
 
 /// A line about one field, with the object's name, since a list from kubectl has no line that a person could look up.
 fn remark(manifest: &Manifest, field: &str, message: &str) -> Problem {
     let Problem { place, message } = manifest.problem(field, message);
-    let namespace = manifest.namespace().map(|namespace| format!("{namespace}/")).unwrap_or_default();
+    let namespace = manifest
+        .namespace()
+        .map(|namespace| format!("{namespace}/"))
+        .unwrap_or_default();
     let object = format!("{} {namespace}{}", manifest.kind(), manifest.name());
-    Problem { place, message: if object == " " { message } else { format!("{}: {message}", object.trim()) } }
+    Problem {
+        place,
+        message: if object == " " {
+            message
+        } else {
+            format!("{}: {message}", object.trim())
+        },
+    }
 }

@@ -33,7 +33,9 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 /// A Kubernetes autoscaler whose rules are WebAssembly plugins.
 #[derive(Parser)]
 #[command(name = "trimsail", version, max_term_width = 120)]
-#[command(after_help = "Exit status is 0, 1 for a refused input or a failed check, and 2 for bad usage.")]
+#[command(
+    after_help = "Exit status is 0, 1 for a refused input or a failed check, and 2 for bad usage."
+)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -74,7 +76,10 @@ fn main() -> ExitCode {
     }
     let cli = Cli::parse();
     // It fails only if a provider is installed already, which serves as well.
-    #[expect(deprecated, reason = "only for its lack of post-quantum key exchange; it builds with no more than cc")]
+    #[expect(
+        deprecated,
+        reason = "only for its lack of post-quantum key exchange; it builds with no more than cc"
+    )]
     let _ = rustls::crypto::ring::default_provider().install_default();
     match dispatch(cli.command) {
         Ok(status) => status,
@@ -106,7 +111,9 @@ async fn dispatch(command: Command) -> anyhow::Result<ExitCode> {
 }
 
 fn is_broken_pipe(error: &anyhow::Error) -> bool {
-    error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe)
+    error
+        .downcast_ref::<std::io::Error>()
+        .is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe)
 }
 
 #[cfg(test)]

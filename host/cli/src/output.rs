@@ -23,7 +23,13 @@ const LONGEST_LINE: usize = 2000;
 #[derive(clap::Args)]
 pub struct Output {
     /// How to print the result
-    #[arg(short = 'o', long = "output", value_name = "FORMAT", default_value = "text", ignore_case = true)]
+    #[arg(
+        short = 'o',
+        long = "output",
+        value_name = "FORMAT",
+        default_value = "text",
+        ignore_case = true
+    )]
     pub format: Format,
 }
 
@@ -40,7 +46,11 @@ pub struct Page(String);
 
 impl Format {
     /// Prints `report` as data, or as the page that `describe` writes.
-    pub fn print(self, report: &impl Serialize, describe: impl FnOnce(&mut Page)) -> anyhow::Result<()> {
+    pub fn print(
+        self,
+        report: &impl Serialize,
+        describe: impl FnOnce(&mut Page),
+    ) -> anyhow::Result<()> {
         let text = match self {
             Self::Json => serde_json::to_string_pretty(report)? + "\n",
             Self::Yaml => serde_saphyr::to_string(&serde_json::to_value(report)?)?,
@@ -77,14 +87,20 @@ impl Page {
     }
 
     /// Rows in aligned columns. Cells must have been through [`plain`] or [`styled`] unless they are our own words.
-    pub fn table<Row: AsRef<[String]>>(&mut self, indent: usize, rows: impl IntoIterator<Item = Row>) {
+    pub fn table<Row: AsRef<[String]>>(
+        &mut self,
+        indent: usize,
+        rows: impl IntoIterator<Item = Row>,
+    ) {
         let align = || -> io::Result<Vec<u8>> {
             let mut table = TabWriter::new(Vec::new()).ansi(true).minwidth(0).padding(3);
             for row in rows {
                 writeln!(table, "{}", row.as_ref().join("\t"))?;
             }
             table.flush()?;
-            table.into_inner().map_err(|error| error.error().kind().into())
+            table
+                .into_inner()
+                .map_err(|error| error.error().kind().into())
         };
         // Writing to memory does not fail.
         for line in String::from_utf8_lossy(&align().unwrap_or_default()).lines() {
@@ -110,7 +126,9 @@ pub fn note(text: impl Display) {
 
 /// Reports why a command failed. The message may have several lines, and may quote anything.
 pub fn error(text: impl Display) {
-    let text = text.to_string().replace(|c: char| c.is_control() && c != '\n', " ");
+    let text = text
+        .to_string()
+        .replace(|c: char| c.is_control() && c != '\n', " ");
     anstream::eprintln!("{} {text}", styled(BAD, "error:"));
 }
 
@@ -121,16 +139,33 @@ pub fn count(number: usize, noun: &str) -> String {
 
 /// Such as `Mon 2027-01-04 07:45:00`.
 pub fn local_time(at: Timestamp, zone: &TimeZone) -> String {
-    zone.to_datetime(at).strftime("%a %Y-%m-%d %H:%M:%S").to_string()
+    zone.to_datetime(at)
+        .strftime("%a %Y-%m-%d %H:%M:%S")
+        .to_string()
 }
 
 /// A length of time in its two largest units, such as `2d 3h` or `45s`.
 pub fn span(length: SignedDuration) -> String {
     let seconds = length.as_secs().unsigned_abs();
-    let parts = [(seconds / 86_400, 'd'), (seconds / 3600 % 24, 'h'), (seconds / 60 % 60, 'm'), (seconds % 60, 's')];
-    let largest = parts.iter().skip_while(|(amount, _)| *amount == 0).take(2).filter(|(amount, _)| *amount > 0);
-    let words: Vec<String> = largest.map(|(amount, unit)| format!("{amount}{unit}")).collect();
-    if words.is_empty() { "0s".into() } else { words.join(" ") }
+    let parts = [
+        (seconds / 86_400, 'd'),
+        (seconds / 3600 % 24, 'h'),
+        (seconds / 60 % 60, 'm'),
+        (seconds % 60, 's'),
+    ];
+    let largest = parts
+        .iter()
+        .skip_while(|(amount, _)| *amount == 0)
+        .take(2)
+        .filter(|(amount, _)| *amount > 0);
+    let words: Vec<String> = largest
+        .map(|(amount, unit)| format!("{amount}{unit}"))
+        .collect();
+    if words.is_empty() {
+        "0s".into()
+    } else {
+        words.join(" ")
+    }
 }
 
 #[cfg(test)]
@@ -139,14 +174,21 @@ mod tests {
 
     #[test]
     fn a_span_has_its_two_largest_units() {
-        let spans = [0, 45, 3600, 3661, 86_460, 183_600].map(|seconds| span(SignedDuration::from_secs(seconds)));
+        let spans = [0, 45, 3600, 3661, 86_460, 183_600]
+            .map(|seconds| span(SignedDuration::from_secs(seconds)));
         assert_eq!(spans, ["0s", "45s", "1h", "1h 1m", "1d", "2d 3h"]);
     }
 
     #[test]
     fn styles_do_not_widen_a_column() {
         let mut page = Page::default();
-        page.table(1, [[styled(BOLD, "a"), "b".into()], [plain("c\td"), "e".into()]]);
-        assert_eq!(anstream::adapter::strip_str(&page.0).to_string(), " a     b\n c d   e\n");
+        page.table(
+            1,
+            [[styled(BOLD, "a"), "b".into()], [plain("c\td"), "e".into()]],
+        );
+        assert_eq!(
+            anstream::adapter::strip_str(&page.0).to_string(),
+            " a     b\n c d   e\n"
+        );
     }
 }

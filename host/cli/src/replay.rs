@@ -68,7 +68,12 @@ pub struct Args {
     time_zone: TimeZone,
 
     /// Which decisions to list
-    #[arg(long, value_name = "WHICH", default_value = "differences", ignore_case = true)]
+    #[arg(
+        long,
+        value_name = "WHICH",
+        default_value = "differences",
+        ignore_case = true
+    )]
     list: Listed,
 
     /// Fail if any decision differs. Without it, only one that the same plugin and config do not repeat fails
@@ -81,49 +86,78 @@ pub struct Args {
 
 pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let manifests = manifests::read_all(&args.manifests)?;
-    let edited = if args.manifests.is_empty() { Vec::new() } else { scalers::read(&manifests, None)? };
+    let edited = if args.manifests.is_empty() {
+        Vec::new()
+    } else {
+        scalers::read(&manifests, None)?
+    };
     let mut library = args.plugins.open()?;
     scalers::plugins::add_to(&mut library, manifests.iter());
     for (name, path) in &args.components {
         library.insert(
             name,
-            trimsail_sandbox::read_component(Path::new(path)).with_context(|| format!("--plugin {name}={path}"))?,
+            trimsail_sandbox::read_component(Path::new(path))
+                .with_context(|| format!("--plugin {name}={path}"))?,
         );
     }
     let now = times::now();
     let time = |when: &Option<When>, otherwise| match when {
-        Some(when) => when.resolve(now, now, &args.time_zone).map_err(|message| anyhow!(message)),
+        Some(when) => when
+            .resolve(now, now, &args.time_zone)
+            .map_err(|message| anyhow!(message)),
         None => Ok(otherwise),
     };
     let period = time(&args.from, Timestamp::MIN)?..time(&args.to, Timestamp::MAX)?;
 
-    let (mut player, mut report) = (Player::new(&library, &edited, args.scaler.as_deref()), Report::new(args.list));
+    let (mut player, mut report) = (
+        Player::new(&library, &edited, args.scaler.as_deref()),
+        Report::new(args.list),
+    );
     let older = Some(previous_file(&args.recording)).filter(|older| older.is_file());
     for path in older.iter().chain([&args.recording]) {
         let name = files::name(path);
-        for line in Reader::new(BufReader::new(files::open(path).map_err(|message| anyhow!("{name}: {message}"))?)) {
+        for line in Reader::new(BufReader::new(
+            files::open(path).map_err(|message| anyhow!("{name}: {message}"))?,
+        )) {
             match line {
-                Ok(entry) if period.contains(&entry.snapshot.now) => report.add(&entry, player.play(&entry).await),
+                Ok(entry) if period.contains(&entry.snapshot.now) => {
+                    report.add(&entry, player.play(&entry).await)
+                }
                 Ok(_) => {}
                 Err(cut @ Damage::Cut(_)) => output::note(format_args!("{name}: {cut}")),
-                Err(damage @ Damage::Unreadable { .. }) => report.damage.push(format!("{name}: {damage}")),
+                Err(damage @ Damage::Unreadable { .. }) => {
+                    report.damage.push(format!("{name}: {damage}"))
+                }
                 Err(damage) => return Err(anyhow!("{name}: {damage}")),
             }
         }
     }
-    let is_filtered = args.scaler.is_some() || args.from.is_some() || args.to.is_some() || !edited.is_empty();
+    let is_filtered =
+        args.scaler.is_some() || args.from.is_some() || args.to.is_some() || !edited.is_empty();
     ensure!(
         !is_filtered || !report.is_empty(),
         "no recorded decision fits; check --scaler, --from, --to and the names in -f"
     );
-    for (name, _) in args.components.iter().filter(|(name, _)| !report.uses(name)) {
+    for (name, _) in args
+        .components
+        .iter()
+        .filter(|(name, _)| !report.uses(name))
+    {
         output::note(format_args!("no replayed policy uses a plugin {name}"));
     }
     for policy in player.unrecorded() {
-        output::note(format_args!("{policy} has no recorded runs, so it is not replayed"));
+        output::note(format_args!(
+            "{policy} has no recorded runs, so it is not replayed"
+        ));
     }
-    args.output.format.print(&report, |page| report.describe(page, &args.time_zone))?;
-    Ok(if report.fails(args.check) { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+    args.output
+        .format
+        .print(&report, |page| report.describe(page, &args.time_zone))?;
+    Ok(if report.fails(args.check) {
+        ExitCode::FAILURE
+    } else {
+        ExitCode::SUCCESS
+    })
 }
 
 #[cfg(test)]
@@ -142,12 +176,18 @@ mod tests {
             policy: Arc::new(Policy::new("hpa", "{}")),
             digest: "sha256:00".into(),
             snapshot: Snapshot::default(),
-            evaluation: Evaluation::from(Ok(Decision { verdicts: Vec::new(), reason: String::new() })),
+            evaluation: Evaluation::from(Ok(Decision {
+                verdicts: Vec::new(),
+                reason: String::new(),
+            })),
         };
         let mut entry = Entry::new("shop/api".into(), None, &run);
         entry.dropped = Some(3);
         let library = Library::new(Sandbox::for_tests(), None).unwrap();
-        let (mut player, mut report) = (Player::new(&library, &[], Some("shop/web")), Report::new(Listed::All));
+        let (mut player, mut report) = (
+            Player::new(&library, &[], Some("shop/web")),
+            Report::new(Listed::All),
+        );
 
         report.add(&entry, player.play(&entry).await);
 

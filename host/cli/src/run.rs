@@ -14,7 +14,9 @@ use tokio::{
     signal::unix::{SignalKind, signal},
 };
 use tracing_subscriber::{EnvFilter, filter::LevelFilter};
-use trimsail_controller::{Context, Settings, config::HostConfig, labels::parse_selector, recording::Recorder};
+use trimsail_controller::{
+    Context, Settings, config::HostConfig, labels::parse_selector, recording::Recorder,
+};
 use trimsail_engine::units::{parse_duration, parse_quantity};
 
 use crate::{
@@ -22,7 +24,8 @@ use crate::{
     flags::{label, namespace_name},
 };
 
-const LEASE_DURATIONS: std::ops::RangeInclusive<Duration> = Duration::from_secs(2)..=Duration::from_secs(3600);
+const LEASE_DURATIONS: std::ops::RangeInclusive<Duration> =
+    Duration::from_secs(2)..=Duration::from_secs(3600);
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -115,7 +118,10 @@ pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
     watch_namespaces.sort();
     watch_namespaces.dedup();
     let settings = Settings {
-        admin_namespace: args.admin_namespace.clone().unwrap_or_else(|| cluster.default_namespace.clone()),
+        admin_namespace: args
+            .admin_namespace
+            .clone()
+            .unwrap_or_else(|| cluster.default_namespace.clone()),
         watch_namespaces,
         namespace_selector: args.namespace_selector.clone(),
         lease_name: args.lease_name.clone(),
@@ -126,14 +132,25 @@ pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
         plugin_dir: args.plugin_dir.clone(),
         cache_dir: args.cache_dir.clone(),
         config,
-        recorder: args.record.as_deref().map(|path| Recorder::start(path, args.record_limit)).transpose()?,
+        recorder: args
+            .record
+            .as_deref()
+            .map(|path| Recorder::start(path, args.record_limit))
+            .transpose()?,
     };
     let listener = TcpListener::bind(args.listen).await;
-    let listener =
-        listener.with_context(|| format!("cannot listen on {}; choose another with --listen", args.listen))?;
+    let listener = listener.with_context(|| {
+        format!(
+            "cannot listen on {}; choose another with --listen",
+            args.listen
+        )
+    })?;
     let context = Context::connect(cluster, settings).await?;
 
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let (mut terminate, mut interrupt) = (
+        signal(SignalKind::terminate())?,
+        signal(SignalKind::interrupt())?,
+    );
     let stop = async {
         tokio::select! {
             _ = terminate.recv() => {}
@@ -145,10 +162,19 @@ pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
 }
 
 fn start_logging(format: LogFormat) {
-    let filter = EnvFilter::builder().with_default_directive(LevelFilter::INFO.into()).from_env_lossy();
+    let filter = EnvFilter::builder()
+        .with_default_directive(LevelFilter::INFO.into())
+        .from_env_lossy();
     // kube logs each failed request without its cause, and the host reports it with one.
-    let filter = filter.add_directive("kube_client::client::builder=off".parse().expect("a valid directive"));
-    let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).with_target(false);
+    let filter = filter.add_directive(
+        "kube_client::client::builder=off"
+            .parse()
+            .expect("a valid directive"),
+    );
+    let log = tracing_subscriber::fmt()
+        .with_env_filter(filter)
+        .with_writer(std::io::stderr)
+        .with_target(false);
     match format {
         LogFormat::Text => log.with_ansi(std::io::stderr().is_terminal()).init(),
         LogFormat::Json => log.json().flatten_event(true).init(),
@@ -160,11 +186,15 @@ fn listen_address(text: &str) -> Result<SocketAddr, String> {
         Some(Ok(port)) => Some((Ipv4Addr::UNSPECIFIED, port).into()),
         _ => text.replacen("localhost:", "127.0.0.1:", 1).parse().ok(),
     };
-    address.ok_or_else(|| "write an IP address and a port, such as 127.0.0.1:8080, [::]:8080 or :8080".into())
+    address.ok_or_else(|| {
+        "write an IP address and a port, such as 127.0.0.1:8080, [::]:8080 or :8080".into()
+    })
 }
 
 fn record_limit(text: &str) -> Result<u64, String> {
-    Some(parse_quantity(text)? as u64).filter(|bytes| *bytes >= 1 << 20).ok_or_else(|| "it must be at least 1Mi".into())
+    Some(parse_quantity(text)? as u64)
+        .filter(|bytes| *bytes >= 1 << 20)
+        .ok_or_else(|| "it must be at least 1Mi".into())
 }
 
 fn lease_name(text: &str) -> Result<String, String> {
@@ -172,7 +202,9 @@ fn lease_name(text: &str) -> Result<String, String> {
 }
 
 fn lease_duration(text: &str) -> Result<Duration, String> {
-    let duration = Duration::try_from(parse_duration(text)?).ok().filter(|it| LEASE_DURATIONS.contains(it));
+    let duration = Duration::try_from(parse_duration(text)?)
+        .ok()
+        .filter(|it| LEASE_DURATIONS.contains(it));
     duration.ok_or_else(|| "it must be from 2s to 1h".into())
 }
 
@@ -183,6 +215,10 @@ mod tests {
     #[test]
     fn a_bad_lease_name_is_not_blamed_on_a_namespace() {
         assert_eq!(lease_name("trimsail-a"), Ok("trimsail-a".into()));
-        assert!(lease_name("Trimsail").unwrap_err().starts_with("the Lease's name"));
+        assert!(
+            lease_name("Trimsail")
+                .unwrap_err()
+                .starts_with("the Lease's name")
+        );
     }
 }

@@ -38,22 +38,47 @@ pub struct Examined {
 /// The Scalers among `manifests`, or only the one called `only`. The error lists every fault in them.
 pub fn read<'a>(manifests: &'a [Manifest], only: Option<&str>) -> anyhow::Result<Vec<Checked<'a>>> {
     let (mut found, mut problems) = (Vec::new(), Vec::new());
-    for manifest in manifests.iter().filter(|manifest| only.is_none_or(|name| manifest.name() == name)) {
-        let Some(Examined { scaler, faults, .. }) = examine(manifest) else { continue };
-        problems.extend(faults.iter().map(|fault| manifest.problem(&fault.field, &fault.message).to_string()));
-        found.extend(scaler.and_then(|scaler| Some(Checked { manifest, plan: scaler.spec.plan().ok()?, scaler })));
+    for manifest in manifests
+        .iter()
+        .filter(|manifest| only.is_none_or(|name| manifest.name() == name))
+    {
+        let Some(Examined { scaler, faults, .. }) = examine(manifest) else {
+            continue;
+        };
+        problems.extend(
+            faults
+                .iter()
+                .map(|fault| manifest.problem(&fault.field, &fault.message).to_string()),
+        );
+        found.extend(scaler.and_then(|scaler| {
+            Some(Checked {
+                manifest,
+                plan: scaler.spec.plan().ok()?,
+                scaler,
+            })
+        }));
     }
     match only {
         _ if !problems.is_empty() => bail!("{}", problems.join("\n")),
         _ if !found.is_empty() => Ok(found),
         None => {
-            bail!("there is no Scaler in the files; `trimsail import` makes one from another autoscaler's manifest")
+            bail!(
+                "there is no Scaler in the files; `trimsail import` makes one from another autoscaler's manifest"
+            )
         }
         Some(name) => {
-            let meant = closest(name, manifests.iter().map(Manifest::name).filter(|known| *known != name));
+            let meant = closest(
+                name,
+                manifests
+                    .iter()
+                    .map(Manifest::name)
+                    .filter(|known| *known != name),
+            );
             bail!(
                 "there is no Scaler {name} in the files{}",
-                meant.map(|meant| format!("; did you mean {meant}?")).unwrap_or_default()
+                meant
+                    .map(|meant| format!("; did you mean {meant}?"))
+                    .unwrap_or_default()
             )
         }
     }
@@ -62,18 +87,26 @@ pub fn read<'a>(manifests: &'a [Manifest], only: Option<&str>) -> anyhow::Result
 /// `None` for a kind that is not trimsail's business.
 pub fn examine(manifest: &Manifest) -> Option<Examined> {
     let mut examined = foreign::examine(manifest).or_else(|| examine_own(manifest))?;
-    let faults = examined.scaler.as_ref().and_then(|scaler| scaler.spec.plan().err());
+    let faults = examined
+        .scaler
+        .as_ref()
+        .and_then(|scaler| scaler.spec.plan().err());
     examined.add_all(faults);
     Some(examined)
 }
 
 fn examine_own(manifest: &Manifest) -> Option<Examined> {
     let (object, faults) = schema::check(manifest)?;
-    let mut examined = Examined { faults, ..Examined::default() };
+    let mut examined = Examined {
+        faults,
+        ..Examined::default()
+    };
     if manifest.kind() == "Scaler" {
         examined.scaler = examined.decode(object);
     } else if manifest.kind() == "Plugin" {
-        let faults = examined.decode::<Plugin>(object).and_then(|plugin| plugin.spec.check(manifest.name()).err());
+        let faults = examined
+            .decode::<Plugin>(object)
+            .and_then(|plugin| plugin.spec.check(manifest.name()).err());
         examined.add_all(faults);
     }
     Some(examined)
@@ -82,40 +115,63 @@ fn examine_own(manifest: &Manifest) -> Option<Examined> {
 impl Examined {
     /// Adds a fault, unless it only follows from one in the same field or in a field within it.
     pub fn add(&mut self, fault: Fault) {
-        if !self.faults.iter().any(|known| is_within(&known.field, &fault.field)) {
+        if !self
+            .faults
+            .iter()
+            .any(|known| is_within(&known.field, &fault.field))
+        {
             self.faults.push(fault);
         }
     }
 
     fn add_all(&mut self, faults: Option<Faults>) {
-        faults.into_iter().flat_map(|faults| faults.0).for_each(|fault| self.add(fault));
+        faults
+            .into_iter()
+            .flat_map(|faults| faults.0)
+            .for_each(|fault| self.add(fault));
     }
 
     fn decode<T: DeserializeOwned>(&mut self, object: Value) -> Option<T> {
         let decoded = serde_path_to_error::deserialize(object);
         decoded
             .map_err(|error| {
-                self.add(Fault::new(error.path().to_string().trim_start_matches('.'), error.inner().to_string()))
+                self.add(Fault::new(
+                    error.path().to_string().trim_start_matches('.'),
+                    error.inner().to_string(),
+                ))
             })
             .ok()
     }
 }
 
 fn is_within(field: &str, outer: &str) -> bool {
-    outer.is_empty() || field.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
+    outer.is_empty()
+        || field
+            .strip_prefix(outer)
+            .is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
 }
 
 /// The zone of a Scaler's first schedule that names one.
 pub fn zone(spec: &ScalerSpec) -> Option<TimeZone> {
-    spec.policies.iter().find_map(|policy| calendar::zone(policy.config.as_ref()?.get("timeZone")?.as_str()?).ok())
+    spec.policies
+        .iter()
+        .find_map(|policy| calendar::zone(policy.config.as_ref()?.get("timeZone")?.as_str()?).ok())
 }
 
 /// Splits a plugin's complaint, such as `steps[0].cron: it never fires`, into the field of its config and the rest.
 pub fn split_complaint(message: &str) -> (&str, &str) {
     let (first, rest) = message.split_once(' ').unwrap_or((message, ""));
-    let is_path = |path: &&str| path.chars().all(|c| c.is_alphanumeric() || "._-[]".contains(c));
-    let field = first.strip_prefix("config.").or_else(|| first.ends_with(':').then_some(first));
-    match field.map(|field| field.trim_end_matches(':')).filter(is_path) {
+    let is_path = |path: &&str| {
+        path.chars()
+            .all(|c| c.is_alphanumeric() || "._-[]".contains(c))
+    };
+    let field = first
+        .strip_prefix("config.")
+        .or_else(|| first.ends_with(':').then_some(first));
+    match field
+        .map(|field| field.trim_end_matches(':'))
+        .filter(is_path)
+    {
         Some("config") => ("", rest),
         Some(field) => (field, rest),
         None => ("", message),
@@ -124,7 +180,9 @@ pub fn split_complaint(message: &str) -> (&str, &str) {
 
 /// The path in a manifest of a field of a policy's config. The empty field is the config itself.
 pub fn config_field(policy: usize, field: &str) -> String {
-    format!("spec.policies[{policy}].config.{field}").trim_end_matches('.').into()
+    format!("spec.policies[{policy}].config.{field}")
+        .trim_end_matches('.')
+        .into()
 }
 
 /// Which field a failure is about, of the listed policy at that place or else of `pause`.
@@ -132,11 +190,24 @@ pub fn blame(policy: Option<usize>, failure: &Failure) -> Fault {
     match (policy, failure) {
         (Some(index), Failure::Config(message)) => {
             let (field, rest) = split_complaint(message);
-            let is_predicate = ["is ", "must ", "has "].iter().any(|verb| rest.starts_with(verb));
-            Fault::new(config_field(index, field), if is_predicate { format!("it {rest}") } else { rest.into() })
+            let is_predicate = ["is ", "must ", "has "]
+                .iter()
+                .any(|verb| rest.starts_with(verb));
+            Fault::new(
+                config_field(index, field),
+                if is_predicate {
+                    format!("it {rest}")
+                } else {
+                    rest.into()
+                },
+            )
         }
-        (Some(index), Failure::Missing(message)) => Fault::new(format!("spec.policies[{index}].plugin"), message),
-        (Some(index), Failure::Other(message)) => Fault::new(format!("spec.policies[{index}]"), message),
+        (Some(index), Failure::Missing(message)) => {
+            Fault::new(format!("spec.policies[{index}].plugin"), message)
+        }
+        (Some(index), Failure::Other(message)) => {
+            Fault::new(format!("spec.policies[{index}]"), message)
+        }
         (None, failure) => Fault::new("metadata.annotations", failure.to_string()),
     }
 }
@@ -145,13 +216,24 @@ impl Checked<'_> {
     /// Such as `shop/web`, or `web` where the manifest has no namespace.
     pub fn name(&self) -> String {
         let name = self.scaler.metadata.name.as_deref().unwrap_or_default();
-        self.manifest.namespace().map_or_else(|| name.into(), |namespace| format!("{namespace}/{name}"))
+        self.manifest
+            .namespace()
+            .map_or_else(|| name.into(), |namespace| format!("{namespace}/{name}"))
     }
 
     /// A policy's failure, at the line that it is about.
     pub fn problem(&self, policy: &str, failure: &Failure) -> Problem {
-        let fault = blame(self.plan.policies.iter().position(|listed| listed.name == policy), failure);
-        self.manifest.problem(&foreign::source_of(self.manifest, &fault.field), fault.message)
+        let fault = blame(
+            self.plan
+                .policies
+                .iter()
+                .position(|listed| listed.name == policy),
+            failure,
+        );
+        self.manifest.problem(
+            &foreign::source_of(self.manifest, &fault.field),
+            fault.message,
+        )
     }
 }
 
@@ -168,10 +250,19 @@ mod tests {
     #[test]
     fn a_complaint_names_its_field_or_none() {
         for (message, expected) in [
-            ("steps[0].cron: it never fires", ("steps[0].cron", "it never fires")),
-            ("config.steps[1].mim is not a known field", ("steps[1].mim", "is not a known field")),
+            (
+                "steps[0].cron: it never fires",
+                ("steps[0].cron", "it never fires"),
+            ),
+            (
+                "config.steps[1].mim is not a known field",
+                ("steps[1].mim", "is not a known field"),
+            ),
             ("config: too many", ("", "too many")),
-            ("there is no input \"q\": add it", ("", "there is no input \"q\": add it")),
+            (
+                "there is no input \"q\": add it",
+                ("", "there is no input \"q\": add it"),
+            ),
         ] {
             assert_eq!(split_complaint(message), expected);
         }

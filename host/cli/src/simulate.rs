@@ -83,7 +83,13 @@ pub struct Args {
     all: bool,
 
     /// How to print the result
-    #[arg(short = 'o', long = "output", value_name = "FORMAT", default_value = "text", ignore_case = true)]
+    #[arg(
+        short = 'o',
+        long = "output",
+        value_name = "FORMAT",
+        default_value = "text",
+        ignore_case = true
+    )]
     format: Format,
 
     #[command(flatten, next_help_heading = "Workload")]
@@ -118,20 +124,33 @@ struct Version {
 pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let manifests = args.files.read()?;
     let compared = manifests::read_all(args.compare.as_slice())?;
-    let mut versions = vec![(args.files.label(), scalers::read(&manifests, args.scaler.as_deref())?)];
+    let mut versions = vec![(
+        args.files.label(),
+        scalers::read(&manifests, args.scaler.as_deref())?,
+    )];
     if let Some(path) = &args.compare {
         let label = crate::files::name(path);
-        let scalers = scalers::read(&compared, args.scaler.as_deref()).with_context(|| format!("--compare {label}"))?;
+        let scalers = scalers::read(&compared, args.scaler.as_deref())
+            .with_context(|| format!("--compare {label}"))?;
         versions.push((label, scalers));
     }
     let every: Vec<&Checked> = versions.iter().flat_map(|(_, scalers)| scalers).collect();
 
-    let zone = args.time_zone.clone().or_else(|| every.iter().find_map(|each| scalers::zone(&each.scaler.spec)));
+    let zone = args.time_zone.clone().or_else(|| {
+        every
+            .iter()
+            .find_map(|each| scalers::zone(&each.scaler.spec))
+    });
     let zone = zone.unwrap_or(TimeZone::UTC);
-    args.workload.divided.iter().try_for_each(|name| loads::declared(&every, name).map(drop))?;
+    args.workload
+        .divided
+        .iter()
+        .try_for_each(|name| loads::declared(&every, name).map(drop))?;
     let mut loads = Loads::read(&args.load, &every, &zone)?;
     let period = args.period(loads.extent(), zone)?;
-    every.iter().try_for_each(|scaler| period.check_polls(scaler))?;
+    every
+        .iter()
+        .try_for_each(|scaler| period.check_polls(scaler))?;
     loads.query(&every, &period).await?;
 
     let (mut simulated, mut assumed) = (Vec::new(), HashSet::new());
@@ -140,17 +159,29 @@ pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
         scalers::plugins::add_to(&mut library, own.iter().chain(&manifests));
         for scaler in scalers {
             // The other version may leave out the workload's manifest.
-            let mut stage = Stage::new(&scaler.scaler, own.iter().chain(&manifests), &args.workload);
+            let mut stage =
+                Stage::new(&scaler.scaler, own.iter().chain(&manifests), &args.workload);
             stage.feed(&scaler.scaler, |name| loads.of(scaler, name))?;
-            stage.assumptions().iter().filter(|&assumption| assumed.insert(assumption.clone())).for_each(output::note);
+            stage
+                .assumptions()
+                .iter()
+                .filter(|&assumption| assumed.insert(assumption.clone()))
+                .for_each(output::note);
             timelines.push(Timeline::play(scaler, stage, &library, &period).await?);
         }
-        simulated.push(Version { label: label.clone(), timelines });
+        simulated.push(Version {
+            label: label.clone(),
+            timelines,
+        });
     }
 
-    let (report, chart) = (Report::new(&simulated, &period, args.price), Chart::new(&simulated, &loads, &period));
+    let (report, chart) = (
+        Report::new(&simulated, &period, args.price),
+        Chart::new(&simulated, &loads, &period),
+    );
     if let Some(path) = &args.plot {
-        std::fs::write(path, svg::draw(&chart, &report)).with_context(|| format!("cannot write {}", path.display()))?;
+        std::fs::write(path, svg::draw(&chart, &report))
+            .with_context(|| format!("cannot write {}", path.display()))?;
     }
     let format = match args.format {
         Format::Text => output::Format::Text,
@@ -158,15 +189,24 @@ pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
         Format::Yaml => output::Format::Yaml,
         Format::Csv => return output::print(&report.csv()?).map(|()| ExitCode::SUCCESS),
     };
-    format.print(&report, |page| text::describe(page, &report, &chart, args.all))?;
+    format.print(&report, |page| {
+        text::describe(page, &report, &chart, args.all)
+    })?;
     Ok(ExitCode::SUCCESS)
 }
 
 impl Args {
     /// `data` is the time that the CSV files cover.
-    fn period(&self, data: Option<(Timestamp, Timestamp)>, zone: TimeZone) -> anyhow::Result<Period> {
+    fn period(
+        &self,
+        data: Option<(Timestamp, Timestamp)>,
+        zone: TimeZone,
+    ) -> anyhow::Result<Period> {
         let now = times::now();
-        let resolve = |when: &When, base| when.resolve(base, now, &zone).map_err(|message| anyhow!(message));
+        let resolve = |when: &When, base| {
+            when.resolve(base, now, &zone)
+                .map_err(|message| anyhow!(message))
+        };
         let from = match (&self.from, data) {
             (Some(from), _) => resolve(from, now)?,
             (None, Some((start, _))) => start,
@@ -180,8 +220,14 @@ impl Args {
             (None, _) if self.load.asks_prometheus() => times::later(from, WEEK).min(now),
             (None, _) => times::later(from, WEEK),
         };
-        ensure!(to > from, "it would stop at {to}, which is not after its start at {from}; check --from and --to");
-        ensure!(to.duration_since(from) <= LONGEST_SPAN, "the span is past the limit of 10 years; shorten it");
+        ensure!(
+            to > from,
+            "it would stop at {to}, which is not after its start at {from}; check --from and --to"
+        );
+        ensure!(
+            to.duration_since(from) <= LONGEST_SPAN,
+            "the span is past the limit of 10 years; shorten it"
+        );
         Ok(Period { from, to, zone })
     }
 }
@@ -202,12 +248,17 @@ impl Period {
 }
 
 fn price(text: &str) -> Result<f64, String> {
-    let price = text.parse().ok().filter(|price| (0.0..1e12).contains(price));
+    let price = text
+        .parse()
+        .ok()
+        .filter(|price| (0.0..1e12).contains(price));
     price.ok_or_else(|| "write a number with a decimal point and no currency, such as 0.05".into())
 }
 
 /// A slip such as `--plot scaler.yaml` must not overwrite the manifest.
 fn svg_path(text: &str) -> Result<PathBuf, String> {
     let is_svg = text.to_ascii_lowercase().ends_with(".svg");
-    is_svg.then(|| text.into()).ok_or_else(|| "the chart is SVG, so end the name in .svg".into())
+    is_svg
+        .then(|| text.into())
+        .ok_or_else(|| "the chart is SVG, so end the name in .svg".into())
 }

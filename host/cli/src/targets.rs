@@ -60,38 +60,71 @@ pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let namespace = args.namespaces.or_default(&config);
     let (survey, namespace) = (Survey::connect(config).await?, namespace.as_deref());
     let mut links: HashMap<String, Vec<Link>> = HashMap::new();
-    for link in survey.links(&survey.scalers(namespace).await, namespace).await {
+    for link in survey
+        .links(&survey.scalers(namespace).await, namespace)
+        .await
+    {
         links.entry(link.name.clone()).or_default().push(link);
     }
 
     let mut targets = Vec::new();
-    for kind in survey.catalog.kinds().filter(|kind| kind.scalable && kind.namespaced) {
+    for kind in survey
+        .catalog
+        .kinds()
+        .filter(|kind| kind.scalable && kind.namespaced)
+    {
         let mut objects = survey.list_or_note(kind, namespace, "").await;
         objects.retain(|object| args.owned || !is_part_of_a_workload(&survey, object));
         let described = stream::iter(&objects).map(|object| target(&survey, kind, object, &links));
-        targets.extend(described.buffered(CONCURRENT_READS).collect::<Vec<_>>().await);
+        targets.extend(
+            described
+                .buffered(CONCURRENT_READS)
+                .collect::<Vec<_>>()
+                .await,
+        );
     }
     targets.sort_by(|a, b| (&a.namespace, &a.kind, &a.name).cmp(&(&b.namespace, &b.kind, &b.name)));
     let report = Report { targets };
-    args.output.format.print(&report, |page| describe(page, &report, namespace))?;
+    args.output
+        .format
+        .print(&report, |page| describe(page, &report, namespace))?;
     Ok(ExitCode::SUCCESS)
 }
 
 fn is_part_of_a_workload(survey: &Survey, object: &DynamicObject) -> bool {
-    object.owner_references().iter().filter(|owner| owner.controller == Some(true)).any(|owner| {
-        survey.catalog.find(&KindName::new(&owner.api_version, &owner.kind)).is_ok_and(|kind| kind.scalable)
-    })
+    object
+        .owner_references()
+        .iter()
+        .filter(|owner| owner.controller == Some(true))
+        .any(|owner| {
+            survey
+                .catalog
+                .find(&KindName::new(&owner.api_version, &owner.kind))
+                .is_ok_and(|kind| kind.scalable)
+        })
 }
 
-async fn target(survey: &Survey, kind: &Kind, object: &DynamicObject, links: &HashMap<String, Vec<Link>>) -> Target {
+async fn target(
+    survey: &Survey,
+    kind: &Kind,
+    object: &DynamicObject,
+    links: &HashMap<String, Vec<Link>>,
+) -> Target {
     let (namespace, name) = (object.namespace().unwrap_or_default(), object.name_any());
     // A custom resource may keep its count anywhere.
     let replicas = match kind.resource.group.as_str() {
         "" | "apps" => u32::deserialize(&object.data["spec"]["replicas"]).ok(),
         _ => survey.replicas(kind, &namespace, &name).await,
     };
-    let scaled_by = links.get(&name).into_iter().flatten().filter(|link| link.is_to(kind, &namespace, &name));
-    let owner = object.owner_references().iter().find(|owner| owner.controller == Some(true));
+    let scaled_by = links
+        .get(&name)
+        .into_iter()
+        .flatten()
+        .filter(|link| link.is_to(kind, &namespace, &name));
+    let owner = object
+        .owner_references()
+        .iter()
+        .find(|owner| owner.controller == Some(true));
     Target {
         api_version: kind.resource.api_version.clone(),
         kind: kind.resource.kind.clone(),
@@ -105,22 +138,43 @@ async fn target(survey: &Survey, kind: &Kind, object: &DynamicObject, links: &Ha
 
 fn describe(page: &mut Page, report: &Report, namespace: Option<&str>) {
     if report.targets.is_empty() {
-        let place =
-            namespace.map_or_else(|| "the cluster".into(), |name| format!("namespace {name}; -A looks in all of them"));
+        let place = namespace.map_or_else(
+            || "the cluster".into(),
+            |name| format!("namespace {name}; -A looks in all of them"),
+        );
         return page.line(format_args!("Nothing can be scaled in {place}."));
     }
-    let header = ["NAMESPACE", "KIND", "NAME", "REPLICAS", "SCALED BY"].map(|title| styled(BOLD, title));
+    let header =
+        ["NAMESPACE", "KIND", "NAME", "REPLICAS", "SCALED BY"].map(|title| styled(BOLD, title));
     let rows = report.targets.iter().map(|target| {
         let name = |by: &ScaledBy| {
-            if by.namespace == target.namespace { by.to_string() } else { format!("{by} in {}", by.namespace) }
+            if by.namespace == target.namespace {
+                by.to_string()
+            } else {
+                format!("{by} in {}", by.namespace)
+            }
         };
         let scaled_by = match (&target.scaled_by[..], &target.owner) {
             ([], None) => styled(DIM, "<none>"),
             ([], Some(owner)) => styled(DIM, format_args!("<none> (owned by {owner})")),
             (scalers, _) => plain(scalers.iter().map(name).collect::<Vec<_>>().join(", ")),
         };
-        let replicas = target.replicas.map_or_else(|| "<unknown>".into(), |count| count.to_string());
-        [plain(&target.namespace), plain(&target.kind), plain(&target.name), replicas, scaled_by]
+        let replicas = target
+            .replicas
+            .map_or_else(|| "<unknown>".into(), |count| count.to_string());
+        [
+            plain(&target.namespace),
+            plain(&target.kind),
+            plain(&target.name),
+            replicas,
+            scaled_by,
+        ]
     });
-    page.table(0, [header].into_iter().chain(rows).map(|row| row[usize::from(namespace.is_some())..].to_vec()));
+    page.table(
+        0,
+        [header]
+            .into_iter()
+            .chain(rows)
+            .map(|row| row[usize::from(namespace.is_some())..].to_vec()),
+    );
 }

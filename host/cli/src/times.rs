@@ -19,7 +19,9 @@ impl When {
         } else if text.starts_with(['+', '-']) {
             text.parse().ok().map(Self::Relative)
         } else {
-            calendar::parse_time(text, "").ok().map(|_| Self::Written(text.into()))
+            calendar::parse_time(text, "")
+                .ok()
+                .map(|_| Self::Written(text.into()))
         };
         when.ok_or_else(|| {
             "write a time such as 2027-01-04, 2027-01-04T08:00, 2027-01-04T08:00:00Z, now, +7d or -12h".into()
@@ -27,7 +29,12 @@ impl When {
     }
 
     /// The instant, where an offset counts from `base` by the calendar of `zone`.
-    pub fn resolve(&self, base: Timestamp, now: Timestamp, zone: &TimeZone) -> Result<Timestamp, String> {
+    pub fn resolve(
+        &self,
+        base: Timestamp,
+        now: Timestamp,
+        zone: &TimeZone,
+    ) -> Result<Timestamp, String> {
         match self {
             Self::Now => Ok(now),
             Self::Written(text) => calendar::parse_time(text, zone_name(zone)),
@@ -41,9 +48,15 @@ impl When {
 
 /// Reads a duration such as `90s`, `1h30m` or `2d`.
 pub fn duration(text: &str) -> Result<SignedDuration, String> {
-    let span = if text == "0" { Some(Span::new()) } else { text.parse::<Span>().ok() };
+    let span = if text == "0" {
+        Some(Span::new())
+    } else {
+        text.parse::<Span>().ok()
+    };
     let length = span.and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()).ok());
-    length.filter(|length| !length.is_negative()).ok_or_else(|| "write a duration such as 90s, 1h30m or 2d".into())
+    length
+        .filter(|length| !length.is_negative())
+        .ok_or_else(|| "write a duration such as 90s, 1h30m or 2d".into())
 }
 
 pub fn zone_name(zone: &TimeZone) -> &str {
@@ -67,7 +80,10 @@ mod tests {
 
     #[test]
     fn a_time_is_read_in_the_zone_unless_it_has_an_offset() {
-        let (base, now) = ("2027-03-27T11:00:00Z".parse().unwrap(), Timestamp::UNIX_EPOCH);
+        let (base, now) = (
+            "2027-03-27T11:00:00Z".parse().unwrap(),
+            Timestamp::UNIX_EPOCH,
+        );
         let berlin = calendar::zone("Europe/Berlin").unwrap();
         for (text, expected) in [
             ("2027-01-04", "2027-01-03T23:00:00Z"),
@@ -77,7 +93,15 @@ mod tests {
             ("-1w", "2027-03-20T11:00:00Z"),
             ("now", "1970-01-01T00:00:00Z"),
         ] {
-            assert_eq!(When::parse(text).unwrap().resolve(base, now, &berlin).unwrap().to_string(), expected, "{text}");
+            assert_eq!(
+                When::parse(text)
+                    .unwrap()
+                    .resolve(base, now, &berlin)
+                    .unwrap()
+                    .to_string(),
+                expected,
+                "{text}"
+            );
         }
         assert!(When::parse("tomorrow").is_err());
     }

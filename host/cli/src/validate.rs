@@ -69,8 +69,16 @@ enum Severity {
 
 pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let report = check(manifests::read(&args.files.paths), args.plugins.open()?).await;
-    args.output.format.print(&report, |page| describe(page, &report))?;
-    Ok(if report.errors > 0 || (args.strict && report.warnings > 0) { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+    args.output
+        .format
+        .print(&report, |page| describe(page, &report))?;
+    Ok(
+        if report.errors > 0 || (args.strict && report.warnings > 0) {
+            ExitCode::FAILURE
+        } else {
+            ExitCode::SUCCESS
+        },
+    )
 }
 
 async fn check(read: Vec<Result<Manifest, Problem>>, mut library: Library) -> Report {
@@ -99,35 +107,84 @@ async fn check(read: Vec<Result<Manifest, Problem>>, mut library: Library) -> Re
         report.checked += 1;
         if let Some(scaler) = examined.scaler.take() {
             configs::check(&scaler, &library, &neighbours, &mut examined).await;
-            examined.warnings.extend(doubts::of_spec(&scaler.spec, crate::times::now()));
-            examined.warnings.extend(neighbours.clashes(manifest, &scaler.spec));
+            examined
+                .warnings
+                .extend(doubts::of_spec(&scaler.spec, crate::times::now()));
+            examined
+                .warnings
+                .extend(neighbours.clashes(manifest, &scaler.spec));
         }
         let finding = |severity, Fault { field, message }| {
             let field = scalers::foreign::source_of(manifest, &field);
             let object = Some(format!("{}/{}", manifest.kind(), manifest.name()));
-            Finding { severity, place: manifest.place(&field), object, field, message }
+            Finding {
+                severity,
+                place: manifest.place(&field),
+                object,
+                field,
+                message,
+            }
         };
-        report.findings.extend(examined.faults.into_iter().map(|fault| finding(Severity::Error, fault)));
-        report.findings.extend(examined.warnings.into_iter().map(|fault| finding(Severity::Warning, fault)));
+        report.findings.extend(
+            examined
+                .faults
+                .into_iter()
+                .map(|fault| finding(Severity::Error, fault)),
+        );
+        report.findings.extend(
+            examined
+                .warnings
+                .into_iter()
+                .map(|fault| finding(Severity::Warning, fault)),
+        );
     }
     report.findings.sort_by(|a, b| a.place.cmp(&b.place));
-    report.errors = report.findings.iter().filter(|finding| finding.severity == Severity::Error).count();
+    report.errors = report
+        .findings
+        .iter()
+        .filter(|finding| finding.severity == Severity::Error)
+        .count();
     report.warnings = report.findings.len() - report.errors;
     report
 }
 
 /// One line a finding, in the form that editors and CI systems link to the source.
 fn describe(page: &mut Page, report: &Report) {
-    for Finding { severity, place, field, message, .. } in &report.findings {
-        let severity = if *severity == Severity::Error { styled(BAD, "error:") } else { styled(WARN, "warning:") };
-        let field = if field.is_empty() { String::new() } else { format!("{}: ", plain(field)) };
-        page.line(format_args!("{} {severity} {field}{}", styled(BOLD, format_args!("{place}:")), plain(message)));
+    for Finding {
+        severity,
+        place,
+        field,
+        message,
+        ..
+    } in &report.findings
+    {
+        let severity = if *severity == Severity::Error {
+            styled(BAD, "error:")
+        } else {
+            styled(WARN, "warning:")
+        };
+        let field = if field.is_empty() {
+            String::new()
+        } else {
+            format!("{}: ", plain(field))
+        };
+        page.line(format_args!(
+            "{} {severity} {field}{}",
+            styled(BOLD, format_args!("{place}:")),
+            plain(message)
+        ));
     }
     let outcome = match (report.errors, report.warnings) {
         (0, 0) => styled(GOOD, "no faults"),
         (errors, warnings) => format!("{}, {}", count(errors, "error"), count(warnings, "warning")),
     };
-    let skipped =
-        if report.skipped > 0 { format!(" and skipped {} of other kinds", report.skipped) } else { String::new() };
-    page.line(format_args!("Checked {}{skipped}: {outcome}", count(report.checked, "object")));
+    let skipped = if report.skipped > 0 {
+        format!(" and skipped {} of other kinds", report.skipped)
+    } else {
+        String::new()
+    };
+    page.line(format_args!(
+        "Checked {}{skipped}: {outcome}",
+        count(report.checked, "object")
+    ));
 }

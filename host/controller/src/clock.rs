@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::{SignedDuration, Timestamp};
 use tokio::time::Instant;
 
-use crate::feed::Feed;
+use crate::notify::Observable;
 
 const CHECK_INTERVAL: Duration = Duration::from_secs(1);
 const TOLERANCE: SignedDuration = SignedDuration::from_millis(250);
@@ -19,7 +19,7 @@ pub(crate) fn instant_of(at: Timestamp) -> Instant {
 }
 
 /// Publishes each jump of `wall`, after which every timer that was set from it is wrong.
-pub(crate) async fn follow(wall: impl Fn() -> Timestamp, jumps: Feed<()>) {
+pub(crate) async fn follow(wall: impl Fn() -> Timestamp, jumps: Observable<()>) {
     let mut agreed = (wall(), Instant::now());
     loop {
         tokio::time::sleep(CHECK_INTERVAL).await;
@@ -39,21 +39,34 @@ mod tests {
     use std::sync::atomic::{AtomicI64, Ordering};
 
     use futures::FutureExt;
+    use tokio_util::task::AbortOnDropHandle;
 
     use super::*;
-    use crate::feed::{Bell, Task};
+    use crate::notify::Notify;
 
     #[tokio::test(start_paused = true)]
     async fn a_jump_either_way_rings_once_and_a_steady_clock_never() {
         static OFFSET: AtomicI64 = AtomicI64::new(0);
-        let (start, jumps, bell) = (Instant::now(), Feed::new(()), Bell::default());
-        let _subscription = jumps.subscribe(&bell);
-        let wall = move || Timestamp::from_second(OFFSET.load(Ordering::Relaxed)).unwrap() + start.elapsed();
-        let _follower = Task::spawn(follow(wall, jumps));
-        for (offset, rings) in [(0, false), (3600, true), (3600, false), (-5, true), (-5, false)] {
+        let (start, jumps, notify) = (Instant::now(), Observable::new(()), Notify::default());
+        let _subscription = jumps.subscribe(&notify);
+        let wall = move || {
+            Timestamp::from_second(OFFSET.load(Ordering::Relaxed)).unwrap() + start.elapsed()
+        };
+        let _follower = AbortOnDropHandle::new(tokio::spawn(follow(wall, jumps)));
+        for (offset, rings) in [
+            (0, false),
+            (3600, true),
+            (3600, false),
+            (-5, true),
+            (-5, false),
+        ] {
             OFFSET.store(offset, Ordering::Relaxed);
             tokio::time::sleep(Duration::from_secs(60)).await;
-            assert_eq!(bell.rung().now_or_never().is_some(), rings, "{offset}");
+            assert_eq!(
+                notify.notified().now_or_never().is_some(),
+                rings,
+                "{offset}"
+            );
         }
     }
 }

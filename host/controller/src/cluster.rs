@@ -23,7 +23,11 @@ pub struct Cluster {
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum CallError {
     #[error("{message}")]
-    Refused { code: u16, message: String, retry_after: Option<Duration> },
+    Refused {
+        code: u16,
+        message: String,
+        retry_after: Option<Duration>,
+    },
     /// The request may still have been carried out.
     #[error("{0}")]
     NoAnswer(String),
@@ -33,11 +37,19 @@ pub enum CallError {
 
 impl CallError {
     pub fn code(&self) -> Option<u16> {
-        if let Self::Refused { code, .. } = self { Some(*code) } else { None }
+        if let Self::Refused { code, .. } = self {
+            Some(*code)
+        } else {
+            None
+        }
     }
 
     pub fn retry_after(&self) -> Option<Duration> {
-        if let Self::Refused { retry_after, .. } = self { *retry_after } else { None }
+        if let Self::Refused { retry_after, .. } = self {
+            *retry_after
+        } else {
+            None
+        }
     }
 
     /// Whether the request may have been carried out, or may yet be.
@@ -55,9 +67,17 @@ impl From<kube::Error> for CallError {
     fn from(error: kube::Error) -> Self {
         match error {
             kube::Error::Api(status) => {
-                let seconds = status.details.as_ref().map_or(0, |details| details.retry_after_seconds);
-                let retry_after = (seconds > 0).then(|| Duration::from_secs(seconds.into()).min(LONGEST_RETRY_AFTER));
-                Self::Refused { code: status.code, message: status.message, retry_after }
+                let seconds = status
+                    .details
+                    .as_ref()
+                    .map_or(0, |details| details.retry_after_seconds);
+                let retry_after = (seconds > 0)
+                    .then(|| Duration::from_secs(seconds.into()).min(LONGEST_RETRY_AFTER));
+                Self::Refused {
+                    code: status.code,
+                    message: status.message,
+                    retry_after,
+                }
             }
             other => Self::NoAnswer(anyhow::Error::new(other).root_cause().to_string()),
         }
@@ -68,7 +88,10 @@ impl Cluster {
     pub fn new(mut config: kube::Config) -> Result<Self, kube::Error> {
         // kube's own retries run for minutes, far past a Lease.
         config.default_retry = false;
-        Ok(Self { url: config.cluster_url.clone(), client: Client::try_from(config)? })
+        Ok(Self {
+            url: config.cluster_url.clone(),
+            client: Client::try_from(config)?,
+        })
     }
 
     /// For watches and typed reads. Give each call a deadline, and leave writes to the writer.
@@ -86,15 +109,32 @@ impl Cluster {
     }
 
     /// Sends `body` as JSON, or for a PATCH as a merge patch, and returns the reply.
-    pub(crate) async fn call(&self, method: Method, path: &str, body: String) -> Result<String, CallError> {
-        let content_type = if method == Method::PATCH { "application/merge-patch+json" } else { "application/json" };
-        let request = http::Request::builder().method(method).uri(path).header(header::CONTENT_TYPE, content_type);
-        let request =
-            request.body(Body::from(body.into_bytes())).map_err(|error| CallError::NoAnswer(error.to_string()))?;
+    pub(crate) async fn call(
+        &self,
+        method: Method,
+        path: &str,
+        body: String,
+    ) -> Result<String, CallError> {
+        let content_type = if method == Method::PATCH {
+            "application/merge-patch+json"
+        } else {
+            "application/json"
+        };
+        let request = http::Request::builder()
+            .method(method)
+            .uri(path)
+            .header(header::CONTENT_TYPE, content_type);
+        let request = request
+            .body(Body::from(body.into_bytes()))
+            .map_err(|error| CallError::NoAnswer(error.to_string()))?;
         within(CALL_TIMEOUT, async {
             let (head, body) = self.client.send(request).await?.into_parts();
             let body = String::from_utf8_lossy(&body.collect_bytes().await?).into_owned();
-            if head.status.is_success() { Ok(body) } else { Err(refusal(&head, &body)) }
+            if head.status.is_success() {
+                Ok(body)
+            } else {
+                Err(refusal(&head, &body))
+            }
         })
         .await
     }
@@ -106,7 +146,10 @@ pub async fn within<T, E: Into<CallError>>(
     call: impl Future<Output = Result<T, E>>,
 ) -> Result<T, CallError> {
     let timed_out = |_| CallError::NoAnswer("the server did not answer in time".into());
-    tokio::time::timeout(limit, call).await.map_err(timed_out)?.map_err(Into::into)
+    tokio::time::timeout(limit, call)
+        .await
+        .map_err(timed_out)?
+        .map_err(Into::into)
 }
 
 fn refusal(head: &http::response::Parts, body: &str) -> CallError {
@@ -114,7 +157,10 @@ fn refusal(head: &http::response::Parts, body: &str) -> CallError {
     struct Status {
         message: String,
     }
-    let seconds = head.headers.get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+    let seconds = head
+        .headers
+        .get(header::RETRY_AFTER)
+        .and_then(|value| value.to_str().ok()?.parse().ok());
     CallError::Refused {
         code: head.status.as_u16(),
         message: serde_json::from_str::<Status>(body).map_or_else(

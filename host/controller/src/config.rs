@@ -60,8 +60,11 @@ pub struct WatchKind {
 
 impl Default for HostConfig {
     fn default() -> Self {
-        let config_maps =
-            WatchKind { api_version: "v1".into(), kind: "ConfigMap".into(), namespaces: Namespaces::default() };
+        let config_maps = WatchKind {
+            api_version: "v1".into(),
+            kind: "ConfigMap".into(),
+            namespaces: Namespaces::default(),
+        };
         Self {
             version: Version,
             endpoints: BTreeMap::new(),
@@ -75,7 +78,9 @@ impl Default for HostConfig {
 impl HostConfig {
     /// Reads `--config`, and adds each `--endpoint NAME=URL`.
     pub fn load(path: Option<&Path>, endpoints: &[String]) -> anyhow::Result<Self> {
-        let read = |path: &Path| Self::read(path).with_context(|| format!("cannot use --config {}", path.display()));
+        let read = |path: &Path| {
+            Self::read(path).with_context(|| format!("cannot use --config {}", path.display()))
+        };
         let mut config = path.map(read).transpose()?.unwrap_or_default();
         for flag in endpoints {
             // A URL can hold a password, so no message repeats one.
@@ -83,9 +88,16 @@ impl HostConfig {
                 .split_once('=')
                 .filter(|(name, _)| !name.is_empty() && !name.contains(':'))
                 .context("--endpoint takes NAME=URL, such as prometheus=http://prometheus.monitoring:9090")?;
-            let url = Prefix::try_from(url.to_owned()).map_err(|cause| anyhow!("--endpoint {name}: {cause}"))?;
-            let is_new = config.endpoints.insert(name.into(), Endpoint::open(url)).is_none();
-            ensure!(is_new, "--endpoint {name}: another endpoint has that name; remove or rename one");
+            let url = Prefix::try_from(url.to_owned())
+                .map_err(|cause| anyhow!("--endpoint {name}: {cause}"))?;
+            let is_new = config
+                .endpoints
+                .insert(name.into(), Endpoint::open(url))
+                .is_none();
+            ensure!(
+                is_new,
+                "--endpoint {name}: another endpoint has that name; remove or rename one"
+            );
         }
         Ok(config)
     }
@@ -94,23 +106,45 @@ impl HostConfig {
     pub fn parse(text: &str, folder: &Path) -> anyhow::Result<Self> {
         let mut config = yaml::parse(text)?;
         for (name, endpoint) in &mut config.endpoints {
-            endpoint.settle(folder).with_context(|| format!("endpoints.{name}"))?;
+            endpoint
+                .settle(folder)
+                .with_context(|| format!("endpoints.{name}"))?;
         }
         for (index, registry) in config.registries.iter_mut().enumerate() {
-            registry.settle(folder).with_context(|| format!("registries[{index}]"))?;
+            registry
+                .settle(folder)
+                .with_context(|| format!("registries[{index}]"))?;
         }
-        locate(folder, [("credentialsFile", &mut config.gce.credentials_file)]).context("gce")?;
-        if let Some(index) = config.watch_kinds.iter().position(|grant| is_secret(&grant.api_version, &grant.kind)) {
-            return Err(anyhow!("watchKinds[{index}]: trimsail never reads Secrets; remove this entry"));
+        locate(
+            folder,
+            [("credentialsFile", &mut config.gce.credentials_file)],
+        )
+        .context("gce")?;
+        if let Some(index) = config
+            .watch_kinds
+            .iter()
+            .position(|grant| is_secret(&grant.api_version, &grant.kind))
+        {
+            return Err(anyhow!(
+                "watchKinds[{index}]: trimsail never reads Secrets; remove this entry"
+            ));
         }
         Ok(config)
     }
 
     fn read(path: &Path) -> anyhow::Result<Self> {
         let mut bytes = Vec::new();
-        File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
-        ensure!(bytes.len() as u64 <= MAX_FILE_BYTES, "it is larger than the limit of 1 MiB");
-        Self::parse(&encoding_rs::UTF_8.decode(&bytes).0, path.parent().unwrap_or(path))
+        File::open(path)?
+            .take(MAX_FILE_BYTES + 1)
+            .read_to_end(&mut bytes)?;
+        ensure!(
+            bytes.len() as u64 <= MAX_FILE_BYTES,
+            "it is larger than the limit of 1 MiB"
+        );
+        Self::parse(
+            &encoding_rs::UTF_8.decode(&bytes).0,
+            path.parent().unwrap_or(path),
+        )
     }
 
     /// The endpoint called `name`, or why the Scalers of `namespace` cannot use it.
@@ -122,9 +156,16 @@ impl HostConfig {
                  endpoints.{name}.namespaces in the host's --config"
             )),
             None => {
-                let granted = self.endpoints.iter().filter(|(_, endpoint)| endpoint.namespaces.contains(namespace));
+                let granted = self
+                    .endpoints
+                    .iter()
+                    .filter(|(_, endpoint)| endpoint.namespaces.contains(namespace));
                 let granted: Vec<&str> = granted.map(|(name, _)| name.as_str()).collect();
-                let known = if granted.is_empty() { "none".into() } else { granted.join(", ") };
+                let known = if granted.is_empty() {
+                    "none".into()
+                } else {
+                    granted.join(", ")
+                };
                 Err(format!(
                     "the host has no endpoint named {name:?} (this namespace may use: {known}); the operator can add \
                      it under endpoints in --config, or with --endpoint NAME=URL"
@@ -135,8 +176,10 @@ impl HostConfig {
 
     /// The narrowest grant of `repository` (`HOST/PATH`, with no tag) to the Plugins of `namespace`, or why there is none.
     pub fn registry(&self, repository: &str, namespace: &str) -> Result<&Registry, String> {
-        let grants =
-            self.registries.iter().filter(|grant| grant.covers(repository) && grant.namespaces.contains(namespace));
+        let grants = self
+            .registries
+            .iter()
+            .filter(|grant| grant.covers(repository) && grant.namespaces.contains(namespace));
         grants.max_by_key(|grant| grant.prefix.len()).ok_or_else(|| {
             format!(
                 "pulling from {repository} is not granted to the namespace {namespace}; the operator can add \
@@ -146,7 +189,12 @@ impl HostConfig {
     }
 
     /// Says why the Scalers of `namespace` cannot watch a kind.
-    pub fn check_watch(&self, api_version: &str, kind: &str, namespace: &str) -> Result<(), String> {
+    pub fn check_watch(
+        &self,
+        api_version: &str,
+        kind: &str,
+        namespace: &str,
+    ) -> Result<(), String> {
         if is_secret(api_version, kind) {
             return Err("trimsail never reads Secrets; put the value in a ConfigMap".into());
         }
@@ -171,18 +219,25 @@ impl TryFrom<u32> for Version {
     fn try_from(version: u32) -> Result<Self, String> {
         match version {
             1 => Ok(Self),
-            _ => Err(format!("this trimsail reads version 1, not {version}; upgrade it or write version: 1")),
+            _ => Err(format!(
+                "this trimsail reads version 1, not {version}; upgrade it or write version: 1"
+            )),
         }
     }
 }
 
 /// A section whose entries are all commented out is null, and grants nothing.
-fn or_empty<'de, D: Deserializer<'de>, T: Default + Deserialize<'de>>(deserializer: D) -> Result<T, D::Error> {
+fn or_empty<'de, D: Deserializer<'de>, T: Default + Deserialize<'de>>(
+    deserializer: D,
+) -> Result<T, D::Error> {
     Option::deserialize(deserializer).map(Option::unwrap_or_default)
 }
 
 /// Makes each named path that is set start at `folder`, and checks that it can be read.
-fn locate<const N: usize>(folder: &Path, files: [(&str, &mut Option<PathBuf>); N]) -> anyhow::Result<()> {
+fn locate<const N: usize>(
+    folder: &Path,
+    files: [(&str, &mut Option<PathBuf>); N],
+) -> anyhow::Result<()> {
     for (field, path) in files {
         let Some(path) = path else { continue };
         *path = folder.join(&path);
@@ -198,5 +253,8 @@ fn group(api_version: &str) -> &str {
 }
 
 fn is_secret(api_version: &str, kind: &str) -> bool {
-    group(api_version).is_empty() && ["secret", "secrets"].iter().any(|secret| kind.eq_ignore_ascii_case(secret))
+    group(api_version).is_empty()
+        && ["secret", "secrets"]
+            .iter()
+            .any(|secret| kind.eq_ignore_ascii_case(secret))
 }

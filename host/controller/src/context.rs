@@ -5,14 +5,15 @@ use std::{path::PathBuf, sync::Arc, time::Duration};
 use anyhow::Context as _;
 use kube::core::{Selector, SelectorExt};
 use serde_json::{Value, json};
+use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
     cluster::Cluster,
     config::HostConfig,
     discovery::{self, Catalog},
-    feed::{Feed, Task},
     lease::Term,
     metrics::{Metrics, WatchGauges},
+    notify::Observable,
     recording::Recorder,
     targets::Compute,
     watches::{Object, Watches},
@@ -48,14 +49,14 @@ pub struct Context {
     /// Unique to this process.
     pub identity: String,
     pub cluster: Cluster,
-    pub catalog: Feed<Arc<Catalog>>,
+    pub catalog: Observable<Arc<Catalog>>,
     pub watches: Watches,
     /// The term in which this host leads, or `None` while it stands by.
-    pub role: Feed<Option<Term>>,
+    pub role: Observable<Option<Term>>,
     pub writer: Writer,
     pub metrics: Arc<Metrics>,
     pub(crate) gce: Arc<Compute>,
-    _discovery: Task,
+    _discovery: AbortOnDropHandle<()>,
 }
 
 impl Default for Settings {
@@ -82,7 +83,10 @@ impl Settings {
     pub fn serves(&self, namespace: &Object) -> bool {
         let meta = namespace.meta();
         (self.watch_namespaces.is_empty() || self.watch_namespaces.contains(&meta.name))
-            && self.namespace_selector.as_ref().is_none_or(|selector| selector.matches(&meta.labels))
+            && self
+                .namespace_selector
+                .as_ref()
+                .is_none_or(|selector| selector.matches(&meta.labels))
     }
 }
 
@@ -90,13 +94,24 @@ impl Context {
     /// Reaches the API server, and starts to follow its kinds.
     pub async fn connect(config: kube::Config, settings: Settings) -> anyhow::Result<Arc<Self>> {
         let cluster = Cluster::new(config).context("cannot use the cluster's credentials")?;
-        let unreachable =
-            || format!("cannot use the API server at {}; check --kubeconfig, --context and the network", cluster.url());
-        let catalog =
-            Feed::new(Arc::new(Catalog::read(&cluster, &Catalog::default()).await.with_context(unreachable)?));
+        let unreachable = || {
+            format!(
+                "cannot use the API server at {}; check --kubeconfig, --context and the network",
+                cluster.url()
+            )
+        };
+        let catalog = Observable::new(Arc::new(
+            Catalog::read(&cluster, &Catalog::default())
+                .await
+                .with_context(unreachable)?,
+        ));
         let (may_watch_namespaces, may_watch_crds, may_watch_api_services) = tokio::try_join!(
             may_watch(&cluster, "", "namespaces"),
-            may_watch(&cluster, "apiextensions.k8s.io", "customresourcedefinitions"),
+            may_watch(
+                &cluster,
+                "apiextensions.k8s.io",
+                "customresourcedefinitions"
+            ),
             may_watch(&cluster, "apiregistration.k8s.io", "apiservices"),
         )
         .with_context(unreachable)?;
@@ -104,18 +119,27 @@ impl Context {
         let host_name = std::env::var("HOSTNAME").unwrap_or_else(|_| "trimsail".into());
         let identity = format!("{host_name:.63}_{:016x}", rand::random::<u64>());
         let served = &settings.watch_namespaces;
-        let watches = Watches::new(cluster.clone(), served, may_watch_namespaces || served.is_empty());
+        let watches = Watches::new(
+            cluster.clone(),
+            served,
+            may_watch_namespaces || served.is_empty(),
+        );
         let metrics = Arc::new(Metrics::default());
         metrics.register_collector(WatchGauges(watches.clone()));
         Ok(Arc::new(Self {
-            writer: Writer::new(cluster.clone(), metrics.clone(), identity.clone(), settings.max_concurrent_writes),
-            _discovery: Task::spawn(discovery::follow(
+            writer: Writer::new(
+                cluster.clone(),
+                metrics.clone(),
+                identity.clone(),
+                settings.max_concurrent_writes,
+            ),
+            _discovery: AbortOnDropHandle::new(tokio::spawn(discovery::follow(
                 cluster.clone(),
                 catalog.clone(),
                 may_watch_crds && may_watch_api_services,
-            )),
+            ))),
             gce: Arc::new(Compute::new(&settings.config.gce)),
-            role: Feed::default(),
+            role: Observable::default(),
             settings,
             identity,
             cluster,
@@ -130,6 +154,10 @@ impl Context {
 async fn may_watch(cluster: &Cluster, group: &str, resource: &str) -> anyhow::Result<bool> {
     let review = json!({"spec": {"resourceAttributes": {"group": group, "resource": resource, "verb": "watch"}}});
     let path = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews";
-    let reply: Value = serde_json::from_str(&cluster.call(http::Method::POST, path, review.to_string()).await?)?;
+    let reply: Value = serde_json::from_str(
+        &cluster
+            .call(http::Method::POST, path, review.to_string())
+            .await?,
+    )?;
     Ok(reply["status"]["allowed"] == true)
 }

@@ -14,15 +14,20 @@ use kube::{
     runtime::{WatchStreamExt, watcher},
 };
 use tokio::time::Instant;
+use tokio_util::task::AbortOnDropHandle;
 use trimsail_api::scaler::KindName;
 
 use crate::{
     cluster::{CALL_TIMEOUT, CallError, Cluster, within},
-    feed::{Bell, Feed, Task},
+    notify::{Notify, Observable},
 };
 
 /// The discovery document lags the event that announces a change, so it is read again after each of these waits.
-const REREAD_AFTER: [Duration; 3] = [Duration::from_millis(200), Duration::from_secs(1), Duration::from_secs(3)];
+const REREAD_AFTER: [Duration; 3] = [
+    Duration::from_millis(200),
+    Duration::from_secs(1),
+    Duration::from_secs(3),
+];
 /// How often a host that may not watch CRDs looks for new kinds, and how soon a failed look is repeated.
 const POLL_INTERVAL: Duration = Duration::from_secs(30);
 
@@ -45,7 +50,12 @@ pub struct Catalog {
 impl Kind {
     /// A namespaced kind that is known at compile time.
     pub fn of<K: Resource<DynamicType = ()>>() -> Self {
-        Self { resource: ApiResource::erase::<K>(&()), namespaced: true, scalable: false, short_names: Vec::new() }
+        Self {
+            resource: ApiResource::erase::<K>(&()),
+            namespaced: true,
+            scalable: false,
+            short_names: Vec::new(),
+        }
     }
 
     /// Where its objects in `namespace` are listed and created.
@@ -57,7 +67,11 @@ impl Kind {
     pub fn path(&self, namespace: &str, name: &str) -> String {
         const NOT_IN_SEGMENT: &percent_encoding::AsciiSet =
             &percent_encoding::NON_ALPHANUMERIC.remove(b'-').remove(b'.');
-        format!("{}/{}", self.collection(namespace), percent_encoding::utf8_percent_encode(name, NOT_IN_SEGMENT))
+        format!(
+            "{}/{}",
+            self.collection(namespace),
+            percent_encoding::utf8_percent_encode(name, NOT_IN_SEGMENT)
+        )
     }
 
     /// Names the RBAC rule that a denied call needs. `subresource` is empty, or such as `/scale`.
@@ -68,7 +82,11 @@ impl Kind {
 
     /// `error` in words, or for a denial the rule to add.
     pub fn explain(&self, error: &CallError, subresource: &str, verbs: &str) -> String {
-        if error.is_denied() { self.missing_rule(subresource, verbs) } else { error.to_string() }
+        if error.is_denied() {
+            self.missing_rule(subresource, verbs)
+        } else {
+            error.to_string()
+        }
     }
 }
 
@@ -78,20 +96,40 @@ impl Catalog {
         let client = cluster.client();
         let core = within(CALL_TIMEOUT, client.list_core_api_versions_aggregated()).await?;
         let groups = within(CALL_TIMEOUT, client.list_api_groups_aggregated()).await?;
-        Ok(Self::from_groups(core.items.iter().chain(&groups.items), previous))
+        Ok(Self::from_groups(
+            core.items.iter().chain(&groups.items),
+            previous,
+        ))
     }
 
-    fn from_groups<'a>(groups: impl Iterator<Item = &'a APIGroupDiscovery>, previous: &Self) -> Self {
+    fn from_groups<'a>(
+        groups: impl Iterator<Item = &'a APIGroupDiscovery>,
+        previous: &Self,
+    ) -> Self {
         let mut kinds: Vec<Arc<Kind>> = Vec::new();
         for group in groups {
-            let name = group.metadata.as_ref().and_then(|metadata| metadata.name.as_deref()).unwrap_or_default();
+            let name = group
+                .metadata
+                .as_ref()
+                .and_then(|metadata| metadata.name.as_deref())
+                .unwrap_or_default();
             // A group that is down has not lost its kinds.
-            let is_down = group.versions.iter().any(|version| version.freshness.as_deref() == Some("Stale"));
-            let remembered = previous.kinds.iter().filter(|kind| is_down && kind.resource.group == name).cloned();
+            let is_down = group
+                .versions
+                .iter()
+                .any(|version| version.freshness.as_deref() == Some("Stale"));
+            let remembered = previous
+                .kinds
+                .iter()
+                .filter(|kind| is_down && kind.resource.group == name)
+                .cloned();
             let first = kinds.len();
             for kind in served_kinds(name, group).map(Arc::new).chain(remembered) {
                 // Versions come in order of preference.
-                if kinds[first..].iter().all(|known| known.resource.kind != kind.resource.kind) {
+                if kinds[first..]
+                    .iter()
+                    .all(|known| known.resource.kind != kind.resource.kind)
+                {
                     kinds.push(kind);
                 }
             }
@@ -105,29 +143,55 @@ impl Catalog {
 
     /// The kind of that name, or the cause and the fix.
     pub fn find(&self, name: &KindName) -> Result<Arc<Kind>, String> {
-        let in_group = |kind: &Kind| name.group.as_ref().is_none_or(|group| *group == kind.resource.group);
-        let mut found = self.kinds.iter().filter(|kind| kind.resource.kind == name.kind && in_group(kind));
+        let in_group = |kind: &Kind| {
+            name.group
+                .as_ref()
+                .is_none_or(|group| *group == kind.resource.group)
+        };
+        let mut found = self
+            .kinds
+            .iter()
+            .filter(|kind| kind.resource.kind == name.kind && in_group(kind));
         match (found.next(), found.next()) {
             // The built-in groups come first, and a CRD that borrows a name from one must not change its meaning.
-            (Some(kind), other) if other.is_none() || !kind.resource.group.contains('.') => Ok(kind.clone()),
-            (Some(one), Some(other)) => {
-                Err(format!("both {} and {} have a kind {name}; say which", one.resource.group, other.resource.group))
+            (Some(kind), other) if other.is_none() || !kind.resource.group.contains('.') => {
+                Ok(kind.clone())
             }
-            _ => Err(match self.kinds.iter().find(|kind| kind.resource.kind.eq_ignore_ascii_case(&name.kind)) {
-                Some(kind) => {
-                    let ApiResource { kind, api_version, .. } = &kind.resource;
-                    format!("the cluster has no kind {name}; did you mean {kind} in {api_version}?")
-                }
-                None => format!("the cluster has no kind {name}; check the spelling, or install its CRD"),
-            }),
+            (Some(one), Some(other)) => Err(format!(
+                "both {} and {} have a kind {name}; say which",
+                one.resource.group, other.resource.group
+            )),
+            _ => Err(
+                match self
+                    .kinds
+                    .iter()
+                    .find(|kind| kind.resource.kind.eq_ignore_ascii_case(&name.kind))
+                {
+                    Some(kind) => {
+                        let ApiResource {
+                            kind, api_version, ..
+                        } = &kind.resource;
+                        format!(
+                            "the cluster has no kind {name}; did you mean {kind} in {api_version}?"
+                        )
+                    }
+                    None => format!(
+                        "the cluster has no kind {name}; check the spelling, or install its CRD"
+                    ),
+                },
+            ),
         }
     }
 
     /// As [`Catalog::find`], for a kind that a Scaler can target.
     pub fn find_scalable(&self, name: &KindName) -> Result<Arc<Kind>, String> {
         match self.find(name)? {
-            kind if !kind.scalable => Err(format!("{name} has no scale subresource; target a kind that has one")),
-            kind if !kind.namespaced => Err(format!("{name} belongs to no namespace, so no Scaler may scale it")),
+            kind if !kind.scalable => Err(format!(
+                "{name} has no scale subresource; target a kind that has one"
+            )),
+            kind if !kind.namespaced => Err(format!(
+                "{name} belongs to no namespace, so no Scaler may scale it"
+            )),
             kind => Ok(kind),
         }
     }
@@ -142,35 +206,55 @@ pub(crate) fn missing_rule(group: &str, resource: &str, verbs: &str) -> String {
 }
 
 fn served_kinds(name: &str, group: &APIGroupDiscovery) -> impl Iterator<Item = Kind> {
-    let resources =
-        group.versions.iter().flat_map(|version| version.resources.iter().map(move |found| (version, found)));
-    resources.filter(|(_, found)| found.verbs.iter().any(|verb| verb == "watch")).filter_map(move |(version, found)| {
-        let gvk = kube::core::GroupVersionKind::gvk(
-            name,
-            version.version.as_ref()?,
-            found.response_kind.as_ref()?.kind.as_ref()?,
-        );
-        Some(Kind {
-            resource: ApiResource::from_gvk_with_plural(&gvk, found.resource.as_ref()?),
-            namespaced: found.scope.as_deref() == Some("Namespaced"),
-            scalable: found.subresources.iter().any(|part| part.subresource.as_deref() == Some("scale")),
-            short_names: found.short_names.clone(),
+    let resources = group
+        .versions
+        .iter()
+        .flat_map(|version| version.resources.iter().map(move |found| (version, found)));
+    resources
+        .filter(|(_, found)| found.verbs.iter().any(|verb| verb == "watch"))
+        .filter_map(move |(version, found)| {
+            let gvk = kube::core::GroupVersionKind::gvk(
+                name,
+                version.version.as_ref()?,
+                found.response_kind.as_ref()?.kind.as_ref()?,
+            );
+            Some(Kind {
+                resource: ApiResource::from_gvk_with_plural(&gvk, found.resource.as_ref()?),
+                namespaced: found.scope.as_deref() == Some("Namespaced"),
+                scalable: found
+                    .subresources
+                    .iter()
+                    .any(|part| part.subresource.as_deref() == Some("scale")),
+                short_names: found.short_names.clone(),
+            })
         })
-    })
 }
 
 /// Keeps `catalog` current. `may_watch` says whether the host may watch CRDs and API services; if not, it polls.
-pub(crate) async fn follow(cluster: Cluster, catalog: Feed<Arc<Catalog>>, may_watch: bool) {
-    let bell = Bell::default();
-    let triggers = [ApiResource::erase::<CustomResourceDefinition>(&()), ApiResource::erase::<APIService>(&())];
+pub(crate) async fn follow(cluster: Cluster, catalog: Observable<Arc<Catalog>>, may_watch: bool) {
+    let notify = Notify::default();
+    let triggers = [
+        ApiResource::erase::<CustomResourceDefinition>(&()),
+        ApiResource::erase::<APIService>(&()),
+    ];
     let triggers = triggers.into_iter().filter(|_| may_watch);
-    let _triggers: Vec<Task> =
-        triggers.map(|kind| Task::spawn(ring_on_change(cluster.client(), kind, bell.clone()))).collect();
+    let _triggers: Vec<AbortOnDropHandle<()>> = triggers
+        .map(|kind| {
+            AbortOnDropHandle::new(tokio::spawn(notify_on_change(
+                cluster.client(),
+                kind,
+                notify.clone(),
+            )))
+        })
+        .collect();
     let mut must_poll = !may_watch;
     loop {
         let poll_at = must_poll.then(|| Instant::now() + POLL_INTERVAL);
-        bell.rung_or(poll_at).await;
-        for wait in REREAD_AFTER.into_iter().take(if may_watch { REREAD_AFTER.len() } else { 1 }) {
+        notify.notified_or(poll_at).await;
+        for wait in REREAD_AFTER
+            .into_iter()
+            .take(if may_watch { REREAD_AFTER.len() } else { 1 })
+        {
             tokio::time::sleep(wait).await;
             let known = catalog.get();
             let read = Catalog::read(&cluster, &known).await;
@@ -184,12 +268,15 @@ pub(crate) async fn follow(cluster: Cluster, catalog: Feed<Arc<Catalog>>, may_wa
     }
 }
 
-async fn ring_on_change(client: kube::Client, kind: ApiResource, bell: Bell) {
+async fn notify_on_change(client: kube::Client, kind: ApiResource, notify: Notify) {
     let api = Api::<kube::core::PartialObjectMeta<DynamicObject>>::all_with(client, &kind);
     let mut events = std::pin::pin!(watcher(api, watcher::Config::default()).default_backoff());
     while let Some(event) = events.next().await {
-        if matches!(event, Ok(watcher::Event::Apply(_) | watcher::Event::Delete(_) | watcher::Event::InitDone)) {
-            bell.ring();
+        if matches!(
+            event,
+            Ok(watcher::Event::Apply(_) | watcher::Event::Delete(_) | watcher::Event::InitDone)
+        ) {
+            notify.notify();
         }
     }
 }
@@ -209,12 +296,18 @@ mod tests {
             let freshness = if kinds.is_empty() { "Stale" } else { "Current" };
             json!({"version": version, "freshness": freshness, "resources": kinds.iter().map(resource).collect::<Vec<_>>()})
         });
-        serde_json::from_value(json!({"metadata": {"name": name}, "versions": versions.collect::<Vec<_>>()})).unwrap()
+        serde_json::from_value(
+            json!({"metadata": {"name": name}, "versions": versions.collect::<Vec<_>>()}),
+        )
+        .unwrap()
     }
 
     fn find(catalog: &Catalog, group: Option<&str>, kind: &str) -> Result<String, String> {
         catalog
-            .find(&KindName { group: group.map(Into::into), kind: kind.into() })
+            .find(&KindName {
+                group: group.map(Into::into),
+                kind: kind.into(),
+            })
             .map(|kind| kind.resource.api_version.clone())
     }
 
@@ -222,21 +315,41 @@ mod tests {
     fn a_kind_is_found_once_at_its_preferred_version() {
         let groups = [
             group("apps", &[("v1", &["StatefulSet"])]),
-            group("a.example", &[("v2", &["Pool", "StatefulSet"]), ("v1", &["Pool", "Old"])]),
+            group(
+                "a.example",
+                &[("v2", &["Pool", "StatefulSet"]), ("v1", &["Pool", "Old"])],
+            ),
             group("b.example", &[("v1", &["Pool"])]),
         ];
         let catalog = Catalog::from_groups(groups.iter(), &Catalog::default());
-        assert_eq!(find(&catalog, Some("a.example"), "Pool").unwrap(), "a.example/v2");
+        assert_eq!(
+            find(&catalog, Some("a.example"), "Pool").unwrap(),
+            "a.example/v2"
+        );
         assert_eq!(find(&catalog, None, "Old").unwrap(), "a.example/v1");
         assert_eq!(find(&catalog, None, "StatefulSet").unwrap(), "apps/v1");
-        assert!(find(&catalog, None, "Pool").unwrap_err().contains("both a.example and b.example"));
-        assert!(find(&catalog, Some(""), "statefulset").unwrap_err().contains("did you mean StatefulSet in apps/v1"));
+        assert!(
+            find(&catalog, None, "Pool")
+                .unwrap_err()
+                .contains("both a.example and b.example")
+        );
+        assert!(
+            find(&catalog, Some(""), "statefulset")
+                .unwrap_err()
+                .contains("did you mean StatefulSet in apps/v1")
+        );
     }
 
     #[test]
     fn a_group_that_is_down_keeps_its_kinds_and_one_that_is_removed_does_not() {
-        let up = Catalog::from_groups([group("a.example", &[("v1", &["Pool"])])].iter(), &Catalog::default());
-        assert_eq!(Catalog::from_groups([group("a.example", &[("v1", &[])])].iter(), &up), up);
+        let up = Catalog::from_groups(
+            [group("a.example", &[("v1", &["Pool"])])].iter(),
+            &Catalog::default(),
+        );
+        assert_eq!(
+            Catalog::from_groups([group("a.example", &[("v1", &[])])].iter(), &up),
+            up
+        );
         assert_eq!(Catalog::from_groups([].iter(), &up), Catalog::default());
     }
 }

@@ -5,13 +5,14 @@ use std::{sync::Arc, time::Duration};
 use anyhow::bail;
 use k8s_openapi::api::coordination::v1::Lease;
 use tokio::{net::TcpListener, task::JoinSet};
+use tokio_util::task::AbortOnDropHandle;
 use trimsail_api::{Scaler, scaler::KindName};
 
 use crate::{
     Context, compat,
     discovery::Kind,
-    feed::{Feed, Task},
     lease::{ClusterLease, Elector},
+    notify::Observable,
     scaler::{Services, supervise},
     server,
 };
@@ -20,14 +21,29 @@ use crate::{
 const DRAIN_PATIENCE: Duration = Duration::from_millis(500);
 
 /// Leads or stands by until `stop` ends.
-pub async fn run(context: Arc<Context>, listener: TcpListener, stop: impl Future<Output = ()>) -> anyhow::Result<()> {
+pub async fn run(
+    context: Arc<Context>,
+    listener: TcpListener,
+    stop: impl Future<Output = ()>,
+) -> anyhow::Result<()> {
     let scaler = Kind::of::<Scaler>().resource;
-    if context.catalog.get().find(&KindName::new(&scaler.api_version, &scaler.kind)).is_err() {
-        bail!("the cluster has no Scaler kind; install it with: trimsail crds | kubectl apply --server-side -f -");
+    if context
+        .catalog
+        .get()
+        .find(&KindName::new(&scaler.api_version, &scaler.kind))
+        .is_err()
+    {
+        bail!(
+            "the cluster has no Scaler kind; install it with: trimsail crds | kubectl apply --server-side -f -"
+        );
     }
-    let obstacle = Feed::new(Some("starting".into()));
+    let obstacle = Observable::new(Some("starting".into()));
     tracing::info!(address = %listener.local_addr()?, version = env!("CARGO_PKG_VERSION"), "listening");
-    let _server = Task::spawn(server::serve(listener, context.metrics.clone(), obstacle.clone()));
+    let _server = AbortOnDropHandle::new(tokio::spawn(server::serve(
+        listener,
+        context.metrics.clone(),
+        obstacle.clone(),
+    )));
 
     let mut elector = stand_for_election(&context).await?;
     let mut workers = JoinSet::new();
@@ -56,14 +72,23 @@ pub async fn run(context: Arc<Context>, listener: TcpListener, stop: impl Future
 
 /// A host that can never lead would only look healthy, so it does not start.
 async fn stand_for_election(context: &Context) -> anyhow::Result<Elector<ClusterLease>> {
-    let (namespace, name) = (&context.settings.admin_namespace, &context.settings.lease_name);
+    let (namespace, name) = (
+        &context.settings.admin_namespace,
+        &context.settings.lease_name,
+    );
     let lease = ClusterLease::new(&context.cluster, namespace, name);
-    let mut elector =
-        Elector::new(lease, context.identity.clone(), context.settings.lease_duration, context.role.clone());
+    let mut elector = Elector::new(
+        lease,
+        context.identity.clone(),
+        context.settings.lease_duration,
+        context.role.clone(),
+    );
     match elector.try_once().await {
         Err(error) if matches!(error.code(), Some(400 | 403 | 404 | 422)) => {
             let cause = Kind::of::<Lease>().explain(&error, "", "get, list, watch, create, update");
-            bail!("cannot use the Lease {namespace}/{name}, which --admin-namespace and --lease-name choose: {cause}")
+            bail!(
+                "cannot use the Lease {namespace}/{name}, which --admin-namespace and --lease-name choose: {cause}"
+            )
         }
         Err(error) => tracing::warn!(%error, "cannot take the Lease"),
         Ok(()) if context.role.get().is_none() => tracing::info!("standing by"),

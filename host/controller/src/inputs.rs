@@ -37,7 +37,7 @@ use trimsail_api::scaler::{self as spec, Input};
 use trimsail_engine::Reading;
 use web::Web;
 
-use crate::{Context, feed::Bell};
+use crate::{Context, notify::Notify};
 
 /// The gap between first polls, so that a host that starts with many Scalers does not ask for everything at once.
 const FIRST_POLL_SPACING: Duration = Duration::from_millis(2);
@@ -81,51 +81,84 @@ impl Inputs {
             web: Web::default(),
             metrics_api: MetricsApi::new(context.cluster.client()),
             tally: Tally::register(&context.metrics),
-            running: Mutex::new(Running { pollers: HashMap::new(), sweep_at: 0, last_start: Instant::now() }),
+            running: Mutex::new(Running {
+                pollers: HashMap::new(),
+                sweep_at: 0,
+                last_start: Instant::now(),
+            }),
         }
     }
 
     /// Joins the fetch of an identical input, or starts one. An input that cannot work gives failed readings.
-    pub fn subscribe(&self, request: Request<'_>, bell: &Bell) -> InputSubscription {
+    pub fn subscribe(&self, request: Request<'_>, notify: &Notify) -> InputSubscription {
         let rules = Rules::of(request.input);
         // Opening comes first, since it checks this namespace's grant.
         let (identity, source) = match self.open(request, rules) {
             Ok(source) => (identity(request), source),
-            Err(cause) => (format!("refused: {cause}"), Box::new(Refused(cause)) as Box<dyn Source>),
+            Err(cause) => (
+                format!("refused: {cause}"),
+                Box::new(Refused(cause)) as Box<dyn Source>,
+            ),
         };
         let mut running = self.running.lock();
-        let poller = running.pollers.get(&identity).and_then(Weak::upgrade).unwrap_or_else(|| {
-            running.last_start = (running.last_start + FIRST_POLL_SPACING).max(Instant::now());
-            let counts = self.tally.start(source.name());
-            let poller = Arc::new(Poller::start(source, rules, counts, running.last_start));
-            running.add(identity, &poller);
-            poller
-        });
-        InputSubscription(Seat::take(poller, request.interval, bell))
+        let poller = running
+            .pollers
+            .get(&identity)
+            .and_then(Weak::upgrade)
+            .unwrap_or_else(|| {
+                running.last_start = (running.last_start + FIRST_POLL_SPACING).max(Instant::now());
+                let counts = self.tally.start(source.name());
+                let poller = Arc::new(Poller::start(source, rules, counts, running.last_start));
+                running.add(identity, &poller);
+                poller
+            });
+        InputSubscription(Seat::take(poller, request.interval, notify))
     }
 
     fn open(&self, request: Request<'_>, rules: Rules) -> Result<Box<dyn Source>, String> {
-        let (context, namespace, api) = (&self.context, request.namespace, self.metrics_api.clone());
+        let (context, namespace, api) =
+            (&self.context, request.namespace, self.metrics_api.clone());
         let pods = || TargetPods::open(context, request, rules);
         let endpoint = |name: &str| self.web.endpoint(&context.settings.config, name, namespace);
-        Ok(match request.input.source().ok_or("set exactly one source")? {
-            spec::Source::Resource(spec) => Box::new(resource::Resource::open(spec, api, pods()?)?),
-            spec::Source::PodsMetric(spec) => Box::new(pods_metric::PodsMetric::open(spec, api, pods()?)?),
-            spec::Source::ObjectMetric(spec) => {
-                Box::new(object_metric::ObjectMetric::open(spec, api, context.catalog.clone(), namespace)?)
-            }
-            spec::Source::ExternalMetric(spec) => {
-                Box::new(external_metric::ExternalMetric::open(spec, api, namespace)?)
-            }
-            spec::Source::Prometheus(spec) => Box::new(prometheus::Prometheus::open(spec, endpoint(&spec.endpoint)?)?),
-            spec::Source::Http(spec) => match (&spec.endpoint, &spec.pods) {
-                (Some(name), None) => Box::new(http_endpoint::HttpEndpoint::open(spec, endpoint(name)?)?),
-                (None, Some(on)) => Box::new(http_pods::HttpPods::open(spec, on.port, self.web.for_pods()?, pods()?)?),
-                _ => return Err("set either endpoint or pods".into()),
+        Ok(
+            match request.input.source().ok_or("set exactly one source")? {
+                spec::Source::Resource(spec) => {
+                    Box::new(resource::Resource::open(spec, api, pods()?)?)
+                }
+                spec::Source::PodsMetric(spec) => {
+                    Box::new(pods_metric::PodsMetric::open(spec, api, pods()?)?)
+                }
+                spec::Source::ObjectMetric(spec) => Box::new(object_metric::ObjectMetric::open(
+                    spec,
+                    api,
+                    context.catalog.clone(),
+                    namespace,
+                )?),
+                spec::Source::ExternalMetric(spec) => {
+                    Box::new(external_metric::ExternalMetric::open(spec, api, namespace)?)
+                }
+                spec::Source::Prometheus(spec) => Box::new(prometheus::Prometheus::open(
+                    spec,
+                    endpoint(&spec.endpoint)?,
+                )?),
+                spec::Source::Http(spec) => match (&spec.endpoint, &spec.pods) {
+                    (Some(name), None) => {
+                        Box::new(http_endpoint::HttpEndpoint::open(spec, endpoint(name)?)?)
+                    }
+                    (None, Some(on)) => Box::new(http_pods::HttpPods::open(
+                        spec,
+                        on.port,
+                        self.web.for_pods()?,
+                        pods()?,
+                    )?),
+                    _ => return Err("set either endpoint or pods".into()),
+                },
+                spec::Source::Watch(spec) => {
+                    Box::new(watch::Watched::open(spec, context, namespace, rules)?)
+                }
+                spec::Source::Pods => Box::new(pods()?),
             },
-            spec::Source::Watch(spec) => Box::new(watch::Watched::open(spec, context, namespace, rules)?),
-            spec::Source::Pods => Box::new(pods()?),
-        })
+        )
     }
 }
 

@@ -12,8 +12,13 @@ pub fn parse_selector(text: &str) -> Result<Selector, String> {
         in_set = (in_set || c == '(') && c != ')';
         c == ',' && !in_set
     });
-    let invalid = |term: &str| format!("{term:?} is not a label selector; write one such as app=web,tier in (a,b)");
-    terms.map(str::trim).map(|term| expression(term).ok_or_else(|| invalid(term))).collect()
+    let invalid = |term: &str| {
+        format!("{term:?} is not a label selector; write one such as app=web,tier in (a,b)")
+    };
+    terms
+        .map(str::trim)
+        .map(|term| expression(term).ok_or_else(|| invalid(term)))
+        .collect()
 }
 
 fn expression(term: &str) -> Option<Expression> {
@@ -43,7 +48,9 @@ fn key(text: &str) -> Option<String> {
 
 fn word(text: &str) -> Option<String> {
     let text = text.trim();
-    text.chars().all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c)).then(|| text.into())
+    text.chars()
+        .all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c))
+        .then(|| text.into())
 }
 
 #[cfg(test)]
@@ -52,14 +59,29 @@ mod tests {
 
     #[test]
     fn every_operator_is_read_however_it_is_spaced() {
-        let selector = parse_selector("a.io/b = c, d==e,f!=g,h in (i, j),k notin(l) , m,!n,o=").unwrap();
-        assert_eq!(selector.to_string(), "a.io/b=c,d=e,f!=g,h in (i,j),k notin (l),m,!n,o=");
+        let selector =
+            parse_selector("a.io/b = c, d==e,f!=g,h in (i, j),k notin(l) , m,!n,o=").unwrap();
+        assert_eq!(
+            selector.to_string(),
+            "a.io/b=c,d=e,f!=g,h in (i,j),k notin (l),m,!n,o="
+        );
         assert!(parse_selector(" ").unwrap().selects_all());
     }
 
     #[test]
     fn what_is_not_a_selector_is_refused() {
-        for text in ["a,", "=b", "a: b", "a in (b", "a has (b)", "in (a)", "a=b=c", "a>1", "!a=b", "map[a:b]"] {
+        for text in [
+            "a,",
+            "=b",
+            "a: b",
+            "a in (b",
+            "a has (b)",
+            "in (a)",
+            "a=b=c",
+            "a>1",
+            "!a=b",
+            "map[a:b]",
+        ] {
             assert!(parse_selector(text).is_err(), "{text}");
         }
     }

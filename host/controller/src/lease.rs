@@ -18,7 +18,7 @@ use tokio::time::{Instant, sleep_until};
 
 use crate::{
     cluster::{CallError, within},
-    feed::Feed,
+    notify::Observable,
 };
 
 /// One unbroken spell as leader. What was decided in one term is never written in another.
@@ -30,7 +30,10 @@ pub struct Term {
 
 impl Term {
     pub(crate) fn until(deadline: Instant) -> Self {
-        Self { began: Instant::now(), deadline: Arc::new(Mutex::new(deadline)) }
+        Self {
+            began: Instant::now(),
+            deadline: Arc::new(Mutex::new(deadline)),
+        }
     }
 
     /// What was read before this may predate the last leader's final write.
@@ -40,7 +43,10 @@ impl Term {
 
     /// How much longer we may write, unless the Lease is renewed.
     pub fn remaining(&self) -> Option<Duration> {
-        self.deadline.lock().checked_duration_since(Instant::now()).filter(|left| !left.is_zero())
+        self.deadline
+            .lock()
+            .checked_duration_since(Instant::now())
+            .filter(|left| !left.is_zero())
     }
 
     /// Moves the deadline. A term that has run out stays over.
@@ -78,15 +84,27 @@ pub(crate) struct Elector<A> {
     api: A,
     identity: String,
     duration: Duration,
-    role: Feed<Option<Term>>,
+    role: Observable<Option<Term>>,
     lease: Option<Lease>,
     /// When the last holder that we know of can be assumed to have stopped.
     free_at: Instant,
 }
 
 impl<A: LeaseApi> Elector<A> {
-    pub fn new(api: A, identity: String, duration: Duration, role: Feed<Option<Term>>) -> Self {
-        Self { api, identity, duration, role, lease: None, free_at: Instant::now() }
+    pub fn new(
+        api: A,
+        identity: String,
+        duration: Duration,
+        role: Observable<Option<Term>>,
+    ) -> Self {
+        Self {
+            api,
+            identity,
+            duration,
+            role,
+            lease: None,
+            free_at: Instant::now(),
+        }
     }
 
     /// Shorter than the Lease, so that we stop writing before a rival can start.
@@ -102,7 +120,13 @@ impl<A: LeaseApi> Elector<A> {
     pub async fn try_once(&mut self) -> Result<(), CallError> {
         self.reread().await?;
         if self.free_at <= Instant::now() {
-            self.acquire().await.or_else(|error| if error.code() == Some(409) { Ok(()) } else { Err(error) })?;
+            self.acquire().await.or_else(|error| {
+                if error.code() == Some(409) {
+                    Ok(())
+                } else {
+                    Err(error)
+                }
+            })?;
         }
         Ok(())
     }
@@ -155,9 +179,11 @@ impl<A: LeaseApi> Elector<A> {
 
     async fn acquire(&mut self) -> Result<(), CallError> {
         let asked = Instant::now();
-        self.write(Some(self.identity.clone()), self.renew_deadline()).await?;
+        self.write(Some(self.identity.clone()), self.renew_deadline())
+            .await?;
         tracing::info!(identity = self.identity, "leading");
-        self.role.publish(Some(Term::until(asked + self.renew_deadline())));
+        self.role
+            .publish(Some(Term::until(asked + self.renew_deadline())));
         Ok(())
     }
 
@@ -166,11 +192,22 @@ impl<A: LeaseApi> Elector<A> {
         let mut wait = self.retry_period();
         loop {
             tokio::time::sleep(wait.min(term.remaining().unwrap_or_default())).await;
-            let Some(remaining) = term.remaining() else { return };
+            let Some(remaining) = term.remaining() else {
+                return;
+            };
             let asked = Instant::now();
             // One connection that hangs must leave time to try another.
-            let renewed = self.write(Some(self.identity.clone()), remaining.min(self.renew_deadline() / 2)).await;
-            wait = if renewed.is_ok() { self.retry_period() } else { self.retry_period() / 4 };
+            let renewed = self
+                .write(
+                    Some(self.identity.clone()),
+                    remaining.min(self.renew_deadline() / 2),
+                )
+                .await;
+            wait = if renewed.is_ok() {
+                self.retry_period()
+            } else {
+                self.retry_period() / 4
+            };
             match renewed {
                 Ok(()) if term.set_deadline(asked + self.renew_deadline()) => {}
                 Ok(()) => return,
@@ -185,7 +222,13 @@ impl<A: LeaseApi> Elector<A> {
     }
 
     fn holder(&self) -> Option<&str> {
-        self.lease.as_ref()?.spec.as_ref()?.holder_identity.as_deref().filter(|holder| !holder.is_empty())
+        self.lease
+            .as_ref()?
+            .spec
+            .as_ref()?
+            .holder_identity
+            .as_deref()
+            .filter(|holder| !holder.is_empty())
     }
 
     fn is_ours(&self) -> bool {
@@ -199,16 +242,27 @@ impl<A: LeaseApi> Elector<A> {
     }
 
     fn observe(&mut self, lease: Option<Lease>) {
-        let version = |lease: &Option<Lease>| lease.as_ref().and_then(|lease| lease.metadata.resource_version.clone());
+        let version = |lease: &Option<Lease>| {
+            lease
+                .as_ref()
+                .and_then(|lease| lease.metadata.resource_version.clone())
+        };
         if version(&lease) == version(&self.lease) {
             return;
         }
         self.lease = lease;
         // Deleting the Lease does not stop its holder, so the wait that is running goes on.
         let Some(lease) = &self.lease else { return };
-        let seconds = lease.spec.as_ref().and_then(|spec| u64::try_from(spec.lease_duration_seconds?).ok());
+        let seconds = lease
+            .spec
+            .as_ref()
+            .and_then(|spec| u64::try_from(spec.lease_duration_seconds?).ok());
         let held_by_a_rival = self.holder().is_some() && !self.is_ours();
-        let wait = if held_by_a_rival { seconds.map_or(self.duration, Duration::from_secs) } else { Duration::ZERO };
+        let wait = if held_by_a_rival {
+            seconds.map_or(self.duration, Duration::from_secs)
+        } else {
+            Duration::ZERO
+        };
         self.free_at = Instant::now() + wait;
     }
 
@@ -220,8 +274,15 @@ impl<A: LeaseApi> Elector<A> {
         lease.spec = Some(LeaseSpec {
             holder_identity: holder,
             lease_duration_seconds: i32::try_from(self.duration.as_millis().div_ceil(1000)).ok(),
-            acquire_time: if takes_over { now.clone() } else { old.acquire_time.clone() },
-            lease_transitions: Some(old.lease_transitions.map_or(0, |count| count.saturating_add(takes_over.into()))),
+            acquire_time: if takes_over {
+                now.clone()
+            } else {
+                old.acquire_time.clone()
+            },
+            lease_transitions: Some(
+                old.lease_transitions
+                    .map_or(0, |count| count.saturating_add(takes_over.into())),
+            ),
             renew_time: now,
             ..old
         });

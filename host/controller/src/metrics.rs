@@ -60,25 +60,46 @@ impl Default for Metrics {
                 Histogram::new(exponential_buckets(0.000_025, 4.0, 10))
             }),
             writes: Family::default(),
-            write_seconds: Family::new_with_constructor(|| Histogram::new(exponential_buckets(0.005, 2.0, 14))),
+            write_seconds: Family::new_with_constructor(|| {
+                Histogram::new(exponential_buckets(0.005, 2.0, 14))
+            }),
             plugin_users: Mutex::default(),
         };
-        metrics.register("leader", "1 while this host holds the Lease", metrics.leader.clone());
+        metrics.register(
+            "leader",
+            "1 while this host holds the Lease",
+            metrics.leader.clone(),
+        );
         metrics.register_collector(metrics.scalers.clone());
-        metrics.register("evaluations", "Runs of a plugin", metrics.evaluations.clone());
-        metrics.register("evaluation_failures", "Runs that gave no decision", metrics.evaluation_failures.clone());
+        metrics.register(
+            "evaluations",
+            "Runs of a plugin",
+            metrics.evaluations.clone(),
+        );
+        metrics.register(
+            "evaluation_failures",
+            "Runs that gave no decision",
+            metrics.evaluation_failures.clone(),
+        );
         metrics.register(
             "evaluation_duration_seconds",
             "A run's time, queueing included",
             metrics.evaluation_seconds.clone(),
         );
         metrics.register("writes", "Writes that were tried", metrics.writes.clone());
-        metrics.register("write_delay_seconds", "From deciding on a write to its reply", metrics.write_seconds.clone());
+        metrics.register(
+            "write_delay_seconds",
+            "From deciding on a write to its reply",
+            metrics.write_seconds.clone(),
+        );
         metrics.register_collector(ProcessGauges);
         // `rate` cannot see the first step of a series that begins above zero.
         for kind in [Priority::Scale, Priority::Report, Priority::Event].map(Priority::name) {
             for result in ["ok", "conflict", "throttled", "error"] {
-                metrics.writes.get_or_create(&[("kind", kind.into()), ("result", result.into())]).inc_by(0);
+                metrics
+                    .writes
+                    .get_or_create(&[("kind", kind.into()), ("result", result.into())])
+                    .inc_by(0);
             }
         }
         metrics
@@ -109,15 +130,23 @@ impl Metrics {
             Err(Some(429)) => "throttled",
             Err(_) => "error",
         };
-        self.writes.get_or_create(&[("kind", priority.name().into()), ("result", result.into())]).inc();
-        self.write_seconds.get_or_create(&[("kind", priority.name().into())]).observe(delay.as_secs_f64());
+        self.writes
+            .get_or_create(&[("kind", priority.name().into()), ("result", result.into())])
+            .inc();
+        self.write_seconds
+            .get_or_create(&[("kind", priority.name().into())])
+            .observe(delay.as_secs_f64());
     }
 
     pub(crate) fn count_evaluation(&self, plugin: &str, failed: bool, time: Duration) {
         let labels = plugin_labels(plugin);
         self.evaluations.get_or_create(&labels).inc();
-        self.evaluation_failures.get_or_create(&labels).inc_by(failed.into());
-        self.evaluation_seconds.get_or_create(&labels).observe(time.as_secs_f64());
+        self.evaluation_failures
+            .get_or_create(&labels)
+            .inc_by(failed.into());
+        self.evaluation_seconds
+            .get_or_create(&labels)
+            .observe(time.as_secs_f64());
     }
 
     pub(crate) fn add_plugin_user(&self, plugin: &str) {
@@ -126,7 +155,9 @@ impl Metrics {
 
     pub(crate) fn remove_plugin_user(&self, plugin: &str) {
         let mut users = self.plugin_users.lock();
-        let Some(count) = users.get_mut(plugin) else { return };
+        let Some(count) = users.get_mut(plugin) else {
+            return;
+        };
         *count -= 1;
         if *count == 0 {
             users.remove(plugin);
@@ -149,7 +180,10 @@ impl Metrics {
 
 /// The encoder does not escape label values, and a plugin's name is a user's text.
 fn plugin_labels(plugin: &str) -> Labels<1> {
-    [("plugin", plugin.replace(|c: char| c == '"' || c == '\\' || c.is_control(), "_"))]
+    [(
+        "plugin",
+        plugin.replace(|c: char| c == '"' || c == '\\' || c.is_control(), "_"),
+    )]
 }
 
 /// Every Scaler's gauges. A metric family for each would hold six copies of its name.
@@ -161,17 +195,42 @@ impl Collector for Fleet {
         let mut gauge = |name: &str, help: &str, value: fn(&ScalerGauges) -> u64| {
             let mut family = encoder.encode_descriptor(name, help, None, MetricType::Gauge)?;
             self.0.lock().iter().try_for_each(|(key, gauges)| {
-                let labels = [("namespace", key.namespace.as_str()), ("scaler", key.name.as_str())];
+                let labels = [
+                    ("namespace", key.namespace.as_str()),
+                    ("scaler", key.name.as_str()),
+                ];
                 let value = i64::try_from(value(gauges)).unwrap_or(i64::MAX);
                 ConstGauge::new(value).encode(family.encode_family(&labels)?)
             })
         };
-        gauge("scaler_configured_replicas", "The count in the targets' specs.", |it| it.configured)?;
-        gauge("scaler_actual_replicas", "The replicas that exist.", |it| it.actual)?;
-        gauge("scaler_desired_replicas", "The count that the policies lead to.", |it| it.desired)?;
-        gauge("scaler_ready", "1 while the Scaler does its whole job.", |it| it.ready.into())?;
-        gauge("scaler_limited", "1 while a limit cuts a verdict short.", |it| it.limited.into())?;
-        gauge("scaler_paused", "1 while a pause annotation applies.", |it| it.paused.into())
+        gauge(
+            "scaler_configured_replicas",
+            "The count in the targets' specs.",
+            |it| it.configured,
+        )?;
+        gauge("scaler_actual_replicas", "The replicas that exist.", |it| {
+            it.actual
+        })?;
+        gauge(
+            "scaler_desired_replicas",
+            "The count that the policies lead to.",
+            |it| it.desired,
+        )?;
+        gauge(
+            "scaler_ready",
+            "1 while the Scaler does its whole job.",
+            |it| it.ready.into(),
+        )?;
+        gauge(
+            "scaler_limited",
+            "1 while a limit cuts a verdict short.",
+            |it| it.limited.into(),
+        )?;
+        gauge(
+            "scaler_paused",
+            "1 while a pause annotation applies.",
+            |it| it.paused.into(),
+        )
     }
 }
 
@@ -180,10 +239,22 @@ struct ProcessGauges;
 
 impl Collector for ProcessGauges {
     fn encode(&self, mut encoder: DescriptorEncoder<'_>) -> std::fmt::Result {
-        let mut build = encoder.encode_descriptor("build_info", "The host's version.", None, MetricType::Gauge)?;
-        ConstGauge::new(1i64).encode(build.encode_family(&[("version", env!("CARGO_PKG_VERSION"))])?)?;
-        let alive = tokio::runtime::Handle::try_current().map_or(0, |runtime| runtime.metrics().num_alive_tasks());
-        let tasks = encoder.encode_descriptor("tasks", "Async tasks that are alive.", None, MetricType::Gauge)?;
+        let mut build = encoder.encode_descriptor(
+            "build_info",
+            "The host's version.",
+            None,
+            MetricType::Gauge,
+        )?;
+        ConstGauge::new(1i64)
+            .encode(build.encode_family(&[("version", env!("CARGO_PKG_VERSION"))])?)?;
+        let alive = tokio::runtime::Handle::try_current()
+            .map_or(0, |runtime| runtime.metrics().num_alive_tasks());
+        let tasks = encoder.encode_descriptor(
+            "tasks",
+            "Async tasks that are alive.",
+            None,
+            MetricType::Gauge,
+        )?;
         ConstGauge::new(alive as f64).encode(tasks)
     }
 }
@@ -206,7 +277,10 @@ impl Collector for WatchGauges {
         ] {
             let mut family = encoder.encode_descriptor(name, help, None, MetricType::Gauge)?;
             for ((api_version, kind), &(references, objects)) in &counts {
-                let labels = [("api_version", api_version.as_str()), ("kind", kind.as_str())];
+                let labels = [
+                    ("api_version", api_version.as_str()),
+                    ("kind", kind.as_str()),
+                ];
                 let value = if of_objects { objects } else { references };
                 ConstGauge::new(value as f64).encode(family.encode_family(&labels)?)?;
             }
@@ -220,19 +294,39 @@ mod tests {
     use super::*;
 
     fn lines_with(metrics: &Metrics, text: &str) -> usize {
-        metrics.render().unwrap().lines().filter(|line| line.contains(text)).count()
+        metrics
+            .render()
+            .unwrap()
+            .lines()
+            .filter(|line| line.contains(text))
+            .count()
     }
 
     #[test]
     fn a_scalers_series_go_with_it() {
         let metrics = Metrics::default();
-        let [web, api] = ["web", "api"].map(|name| Key { namespace: "shop".into(), name: name.into() });
+        let [web, api] = ["web", "api"].map(|name| Key {
+            namespace: "shop".into(),
+            name: name.into(),
+        });
         for scaler in [&web, &api] {
-            metrics.set_scaler(scaler, Some(ScalerGauges { desired: 7, ..ScalerGauges::default() }));
+            metrics.set_scaler(
+                scaler,
+                Some(ScalerGauges {
+                    desired: 7,
+                    ..ScalerGauges::default()
+                }),
+            );
         }
         metrics.set_scaler(&web, None);
         assert_eq!(lines_with(&metrics, r#"scaler="web""#), 0);
-        assert_eq!(lines_with(&metrics, r#"trimsail_scaler_desired_replicas{namespace="shop",scaler="api"} 7"#), 1);
+        assert_eq!(
+            lines_with(
+                &metrics,
+                r#"trimsail_scaler_desired_replicas{namespace="shop",scaler="api"} 7"#
+            ),
+            1
+        );
     }
 
     #[test]
@@ -242,7 +336,13 @@ mod tests {
         metrics.add_plugin_user("backlog");
         metrics.count_evaluation("backlog", true, Duration::ZERO);
         metrics.remove_plugin_user("backlog");
-        assert_eq!(lines_with(&metrics, r#"trimsail_evaluation_failures_total{plugin="backlog"} 1"#), 1);
+        assert_eq!(
+            lines_with(
+                &metrics,
+                r#"trimsail_evaluation_failures_total{plugin="backlog"} 1"#
+            ),
+            1
+        );
         metrics.remove_plugin_user("backlog");
         assert_eq!(lines_with(&metrics, "backlog"), 0);
     }
@@ -251,6 +351,12 @@ mod tests {
     fn a_plugins_name_stays_inside_its_label() {
         let metrics = Metrics::default();
         metrics.count_evaluation("a\"} 1\nb\\", false, Duration::ZERO);
-        assert_eq!(lines_with(&metrics, r#"trimsail_evaluations_total{plugin="a_} 1_b_"} 1"#), 1);
+        assert_eq!(
+            lines_with(
+                &metrics,
+                r#"trimsail_evaluations_total{plugin="a_} 1_b_"} 1"#
+            ),
+            1
+        );
     }
 }

@@ -22,21 +22,17 @@ use directory::{Directory, Objects};
 use jiff::Timestamp;
 use prometheus_client::metrics::{counter::Counter, family::Family};
 use slot::{Slot, Version};
+use tokio_util::task::AbortOnDropHandle;
 use trial::Sample;
 use trimsail_engine::{Evaluation, Failure, PluginState, Snapshot};
 use trimsail_sandbox::{Compiler, Sandbox};
 
-use crate::{
-    Context, Settings,
-    feed::{Bell, Task},
-    metrics::Metrics,
-    watches::Key,
-};
+use crate::{Context, Settings, metrics::Metrics, notify::Notify, watches::Key};
 
 /// Every plugin that this host can run.
 pub struct Plugins {
     shared: Arc<Shared>,
-    sources: Vec<Task>,
+    sources: Vec<AbortOnDropHandle<()>>,
 }
 
 /// The plugins of one Scaler. Its bell rings when the state of one changes.
@@ -58,15 +54,28 @@ impl Plugins {
     /// Waits for no compile. It fails if the plugin folder cannot be read.
     pub async fn start(context: &Arc<Context>) -> anyhow::Result<Self> {
         let cache_dir = context.settings.cache_dir.clone();
-        let sandbox = Sandbox::new(trimsail_sandbox::Settings { compiler: Compiler::default(), cache_dir })?;
-        let mut plugins = Self::without_cluster(sandbox, &context.settings, context.metrics.clone())?;
+        let sandbox = Sandbox::new(trimsail_sandbox::Settings {
+            compiler: Compiler::default(),
+            cache_dir,
+        })?;
+        let mut plugins =
+            Self::without_cluster(sandbox, &context.settings, context.metrics.clone())?;
         plugins.shared.directory.set_objects(Objects::Listing);
-        plugins.sources.push(Task::spawn(objects::follow(plugins.shared.clone(), context.clone())));
+        plugins
+            .sources
+            .push(AbortOnDropHandle::new(tokio::spawn(objects::follow(
+                plugins.shared.clone(),
+                context.clone(),
+            ))));
         Ok(plugins)
     }
 
     /// The built-in plugins and those of the plugin folder, but no Plugin objects.
-    fn without_cluster(sandbox: Sandbox, settings: &Settings, metrics: Arc<Metrics>) -> anyhow::Result<Self> {
+    fn without_cluster(
+        sandbox: Sandbox,
+        settings: &Settings,
+        metrics: Arc<Metrics>,
+    ) -> anyhow::Result<Self> {
         let shared = Arc::new(Shared {
             sandbox,
             directory: Directory::new(&settings.admin_namespace, settings.plugin_dir.is_some()),
@@ -74,23 +83,39 @@ impl Plugins {
             reloads: Family::default(),
             metrics,
         });
-        shared.metrics.register("plugin_reloads", "New versions of plugins, by outcome", shared.reloads.clone());
+        shared.metrics.register(
+            "plugin_reloads",
+            "New versions of plugins, by outcome",
+            shared.reloads.clone(),
+        );
         for result in ["ok", "refused"] {
-            shared.reloads.get_or_create(&[("result", result)]).inc_by(0);
+            shared
+                .reloads
+                .get_or_create(&[("result", result)])
+                .inc_by(0);
         }
-        Ok(Self { sources: vec![folder::follow(&shared, settings.plugin_dir.as_deref())?], shared })
+        Ok(Self {
+            sources: vec![folder::follow(&shared, settings.plugin_dir.as_deref())?],
+            shared,
+        })
     }
 
     /// `names` may repeat. A Scaler takes its new set before it drops the old one.
-    pub fn subscribe(&self, scaler: &Key, names: &[&str], bell: &Bell) -> PluginSet {
+    pub fn subscribe(&self, scaler: &Key, names: &[&str], notify: &Notify) -> PluginSet {
         let scaler = Arc::new(scaler.clone());
         let mut sorted = names.to_vec();
         sorted.sort_unstable();
         let names = sorted.chunk_by(|a, b| a == b).map(|uses| {
             self.shared.metrics.add_plugin_user(uses[0]);
-            self.shared.directory.add_user(uses[0], &scaler, uses.len(), bell)
+            self.shared
+                .directory
+                .add_user(uses[0], &scaler, uses.len(), notify)
         });
-        PluginSet { names: names.collect(), shared: self.shared.clone(), scaler }
+        PluginSet {
+            names: names.collect(),
+            shared: self.shared.clone(),
+            scaler,
+        }
     }
 }
 
@@ -109,7 +134,13 @@ impl PluginSet {
             if evaluation.result.is_ok() {
                 let refusal = sample.refusal(failed, &cause);
                 // First, or the trial that follows would find nothing against the failed version.
-                self.shared.directory.keep_sample(&slot.key.name, Sample { served: true, ..sample });
+                self.shared.directory.keep_sample(
+                    &slot.key.name,
+                    Sample {
+                        served: true,
+                        ..sample
+                    },
+                );
                 if slot.roll_back(failed, version, &refusal) {
                     self.shared.announce_refusal(slot, &refusal);
                 }
@@ -122,26 +153,47 @@ impl PluginSet {
 
 impl trimsail_engine::Plugins for PluginSet {
     fn state(&self, plugin: &str) -> PluginState {
-        self.shared.directory.find(&self.scaler.namespace, plugin).map_or_else(|state| state, |slot| slot.state())
+        self.shared
+            .directory
+            .find(&self.scaler.namespace, plugin)
+            .map_or_else(|state| state, |slot| slot.state())
     }
 
     async fn evaluate(&self, plugin: &str, config: &str, snapshot: &Snapshot) -> Evaluation {
-        let Shared { directory, metrics, .. } = &*self.shared;
-        let found = directory.find(&self.scaler.namespace, plugin).and_then(|slot| Ok((slot.versions()?, slot)));
+        let Shared {
+            directory, metrics, ..
+        } = &*self.shared;
+        let found = directory
+            .find(&self.scaler.namespace, plugin)
+            .and_then(|slot| Ok((slot.versions()?, slot)));
         let ((version, earlier), slot) = match found {
             Ok(found) => found,
             Err(state) => {
-                let cause = if let PluginState::Missing(cause) = state { cause } else { "it is loading".into() };
-                return Evaluation { state: snapshot.state.clone(), ..Err(Failure::Missing(cause)).into() };
+                let cause = if let PluginState::Missing(cause) = state {
+                    cause
+                } else {
+                    "it is loading".into()
+                };
+                return Evaluation {
+                    state: snapshot.state.clone(),
+                    ..Err(Failure::Missing(cause)).into()
+                };
             }
         };
         let started = Instant::now();
-        let evaluation = version.plugin.evaluate(config, snapshot, &version.limits).await;
+        let evaluation = version
+            .plugin
+            .evaluate(config, snapshot, &version.limits)
+            .await;
         let served = evaluation.result.is_ok();
         metrics.count_evaluation(plugin, !served, started.elapsed());
 
-        let sample =
-            || Sample { scaler: self.scaler.clone(), config: config.into(), snapshot: snapshot.clone(), served };
+        let sample = || Sample {
+            scaler: self.scaler.clone(),
+            config: config.into(),
+            snapshot: snapshot.clone(),
+            served,
+        };
         if !earlier.is_empty() {
             if served {
                 slot.confirm(&version);

@@ -64,7 +64,10 @@ impl Entry {
             max_replicas,
             snapshot: run.snapshot.clone(),
             // A plugin may print anything that it can see, and a replay prints it again.
-            evaluation: Evaluation { logs: Vec::new(), ..run.evaluation.clone() },
+            evaluation: Evaluation {
+                logs: Vec::new(),
+                ..run.evaluation.clone()
+            },
             same_object: false,
             dropped: None,
         }

@@ -22,12 +22,12 @@ pub(crate) use services::Services;
 use services::Shift;
 pub(crate) use supervisor::supervise;
 use tokio::time::Instant;
-use trimsail_api::scaler::status::NotReady;
+use trimsail_api::scaler::status::NotReadyReason;
 
 use crate::{
     clock::instant_of,
-    feed::Bell,
     lease::Term,
+    notify::Notify,
     watches::{Key, Watch},
     writer::Priority,
 };
@@ -54,10 +54,15 @@ struct Scaler {
 
 impl Scaler {
     /// Takes up what status holds. `None` if the Scaler is gone.
-    fn new(shift: &Arc<Shift>, watch: Watch, key: &Key, bell: Bell) -> Option<Self> {
+    fn new(shift: &Arc<Shift>, watch: Watch, key: &Key, notify: Notify) -> Option<Self> {
         let record = Record::new(watch, key)?;
-        let roster = Roster::new(shift, &record.object, &record.status.targets, &bell);
-        Some(Self { record, roster, report_held_since: None, next_report: Instant::now() })
+        let roster = Roster::new(shift, &record.object, &record.status.targets, &notify);
+        Some(Self {
+            record,
+            roster,
+            report_held_since: None,
+            next_report: Instant::now(),
+        })
     }
 
     async fn run(&mut self) -> ! {
@@ -69,7 +74,7 @@ impl Scaler {
                 0 => tokio::task::yield_now().await,
                 _ => tokio::time::sleep(pause).await,
             }
-            self.roster.bell.rung_or(deadline).await;
+            self.roster.notify.notified_or(deadline).await;
         }
     }
 
@@ -82,25 +87,38 @@ impl Scaler {
         let now = Timestamp::now();
         self.roster.observe(&self.record.object, now);
         self.roster.evaluate(now).await;
-        let Some(term) = &shift.term else { return self.roster.wake_at(now).map(instant_of) };
+        let Some(term) = &shift.term else {
+            return self.roster.wake_at(now).map(instant_of);
+        };
         if self.record.is_superseded() || !self.roster.is_current() {
             return Some(began);
         }
 
         let wants_finalizer = self.roster.wants_finalizer(self.record.has_finalizer());
         let is_guarded = self.record.has_finalizer() || !wants_finalizer;
-        let must_save = self.roster.act(self.record.status_in_force().filter(|_| is_guarded), now);
+        let must_save = self
+            .roster
+            .act(self.record.status_in_force().filter(|_| is_guarded), now);
         let priority = must_save.unwrap_or(Priority::Report);
         // Asked again, as the last target may have been let go just now.
         let recheck = match self.roster.wants_finalizer(self.record.has_finalizer()) {
             wanted if wanted != self.record.has_finalizer() => {
-                self.record.set_finalizer(wanted, priority, &shift, term, &self.roster.bell);
+                self.record
+                    .set_finalizer(wanted, priority, &shift, term, &self.roster.notify);
                 None
             }
             _ => self.report(priority, term).await,
         };
         let wake_at = self.roster.wake_at(now).map(instant_of);
-        [wake_at, recheck, self.roster.retry_at(began), self.record.retry_at(began)].into_iter().flatten().min()
+        [
+            wake_at,
+            recheck,
+            self.roster.retry_at(began),
+            self.record.retry_at(began),
+        ]
+        .into_iter()
+        .flatten()
+        .min()
     }
 
     /// Brings status up to date, or returns when to try again.
@@ -112,10 +130,15 @@ impl Scaler {
         let is_scaling = context.writer.is_scaling() || self.roster.is_busy();
         if can_wait && is_scaling && held_since.elapsed() < REPORT_PATIENCE {
             // Less and less often, since a whole fleet may be waiting. The end of a write of its own rings its bell.
-            let wait = if self.roster.is_busy() { REPORT_PATIENCE } else { held_since.elapsed().max(FIRST_RECHECK) };
+            let wait = if self.roster.is_busy() {
+                REPORT_PATIENCE
+            } else {
+                held_since.elapsed().max(FIRST_RECHECK)
+            };
             return Some((Instant::now() + wait).min(held_since + REPORT_PATIENCE));
         }
-        let is_resuming = self.record.status.observed_generation == Some(self.roster.spec.generation);
+        let is_resuming =
+            self.record.status.observed_generation == Some(self.roster.spec.generation);
         if can_wait && is_resuming && Instant::now() < self.next_report {
             return Some(self.next_report);
         }
@@ -124,18 +147,28 @@ impl Scaler {
         }
 
         let trouble = self.roster.trouble();
-        let patience = if is_resuming { RESUME_PATIENCE } else { START_PATIENCE };
-        let is_starting = trouble.as_ref().is_some_and(|trouble| trouble.reason == NotReady::Starting);
+        let patience = if is_resuming {
+            RESUME_PATIENCE
+        } else {
+            START_PATIENCE
+        };
+        let is_starting = trouble
+            .as_ref()
+            .is_some_and(|trouble| trouble.reason == NotReadyReason::Starting);
         if can_wait && is_starting && held_since.elapsed() < patience {
             return Some(held_since + patience);
         }
         // A Scaler that stays at the start has waited once, and need not again.
         self.report_held_since = self.report_held_since.filter(|_| is_starting);
         let status = report::status(&self.roster, trouble, &self.record.status, Timestamp::now());
-        context.metrics.set_scaler(&self.record.key, Some(report::gauges(&status)));
-        self.record.set_status(status, priority, &shift, term, &self.roster.bell);
+        context
+            .metrics
+            .set_scaler(&self.record.key, Some(report::gauges(&status)));
+        self.record
+            .set_status(status, priority, &shift, term, &self.roster.notify);
         if self.record.is_busy() {
-            self.next_report = Instant::now() + REPORT_GAP_PER_TARGET * self.size().saturating_sub(1);
+            self.next_report =
+                Instant::now() + REPORT_GAP_PER_TARGET * self.size().saturating_sub(1);
         }
         None
     }

@@ -17,11 +17,13 @@ use gce::Group;
 pub(crate) use gce::{Compute, Locator};
 use hpa::Hpa;
 use tokio::time::Instant;
-use trimsail_api::scaler::status::NotReady;
+use trimsail_api::scaler::status::NotReadyReason;
 use trimsail_engine::{Control, ObjectRef, Position};
 use workload::Workload;
 
-use crate::{Context, feed::Bell, lease::Term, trouble::Trouble, watches::Object, writer::Priority};
+use crate::{
+    Context, lease::Term, not_ready::NotReady, notify::Notify, watches::Object, writer::Priority,
+};
 
 /// One Scaler's means to reach its targets.
 #[derive(Clone, Copy)]
@@ -33,7 +35,7 @@ pub(crate) struct Access<'a> {
     pub namespace: &'a str,
     /// That of the writes to a target.
     pub priority: Priority,
-    pub bell: &'a Bell,
+    pub notify: &'a Notify,
 }
 
 /// A target as it is now.
@@ -55,9 +57,9 @@ pub(crate) struct View {
 #[derive(Clone, Debug)]
 pub(crate) enum Unseen {
     /// It does not exist, so nothing is owed to it.
-    Gone(Trouble),
+    Gone(NotReady),
     /// It may well exist.
-    Hidden(Trouble),
+    Hidden(NotReady),
 }
 
 /// One target, with the watches that show it and the writes that are on their way to it.
@@ -76,16 +78,19 @@ impl Access<'_> {
 
 impl View {
     pub fn uid(&self) -> &str {
-        self.object.as_ref().filter(|_| !self.unset).map_or("", |object| &object.meta().uid)
+        self.object
+            .as_ref()
+            .filter(|_| !self.unset)
+            .map_or("", |object| &object.meta().uid)
     }
 }
 
 impl Unseen {
-    fn hidden(reason: NotReady, message: impl Into<String>) -> Self {
-        Self::Hidden(Trouble::new(reason, message))
+    fn hidden(reason: NotReadyReason, message: impl Into<String>) -> Self {
+        Self::Hidden(NotReady::new(reason, message))
     }
 
-    pub fn trouble(&self) -> &Trouble {
+    pub fn trouble(&self) -> &NotReady {
         let (Self::Gone(trouble) | Self::Hidden(trouble)) = self;
         trouble
     }
@@ -94,8 +99,12 @@ impl Unseen {
 impl Target {
     pub fn new(address: &Address, access: Access<'_>) -> Self {
         match address {
-            Address::Workload(workload) => Self::Workload(Box::new(Workload::new(workload, access))),
-            Address::Hpa { name, workload } => Self::Hpa(Box::new(Hpa::new(name, workload, access))),
+            Address::Workload(workload) => {
+                Self::Workload(Box::new(Workload::new(workload, access)))
+            }
+            Address::Hpa { name, workload } => {
+                Self::Hpa(Box::new(Hpa::new(name, workload, access)))
+            }
             Address::Group(id) => Self::Group(Box::new(Group::new(id, access))),
         }
     }
@@ -154,14 +163,16 @@ impl Target {
     }
 
     /// Why writes keep failing.
-    pub fn trouble(&self) -> Option<Trouble> {
+    pub fn trouble(&self) -> Option<NotReady> {
         self.dials().find_map(Dial::trouble)
     }
 
     fn each_dial(&mut self, turn: fn(&mut Dial)) {
         match self {
             Self::Workload(workload) => turn(&mut workload.dial),
-            Self::Hpa(hpa) => [&mut hpa.dial, &mut hpa.workload.dial].into_iter().for_each(turn),
+            Self::Hpa(hpa) => [&mut hpa.dial, &mut hpa.workload.dial]
+                .into_iter()
+                .for_each(turn),
             Self::Group(group) => turn(&mut group.dial),
         }
     }

@@ -15,11 +15,12 @@ use parking_lot::Mutex;
 pub use store::Interest;
 use store::Store;
 use tokio::time::Instant;
+use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
     cluster::{CallError, Cluster},
     discovery::Kind,
-    feed::{Bell, Task},
+    notify::Notify,
 };
 
 /// What a watch keeps of each object.
@@ -67,12 +68,12 @@ pub struct Watch<T: Stored = Object> {
     running: Arc<Running<T>>,
     interest: Interest,
     id: u64,
-    rereading: Option<Task>,
+    rereading: Option<AbortOnDropHandle<()>>,
 }
 
 struct Running<T> {
     store: Arc<Store<T>>,
-    _streams: Vec<Task>,
+    _streams: Vec<AbortOnDropHandle<()>>,
 }
 
 trait Counted: Any + Send + Sync {
@@ -88,28 +89,48 @@ impl<T: Stored> Counted for Running<T> {
 
 impl Watches {
     pub(crate) fn new(cluster: Cluster, served: &[String], may_watch_namespaces: bool) -> Self {
-        Self { cluster, served: served.into(), may_watch_namespaces, running: Arc::default() }
+        Self {
+            cluster,
+            served: served.into(),
+            may_watch_namespaces,
+            running: Arc::default(),
+        }
     }
 
     /// Refers to the watch on `kind`, starting it if this is the first reference.
-    pub fn subscribe<T: Stored>(&self, kind: &Kind, scope: Scope, interest: Interest, bell: &Bell) -> Watch<T> {
+    pub fn subscribe<T: Stored>(
+        &self,
+        kind: &Kind,
+        scope: Scope,
+        interest: Interest,
+        notify: &Notify,
+    ) -> Watch<T> {
         let identity = (TypeId::of::<T>(), kind.resource.clone(), scope);
         let mut all = self.running.lock();
         let known = all.get(&identity).and_then(Weak::upgrade);
-        let running =
-            known.and_then(|known| (known as Arc<dyn Any + Send + Sync>).downcast().ok()).unwrap_or_else(|| {
+        let running = known
+            .and_then(|known| (known as Arc<dyn Any + Send + Sync>).downcast().ok())
+            .unwrap_or_else(|| {
                 let running = Arc::new(self.start(kind, &identity.2));
                 all.retain(|_, watch| watch.strong_count() > 0);
                 all.insert(identity, Arc::downgrade(&running) as Weak<dyn Counted>);
                 running
             });
-        Watch { id: running.store.add_reader(&interest, bell), running, interest, rereading: None }
+        Watch {
+            id: running.store.add_reader(&interest, notify),
+            running,
+            interest,
+            rereading: None,
+        }
     }
 
     /// Refers to the watch on Namespace objects, whose keys have an empty namespace.
-    pub fn namespaces(&self, interest: Interest, bell: &Bell) -> Watch {
-        let kind = Kind { namespaced: false, ..Kind::of::<k8s_openapi::api::core::v1::Namespace>() };
-        self.subscribe(&kind, Scope::Served, interest, bell)
+    pub fn namespaces(&self, interest: Interest, notify: &Notify) -> Watch {
+        let kind = Kind {
+            namespaced: false,
+            ..Kind::of::<k8s_openapi::api::core::v1::Namespace>()
+        };
+        self.subscribe(&kind, Scope::Served, interest, notify)
     }
 
     fn start<T: Stored>(&self, kind: &Kind, scope: &Scope) -> Running<T> {
@@ -122,13 +143,26 @@ impl Watches {
         };
         let store = Arc::new(Store::new(kind.clone(), &shards));
         let streams = if kind.resource.plural == "namespaces" && !self.may_watch_namespaces {
-            vec![Task::spawn(stream::poll(self.cluster.clone(), store.clone(), self.served.clone()))]
+            vec![AbortOnDropHandle::new(tokio::spawn(stream::poll(
+                self.cluster.clone(),
+                store.clone(),
+                self.served.clone(),
+            )))]
         } else {
             (0..shards.len())
-                .map(|shard| Task::spawn(stream::follow(self.cluster.client(), store.clone(), shard)))
+                .map(|shard| {
+                    AbortOnDropHandle::new(tokio::spawn(stream::follow(
+                        self.cluster.client(),
+                        store.clone(),
+                        shard,
+                    )))
+                })
                 .collect()
         };
-        Running { store, _streams: streams }
+        Running {
+            store,
+            _streams: streams,
+        }
     }
 
     /// The references and objects of each watched kind, by API version and kind.
@@ -136,7 +170,9 @@ impl Watches {
         let mut totals: BTreeMap<_, (usize, usize)> = BTreeMap::new();
         for ((_, kind, _), watch) in self.running.lock().iter() {
             if let Some((references, objects)) = watch.upgrade().map(|watch| watch.counts()) {
-                let total = totals.entry((kind.api_version.clone(), kind.kind.clone())).or_default();
+                let total = totals
+                    .entry((kind.api_version.clone(), kind.kind.clone()))
+                    .or_default();
                 *total = (total.0 + references, total.1 + objects);
             }
         }
@@ -191,12 +227,24 @@ impl<T: Stored> Watch<T> {
     /// Starts to read the object of this reader's interest afresh. Call it after a 409, in case the watch has fallen
     /// silent. A 404 removes nothing, since it can be a storage error.
     pub fn reread(&mut self, cluster: &Cluster) {
-        let Interest::Object(key) = &self.interest else { return };
-        if self.rereading.as_ref().is_none_or(Task::is_finished) {
+        let Interest::Object(key) = &self.interest else {
+            return;
+        };
+        if self
+            .rereading
+            .as_ref()
+            .is_none_or(AbortOnDropHandle::is_finished)
+        {
             let (cluster, store) = (cluster.clone(), self.running.store.clone());
             let path = self.kind().path(&key.namespace, &key.name);
-            let read = async move { cluster.get(&path).await.iter().for_each(|json| store.offer(json)) };
-            self.rereading = Some(Task::spawn(read));
+            let read = async move {
+                cluster
+                    .get(&path)
+                    .await
+                    .iter()
+                    .for_each(|json| store.offer(json))
+            };
+            self.rereading = Some(AbortOnDropHandle::new(tokio::spawn(read)));
         }
     }
 }

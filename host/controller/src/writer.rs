@@ -1,7 +1,7 @@
 //! The only code that changes anything: under the Lease, a few calls at a time, the most urgent first.
 
 mod event;
-mod lane;
+mod pending;
 mod queue;
 #[cfg(test)]
 mod tests;
@@ -11,8 +11,8 @@ use std::{pin::pin, sync::Arc, time::Duration};
 pub use event::Event;
 use futures::{FutureExt, future::BoxFuture};
 use http::Method;
-pub use lane::Lane;
 use parking_lot::Mutex;
+pub use pending::PendingWrite;
 pub use queue::Priority;
 use queue::{Place, Queue};
 use serde_json::Value;
@@ -20,9 +20,9 @@ use tokio::time::Instant;
 
 use crate::{
     cluster::{CallError, Cluster, within},
-    feed::Bell,
     lease::Term,
     metrics::Metrics,
+    notify::Notify,
 };
 
 /// The name under which our writes appear in `managedFields`.
@@ -60,7 +60,7 @@ struct Job {
     priority: Priority,
     queued_at: Instant,
     progress: Arc<Mutex<Progress>>,
-    bell: Bell,
+    notify: Notify,
 }
 
 enum Progress {
@@ -82,9 +82,23 @@ impl Change {
 }
 
 impl Writer {
-    pub(crate) fn new(cluster: Cluster, metrics: Arc<Metrics>, identity: String, limit: usize) -> Self {
-        let state = Mutex::new(State { queue: Queue::new(limit), paused_until: None, closed: false });
-        Self(Arc::new(Shared { cluster, metrics, identity, state }))
+    pub(crate) fn new(
+        cluster: Cluster,
+        metrics: Arc<Metrics>,
+        identity: String,
+        limit: usize,
+    ) -> Self {
+        let state = Mutex::new(State {
+            queue: Queue::new(limit),
+            paused_until: None,
+            closed: false,
+        });
+        Self(Arc::new(Shared {
+            cluster,
+            metrics,
+            identity,
+            state,
+        }))
     }
 
     /// A merge patch that is refused with 409 unless the object is still at `version`.
@@ -105,15 +119,28 @@ impl Writer {
     }
 
     /// Queues a change for `namespace`, and rings `bell` when it has ended.
-    pub fn submit(&self, term: &Term, namespace: &str, priority: Priority, change: Change, bell: &Bell) -> Ticket {
-        Ticket(self.enqueue(term, namespace, priority, change, bell))
+    pub fn submit(
+        &self,
+        term: &Term,
+        namespace: &str,
+        priority: Priority,
+        change: Change,
+        notify: &Notify,
+    ) -> Ticket {
+        Ticket(self.enqueue(term, namespace, priority, change, notify))
     }
 
     /// Queues a change, and waits for its result.
-    pub async fn write(&self, term: &Term, namespace: &str, priority: Priority, change: Change) -> Written {
-        let bell = Bell::default();
-        let ticket = self.submit(term, namespace, priority, change, &bell);
-        bell.rung().await;
+    pub async fn write(
+        &self,
+        term: &Term,
+        namespace: &str,
+        priority: Priority,
+        change: Change,
+    ) -> Written {
+        let notify = Notify::default();
+        let ticket = self.submit(term, namespace, priority, change, &notify);
+        notify.notified().await;
         ticket.take_result().unwrap_or(Err(CallError::NotLeader))
     }
 
@@ -143,7 +170,7 @@ impl Writer {
         namespace: &str,
         priority: Priority,
         change: Change,
-        bell: &Bell,
+        notify: &Notify,
     ) -> Arc<Mutex<Progress>> {
         let progress = Arc::new(Mutex::new(Progress::Queued(change)));
         let job = Job {
@@ -151,7 +178,7 @@ impl Writer {
             priority,
             queued_at: Instant::now(),
             progress: progress.clone(),
-            bell: bell.clone(),
+            notify: notify.clone(),
         };
         self.change(|state| state.queue.push(namespace, priority, job));
         progress
@@ -182,7 +209,9 @@ impl Writer {
         if let Some(until) = paused_until.filter(|&until| until > Instant::now()) {
             tokio::time::sleep_until(until).await;
         }
-        let Progress::Queued(Change(call)) = std::mem::replace(&mut *job.progress.lock(), Progress::Running) else {
+        let Progress::Queued(Change(call)) =
+            std::mem::replace(&mut *job.progress.lock(), Progress::Running)
+        else {
             return;
         };
         let remaining = job.term.remaining().filter(|_| !self.0.state.lock().closed);
@@ -190,12 +219,21 @@ impl Writer {
             Some(remaining) => within(remaining, call).await,
             None => Err(CallError::NotLeader),
         };
-        if let Err(CallError::Refused { code: 429, retry_after: Some(wait), .. }) = result {
-            self.change(|state| state.paused_until = state.paused_until.max(Some(Instant::now() + wait)));
+        if let Err(CallError::Refused {
+            code: 429,
+            retry_after: Some(wait),
+            ..
+        }) = result
+        {
+            self.change(|state| {
+                state.paused_until = state.paused_until.max(Some(Instant::now() + wait))
+            });
         }
-        self.0.metrics.count_write(job.priority, &result, job.queued_at.elapsed());
+        self.0
+            .metrics
+            .count_write(job.priority, &result, job.queued_at.elapsed());
         *job.progress.lock() = Progress::Done(result);
-        job.bell.ring();
+        job.notify.notify();
     }
 }
 

@@ -47,8 +47,9 @@ pub struct LocalTime {
 
 /// The time that a plugin means by a count of milliseconds since the Unix epoch.
 pub fn instant(millis: i64) -> Result<Timestamp, String> {
-    Timestamp::from_millisecond(millis)
-        .map_err(|_| format!("the instant {millis} is outside the calendar; give milliseconds since 1970"))
+    Timestamp::from_millisecond(millis).map_err(|_| {
+        format!("the instant {millis} is outside the calendar; give milliseconds since 1970")
+    })
 }
 
 /// Finds an IANA zone in the database that is compiled in, never in the system's. The empty name is UTC.
@@ -56,13 +57,17 @@ pub fn zone(name: &str) -> Result<TimeZone, String> {
     if name.is_empty() {
         return Ok(TimeZone::UTC);
     }
-    TimeZoneDatabase::bundled().get(name).ok().filter(|zone| !zone.is_unknown()).ok_or_else(|| {
-        let fix = match similar_zone(name) {
-            Some(similar) => format!("did you mean {similar}?"),
-            None => "write an IANA name such as Europe/Berlin or America/New_York".into(),
-        };
-        format!("{} is not a time zone; {fix}", quoted(name))
-    })
+    TimeZoneDatabase::bundled()
+        .get(name)
+        .ok()
+        .filter(|zone| !zone.is_unknown())
+        .ok_or_else(|| {
+            let fix = match similar_zone(name) {
+                Some(similar) => format!("did you mean {similar}?"),
+                None => "write an IANA name such as Europe/Berlin or America/New_York".into(),
+            };
+            format!("{} is not a time zone; {fix}", quoted(name))
+        })
 }
 
 /// The zone meant by a bare city or a slip of the keys.
@@ -73,12 +78,19 @@ fn similar_zone(name: &str) -> Option<String> {
     }
     let name = name.trim().to_lowercase().replace(' ', "_");
     // The sign of an `Etc/GMT+2` is the reverse of what people mean by `GMT+2`.
-    let places = TimeZoneDatabase::bundled().available().map(|known| known.to_string()).collect::<Vec<_>>();
-    places.into_iter().filter(|known| known.contains('/') && !known.starts_with("Etc/")).find(|known| {
-        let known = known.to_lowercase();
-        known.rsplit('/').next() == Some(&name)
-            || (known.len().abs_diff(name.len()) <= 1 && strsim::osa_distance(&known, &name) <= 1)
-    })
+    let places = TimeZoneDatabase::bundled()
+        .available()
+        .map(|known| known.to_string())
+        .collect::<Vec<_>>();
+    places
+        .into_iter()
+        .filter(|known| known.contains('/') && !known.starts_with("Etc/"))
+        .find(|known| {
+            let known = known.to_lowercase();
+            known.rsplit('/').next() == Some(&name)
+                || (known.len().abs_diff(name.len()) <= 1
+                    && strsim::osa_distance(&known, &name) <= 1)
+        })
 }
 
 /// What the zone's clocks show at an instant.
@@ -101,7 +113,9 @@ pub fn to_local(at: Timestamp, zone_name: &str) -> Result<LocalTime, String> {
 pub fn parse_time(text: &str, zone_name: &str) -> Result<Timestamp, String> {
     let zone = zone(zone_name)?;
     let read = |text: &str| {
-        let pieces = Pieces::parse(text).ok().filter(|pieces| pieces.time_zone_annotation().is_none())?;
+        let pieces = Pieces::parse(text)
+            .ok()
+            .filter(|pieces| pieces.time_zone_annotation().is_none())?;
         let local = pieces.date().to_datetime(pieces.time().unwrap_or_default());
         match pieces.to_numeric_offset() {
             Some(offset) => offset.to_timestamp(local).ok(),
@@ -117,11 +131,18 @@ pub fn parse_time(text: &str, zone_name: &str) -> Result<Timestamp, String> {
 /// Writes an instant in RFC 3339, with the zone's offset.
 pub fn format_time(at: Timestamp, zone_name: &str) -> Result<String, String> {
     // RFC 3339 has no seconds in an offset, which some zones had until 1972.
-    let offset = Offset::from_seconds(zone(zone_name)?.to_offset(at).seconds() / 60 * 60).unwrap_or(Offset::UTC);
+    let offset = Offset::from_seconds(zone(zone_name)?.to_offset(at).seconds() / 60 * 60)
+        .unwrap_or(Offset::UTC);
     if offset.to_datetime(at).year() < 0 {
-        return Err(format!("{at} is before the year 0, which RFC 3339 cannot write"));
+        return Err(format!(
+            "{at} is before the year 0, which RFC 3339 cannot write"
+        ));
     }
-    Ok(if offset == Offset::UTC { at.to_string() } else { at.display_with_offset(offset).to_string() })
+    Ok(if offset == Offset::UTC {
+        at.to_string()
+    } else {
+        at.display_with_offset(offset).to_string()
+    })
 }
 
 /// When the zone's clocks first show `local` or, if they skip it, jump past it.
@@ -137,5 +158,7 @@ fn first_pass(zone: &TimeZone, local: DateTime) -> Option<Timestamp> {
 /// When the zone's offset next changes.
 fn next_change(zone: &TimeZone, after: Timestamp) -> Option<Timestamp> {
     let offset = zone.to_offset(after);
-    zone.following(after).find(|change| change.offset() != offset).map(|change| change.timestamp())
+    zone.following(after)
+        .find(|change| change.offset() != offset)
+        .map(|change| change.timestamp())
 }

@@ -36,7 +36,9 @@ impl Contest {
     /// Counts a strike if moving to `desired` undoes what someone else has just written.
     pub fn judge(&mut self, present: Position, desired: Position, now: Timestamp) {
         let Overwritten { count, range } = std::mem::take(&mut self.overwritten);
-        if (count && desired.replicas != present.replicas) || (range && desired.range != present.range) {
+        if (count && desired.replicas != present.replicas)
+            || (range && desired.range != present.range)
+        {
             let earlier = if now < self.truce() { self.strikes } else { 0 };
             (self.strikes, self.last) = (earlier.saturating_add(1), now);
         }
@@ -52,12 +54,19 @@ impl Contest {
 
     /// When either of the above next changes.
     pub fn next_change(&self, now: Timestamp) -> Option<Timestamp> {
-        [self.back_off_end(), self.truce()].into_iter().find(|&at| self.strikes >= STRIKES && at > now)
+        [self.back_off_end(), self.truce()]
+            .into_iter()
+            .find(|&at| self.strikes >= STRIKES && at > now)
     }
 
     fn back_off_end(&self) -> Timestamp {
-        let doublings = self.strikes.checked_sub(STRIKES).map(|extra| extra.min(MOST_DOUBLINGS));
-        doublings.map_or(self.last, |doublings| later(self.last, FIRST_BACK_OFF * (1 << doublings)))
+        let doublings = self
+            .strikes
+            .checked_sub(STRIKES)
+            .map(|extra| extra.min(MOST_DOUBLINGS));
+        doublings.map_or(self.last, |doublings| {
+            later(self.last, FIRST_BACK_OFF * (1 << doublings))
+        })
     }
 
     fn truce(&self) -> Timestamp {

@@ -47,8 +47,15 @@ pub enum Amount {
 
 impl Default for Behavior {
     fn default() -> Self {
-        let rate = |amount| Rate { amount, period: SignedDuration::from_secs(15) };
-        let rules = |window, rates| Rules { window: SignedDuration::from_secs(window), select: Select::Max, rates };
+        let rate = |amount| Rate {
+            amount,
+            period: SignedDuration::from_secs(15),
+        };
+        let rules = |window, rates| Rules {
+            window: SignedDuration::from_secs(window),
+            select: Select::Max,
+            rates,
+        };
         Self {
             up: rules(0, vec![rate(Amount::Pods(4)), rate(Amount::Percent(100))]),
             down: rules(300, vec![rate(Amount::Percent(100))]),
@@ -62,7 +69,11 @@ impl Behavior {
     }
 
     fn periods(&self) -> impl Iterator<Item = SignedDuration> {
-        self.up.rates.iter().chain(&self.down.rates).map(|rate| rate.period)
+        self.up
+            .rates
+            .iter()
+            .chain(&self.down.rates)
+            .map(|rate| rate.period)
     }
 }
 
@@ -81,7 +92,9 @@ pub struct Damper {
 impl Damper {
     /// Ends the standing want and begins `want`.
     pub fn propose(&mut self, want: Option<u32>, now: Timestamp) {
-        if let Some(old) = std::mem::replace(&mut self.standing, want).filter(|&old| Some(old) != want) {
+        if let Some(old) =
+            std::mem::replace(&mut self.standing, want).filter(|&old| Some(old) != want)
+        {
             self.ended.push((now, old));
         }
     }
@@ -94,22 +107,44 @@ impl Damper {
     }
 
     /// How far `baseline` may move toward `want` now, when the target is at `count`.
-    pub fn damp(&self, behavior: &Behavior, baseline: u32, count: u32, want: u32, now: Timestamp) -> u32 {
-        let recent = |window| self.ended.iter().filter(move |(end, _)| later(*end, window) > now).map(|&(_, old)| old);
+    pub fn damp(
+        &self,
+        behavior: &Behavior,
+        baseline: u32,
+        count: u32,
+        want: u32,
+        now: Timestamp,
+    ) -> u32 {
+        let recent = |window| {
+            self.ended
+                .iter()
+                .filter(move |(end, _)| later(*end, window) > now)
+                .map(|&(_, old)| old)
+        };
         if want < baseline {
-            let stable = recent(behavior.down.window).fold(want, u32::max).min(baseline);
+            let stable = recent(behavior.down.window)
+                .fold(want, u32::max)
+                .min(baseline);
             return stable.max(self.rate_limit(&behavior.down, baseline, -1, now));
         }
         // Replicas that already run need no permission, so growth starts from the count where that is larger.
         let running = baseline.max(count);
-        let stable = recent(behavior.up.window).fold(want, u32::min).max(running).min(want);
-        stable.min(self.rate_limit(&behavior.up, running, 1, now)).max(want.min(1))
+        let stable = recent(behavior.up.window)
+            .fold(want, u32::min)
+            .max(running)
+            .min(want);
+        stable
+            .min(self.rate_limit(&behavior.up, running, 1, now))
+            .max(want.min(1))
     }
 
     /// The furthest count that `rules` allow from `from`, in the direction of `sign`.
     fn rate_limit(&self, rules: &Rules, from: u32, sign: i128, now: Timestamp) -> u32 {
         let allowances = rules.rates.iter().map(|rate| {
-            let in_period = self.changes.iter().filter(|(at, _)| later(*at, rate.period) > now);
+            let in_period = self
+                .changes
+                .iter()
+                .filter(|(at, _)| later(*at, rate.period) > now);
             let spent: i128 = in_period.map(|&(_, delta)| i128::from(delta)).sum();
             let start = (i128::from(from) - spent).max(0);
             let step = match rate.amount {
@@ -129,21 +164,39 @@ impl Damper {
 
     /// When [`Damper::damp`] can next answer differently with no new want.
     pub(crate) fn next_release(&self, behavior: &Behavior, now: Timestamp) -> Option<Timestamp> {
-        let windows = self.ended.iter().flat_map(|&(end, _)| behavior.windows().map(|window| later(end, window)));
-        let periods = self.changes.iter().flat_map(|&(at, _)| behavior.periods().map(move |period| later(at, period)));
+        let windows = self
+            .ended
+            .iter()
+            .flat_map(|&(end, _)| behavior.windows().map(|window| later(end, window)));
+        let periods = self
+            .changes
+            .iter()
+            .flat_map(|&(at, _)| behavior.periods().map(move |period| later(at, period)));
         windows.chain(periods).filter(|&at| at > now).min()
     }
 
     /// Drops what no rule looks back to, and brings to the present what a clock that jumped back left in the future.
     pub(crate) fn prune(&mut self, behavior: Option<&Behavior>, now: Timestamp) {
-        fn keep_recent<T>(entries: &mut Vec<(Timestamp, T)>, span: Option<SignedDuration>, now: Timestamp) {
+        fn keep_recent<T>(
+            entries: &mut Vec<(Timestamp, T)>,
+            span: Option<SignedDuration>,
+            now: Timestamp,
+        ) {
             entries.retain_mut(|(at, _)| {
                 *at = now.min(*at);
                 later(*at, span.unwrap_or_default()) > now
             });
         }
-        keep_recent(&mut self.ended, behavior.and_then(|behavior| behavior.windows().into_iter().max()), now);
-        keep_recent(&mut self.changes, behavior.and_then(|behavior| behavior.periods().max()), now);
+        keep_recent(
+            &mut self.ended,
+            behavior.and_then(|behavior| behavior.windows().into_iter().max()),
+            now,
+        );
+        keep_recent(
+            &mut self.changes,
+            behavior.and_then(|behavior| behavior.periods().max()),
+            now,
+        );
     }
 
     /// Someone else set the count, so our earlier changes no longer tell where the period started.

@@ -65,7 +65,10 @@ pub(crate) struct Opinions {
 
 impl Range {
     pub fn exactly(count: u32) -> Self {
-        Self { min: count, max: count }
+        Self {
+            min: count,
+            max: count,
+        }
     }
 
     /// `count`, moved inside the range.
@@ -75,17 +78,26 @@ impl Range {
 
     /// This range, with neither end below that of `other`.
     pub(crate) fn at_least(self, other: Self) -> Self {
-        Self { min: self.min.max(other.min), max: self.max.max(other.max) }
+        Self {
+            min: self.min.max(other.min),
+            max: self.max.max(other.max),
+        }
     }
 
     /// Replaces the ends that are given. One that is not gives way if they cross.
     fn with_ends(self, min: Option<u32>, max: Option<u32>) -> Self {
         let max = max.unwrap_or(self.max.max(min.unwrap_or(0)));
-        Self { min: min.unwrap_or(self.min).min(max), max }
+        Self {
+            min: min.unwrap_or(self.min).min(max),
+            max,
+        }
     }
 
     fn map(self, change: impl Fn(u32) -> u32) -> Self {
-        Self { min: change(self.min), max: change(self.max) }
+        Self {
+            min: change(self.min),
+            max: change(self.max),
+        }
     }
 
     /// Applies one verdict to a count. A hold is measured from `present`.
@@ -111,28 +123,46 @@ impl Range {
 
 impl fmt::Display for Range {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.min == self.max { write!(f, "{}", self.min) } else { write!(f, "{}..{}", self.min, self.max) }
+        if self.min == self.max {
+            write!(f, "{}", self.min)
+        } else {
+            write!(f, "{}..{}", self.min, self.max)
+        }
     }
 }
 
 impl Opinions {
     /// The largest want, which counts as at least 1 unless `minReplicas` says otherwise.
     pub fn want(&self, limits: Limits) -> Option<(u32, &Opinion)> {
-        let wants = self.listed.iter().filter_map(|opinion| match opinion.verdict {
-            Verdict::Want(count) => Some((count.max(u32::from(limits.min.is_none())), opinion)),
-            _ => None,
-        });
+        let wants = self
+            .listed
+            .iter()
+            .filter_map(|opinion| match opinion.verdict {
+                Verdict::Want(count) => Some((count.max(u32::from(limits.min.is_none())), opinion)),
+                _ => None,
+            });
         wants.rev().max_by_key(|&(count, _)| count)
     }
 
     fn bounds(&self) -> impl Iterator<Item = (Stage, &Opinion)> {
-        self.listed.iter().filter(|opinion| matches!(opinion.verdict, Verdict::Bound { .. })).map(|o| (Stage::Bound, o))
+        self.listed
+            .iter()
+            .filter(|opinion| matches!(opinion.verdict, Verdict::Bound { .. }))
+            .map(|o| (Stage::Bound, o))
     }
 
     fn pin_then_holds(&self) -> impl Iterator<Item = (Stage, &Opinion)> {
-        let pin = self.listed.iter().rfind(|opinion| matches!(opinion.verdict, Verdict::Pin(_)));
-        let holds = self.listed.iter().filter(|opinion| matches!(opinion.verdict, Verdict::Hold(_)));
-        pin.map(|pin| (Stage::Pin, pin)).into_iter().chain(holds.map(|hold| (Stage::Hold, hold)))
+        let pin = self
+            .listed
+            .iter()
+            .rfind(|opinion| matches!(opinion.verdict, Verdict::Pin(_)));
+        let holds = self
+            .listed
+            .iter()
+            .filter(|opinion| matches!(opinion.verdict, Verdict::Hold(_)));
+        pin.map(|pin| (Stage::Pin, pin))
+            .into_iter()
+            .chain(holds.map(|hold| (Stage::Hold, hold)))
     }
 
     fn pauses(&self) -> impl Iterator<Item = (Stage, &Opinion)> {
@@ -149,12 +179,23 @@ pub(crate) struct Trace {
 
 impl Trace {
     pub fn new(baseline: Range) -> Self {
-        Self { value: baseline, steps: vec![Step { stage: Stage::Baseline, by: None, result: baseline }] }
+        Self {
+            value: baseline,
+            steps: vec![Step {
+                stage: Stage::Baseline,
+                by: None,
+                result: baseline,
+            }],
+        }
     }
 
     pub fn step(&mut self, stage: Stage, by: Option<&Opinion>, result: Range) {
         if by.is_some() || result != self.value {
-            self.steps.push(Step { stage, by: by.cloned(), result });
+            self.steps.push(Step {
+                stage,
+                by: by.cloned(),
+                result,
+            });
         }
         self.value = result;
     }
@@ -166,14 +207,28 @@ impl Trace {
     ) {
         for (stage, opinion) in verdicts {
             let result = how(self.value, opinion.verdict);
-            self.step(stage, Some(opinion), if opinion.failing { result.at_least(self.value) } else { result });
+            self.step(
+                stage,
+                Some(opinion),
+                if opinion.failing {
+                    result.at_least(self.value)
+                } else {
+                    result
+                },
+            );
         }
     }
 
     /// Takes a count from its baseline through bounds, the last pin, holds, the limits and the pause.
     ///
     /// `switched_off` means that someone else set the count to 0, which `minReplicas` then does not undo.
-    pub fn constrain_count(mut self, opinions: &Opinions, limits: Limits, present: u32, switched_off: bool) -> Self {
+    pub fn constrain_count(
+        mut self,
+        opinions: &Opinions,
+        limits: Limits,
+        present: u32,
+        switched_off: bool,
+    ) -> Self {
         let narrow = |range: Range, verdict| range.narrowed(verdict, present);
         self.apply(opinions.bounds().chain(opinions.pin_then_holds()), narrow);
         if !(switched_off && self.value.max == 0) {
@@ -184,12 +239,25 @@ impl Trace {
     }
 
     /// The same for an autoscaler's range. `floor` is the damped want, which raises the minimum.
-    pub fn constrain_range(mut self, opinions: &Opinions, limits: Limits, present: u32, floor: Option<u32>) -> Self {
+    pub fn constrain_range(
+        mut self,
+        opinions: &Opinions,
+        limits: Limits,
+        present: u32,
+        floor: Option<u32>,
+    ) -> Self {
         let reshape = |range: Range, verdict| range.reshaped(verdict, present);
         self.apply(opinions.bounds(), reshape);
         if let Some(floor) = floor {
-            let raised = Range { min: self.value.clamp(floor), ..self.value };
-            self.step(Stage::Want, opinions.want(limits).map(|(_, opinion)| opinion), raised);
+            let raised = Range {
+                min: self.value.clamp(floor),
+                ..self.value
+            };
+            self.step(
+                Stage::Want,
+                opinions.want(limits).map(|(_, opinion)| opinion),
+                raised,
+            );
         }
         self.apply(opinions.pin_then_holds(), reshape);
         self.step(Stage::Limits, None, self.value.map(|end| limits.clamp(end)));

@@ -13,7 +13,12 @@ pub trait Plugins: Sync {
     fn state(&self, plugin: &str) -> PluginState;
 
     /// Runs the version that [`Plugins::state`] names. `config` is JSON. Whatever goes wrong is in the result.
-    fn evaluate(&self, plugin: &str, config: &str, snapshot: &Snapshot) -> impl Future<Output = Evaluation> + Send;
+    fn evaluate(
+        &self,
+        plugin: &str,
+        config: &str,
+        snapshot: &Snapshot,
+    ) -> impl Future<Output = Evaluation> + Send;
 }
 
 /// Whether a plugin can run. A change of state runs its policies again.
@@ -71,6 +76,13 @@ impl From<Result<Decision, Failure>> for Evaluation {
     /// A run that read, asked and logged nothing.
     fn from(result: Result<Decision, Failure>) -> Self {
         let (inputs_read, logs, usage) = Default::default();
-        Self { result, wake_at: None, state: None, inputs_read, logs, usage }
+        Self {
+            result,
+            wake_at: None,
+            state: None,
+            inputs_read,
+            logs,
+            usage,
+        }
     }
 }

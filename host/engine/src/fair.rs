@@ -12,7 +12,11 @@ pub struct Queue<T> {
 
 impl<T> Default for Queue<T> {
     fn default() -> Self {
-        Self { turns: VecDeque::new(), waiting: HashMap::new(), len: 0 }
+        Self {
+            turns: VecDeque::new(),
+            waiting: HashMap::new(),
+            len: 0,
+        }
     }
 }
 
@@ -32,7 +36,8 @@ impl<T> Queue<T> {
             place(items, item);
         } else {
             self.turns.push_back(tenant.to_owned());
-            self.waiting.insert(tenant.to_owned(), VecDeque::from([item]));
+            self.waiting
+                .insert(tenant.to_owned(), VecDeque::from([item]));
         }
     }
 
@@ -79,7 +84,10 @@ mod tests {
     #[test]
     fn a_flood_delays_another_tenant_by_one_turn() {
         let mut queue = flooded();
-        assert_eq!(std::iter::from_fn(|| queue.pop()).collect::<Vec<_>>(), [1, 9, 2, 3]);
+        assert_eq!(
+            std::iter::from_fn(|| queue.pop()).collect::<Vec<_>>(),
+            [1, 9, 2, 3]
+        );
         assert!(queue.is_empty());
     }
 
@@ -87,7 +95,10 @@ mod tests {
     fn an_item_pushed_ahead_overtakes_only_its_own_tenant() {
         let mut queue = flooded();
         queue.push_ahead("quiet", 8);
-        assert_eq!(std::iter::from_fn(|| queue.pop()).collect::<Vec<_>>(), [1, 8, 2, 9, 3]);
+        assert_eq!(
+            std::iter::from_fn(|| queue.pop()).collect::<Vec<_>>(),
+            [1, 8, 2, 9, 3]
+        );
     }
 
     #[test]

@@ -21,12 +21,18 @@ pub(crate) struct Foresight {
 
 impl Foresight {
     pub fn starting(at: Option<Timestamp>, state: Option<&str>) -> Self {
-        Self { answers: Vec::new(), next: at, state: at.and(state).map(String::from) }
+        Self {
+            answers: Vec::new(),
+            next: at,
+            state: at.and(state).map(String::from),
+        }
     }
 
     /// What is left once the first answer has come true, so that an edge costs one early run and not all of them.
     pub fn after(mut self, decision: &Decision, wake_at: Option<Timestamp>) -> Option<Self> {
-        let [(_, first), (second_at, _), ..] = &self.answers[..] else { return None };
+        let [(_, first), (second_at, _), ..] = &self.answers[..] else {
+            return None;
+        };
         (first == decision && Some(*second_at) == wake_at).then(|| {
             self.answers.remove(0);
             self
@@ -35,7 +41,11 @@ impl Foresight {
 
     pub async fn extend(&mut self, policy: &Policy, context: &Context<'_, impl Plugins>) {
         while let Some(now) = self.next.filter(|_| self.answers.len() < DEPTH) {
-            let snapshot = Snapshot { now, world: context.world.clone(), state: self.state.clone() };
+            let snapshot = Snapshot {
+                now,
+                world: context.world.clone(),
+                state: self.state.clone(),
+            };
             let evaluation = context.evaluate(policy, &snapshot).await;
             (self.next, self.state) = (wake_time(&evaluation, now), evaluation.state);
             match evaluation.result {
@@ -52,6 +62,9 @@ impl Foresight {
 
     /// The answer that will be in force at `at`, if it is not the present one.
     pub fn at(&self, at: Timestamp) -> Option<&Decision> {
-        self.answers.iter().rfind(|(from, _)| *from <= at).map(|(_, decision)| decision)
+        self.answers
+            .iter()
+            .rfind(|(from, _)| *from <= at)
+            .map(|(_, decision)| decision)
     }
 }

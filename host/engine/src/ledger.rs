@@ -34,7 +34,10 @@ pub struct Announced<T> {
 
 impl<T: Copy + PartialEq> Ledger<T> {
     fn announced_by(&self, now: Timestamp) -> impl Iterator<Item = T> {
-        self.announced.iter().filter(move |entry| entry.not_before.is_none_or(|at| at <= now)).map(|entry| entry.value)
+        self.announced
+            .iter()
+            .filter(move |entry| entry.not_before.is_none_or(|at| at <= now))
+            .map(|entry| entry.value)
     }
 
     fn accounts_for(&self, value: T, now: Timestamp) -> bool {
@@ -54,9 +57,22 @@ pub(crate) struct Book<T> {
 impl<T: Copy + PartialEq> Book<T> {
     /// Carries on from `saved`. With nothing saved, the value found is the baseline.
     pub fn open(saved: Option<&Ledger<T>>, found: T, now: Timestamp) -> Self {
-        let Some(saved) = saved else { return Self { baseline: found, present: found, in_doubt: Vec::new() } };
-        let in_doubt = saved.announced_by(later(now, CLOCK_SKEW)).map(|value| (value, later(now, IN_DOUBT))).collect();
-        Self { baseline: saved.baseline, present: saved.present, in_doubt }
+        let Some(saved) = saved else {
+            return Self {
+                baseline: found,
+                present: found,
+                in_doubt: Vec::new(),
+            };
+        };
+        let in_doubt = saved
+            .announced_by(later(now, CLOCK_SKEW))
+            .map(|value| (value, later(now, IN_DOUBT)))
+            .collect();
+        Self {
+            baseline: saved.baseline,
+            present: saved.present,
+            in_doubt,
+        }
     }
 
     /// Notes what the target holds. If someone else wrote it, returns the values that we could have accounted for.
@@ -72,9 +88,11 @@ impl<T: Copy + PartialEq> Book<T> {
 
     /// Notes that `desired` is about to be written, if it differs, and forgets writes that can no longer land.
     pub fn intend(&mut self, desired: T, now: Timestamp) {
-        self.in_doubt.retain(|&(value, until)| value != desired && until > now);
+        self.in_doubt
+            .retain(|&(value, until)| value != desired && until > now);
         if desired != self.present {
-            self.in_doubt.drain(..self.in_doubt.len().saturating_sub(MOST_IN_DOUBT - 1));
+            self.in_doubt
+                .drain(..self.in_doubt.len().saturating_sub(MOST_IN_DOUBT - 1));
             self.in_doubt.push((desired, later(now, IN_DOUBT)));
         }
     }
@@ -89,15 +107,29 @@ impl<T: Copy + PartialEq> Book<T> {
         // A successor would take the baseline itself for someone else's value, and so make it the baseline again.
         desired == self.baseline
             || saved.is_some_and(|saved| {
-                saved.baseline == self.baseline && [self.present, desired].iter().all(|&v| saved.accounts_for(v, now))
+                saved.baseline == self.baseline
+                    && [self.present, desired]
+                        .iter()
+                        .all(|&v| saved.accounts_for(v, now))
             })
     }
 
     /// What to save. `foreseen` is the value that the next scheduled edge will write.
     pub fn ledger(&self, foreseen: Option<(T, Timestamp)>) -> Ledger<T> {
-        let in_doubt = self.in_doubt.iter().map(|&(value, _)| Announced { value, not_before: None });
-        let foreseen = foreseen.filter(|&(value, _)| value != self.present && value != self.baseline);
-        let foreseen = foreseen.map(|(value, at)| Announced { value, not_before: Some(at) });
-        Ledger { baseline: self.baseline, present: self.present, announced: in_doubt.chain(foreseen).collect() }
+        let in_doubt = self.in_doubt.iter().map(|&(value, _)| Announced {
+            value,
+            not_before: None,
+        });
+        let foreseen =
+            foreseen.filter(|&(value, _)| value != self.present && value != self.baseline);
+        let foreseen = foreseen.map(|(value, at)| Announced {
+            value,
+            not_before: Some(at),
+        });
+        Ledger {
+            baseline: self.baseline,
+            present: self.present,
+            announced: in_doubt.chain(foreseen).collect(),
+        }
     }
 }

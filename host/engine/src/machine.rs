@@ -6,7 +6,8 @@ use std::sync::{Arc, LazyLock};
 use jiff::Timestamp;
 
 use crate::{
-    Health, Ledger, PAUSE, Plan, Plugins, Policy, Position, Range, Run, SavedPolicy, Stage, Step, Verdict, World,
+    Health, Ledger, PAUSE, Plan, Plugins, Policy, Position, Range, Run, SavedPolicy, Stage, Step,
+    Verdict, World,
     baseline::Baseline,
     contest::Contest,
     decide::Opinions,
@@ -92,12 +93,21 @@ impl Outcome {
 
 impl Machine {
     /// Takes up a target, carrying on from `saved` if it was ours before.
-    pub fn new(plan: Arc<Plan>, world: World, control: Control, saved: Option<&Saved>, now: Timestamp) -> Self {
-        let saved_policy =
-            |name: &str| saved.and_then(|saved| saved.policies.iter().find(|policy| policy.name == name));
+    pub fn new(
+        plan: Arc<Plan>,
+        world: World,
+        control: Control,
+        saved: Option<&Saved>,
+        now: Timestamp,
+    ) -> Self {
+        let saved_policy = |name: &str| {
+            saved.and_then(|saved| saved.policies.iter().find(|policy| policy.name == name))
+        };
         let policies = plan.policies.iter().chain([&*PAUSE_POLICY]);
         let mut machine = Self {
-            slots: policies.map(|policy| Slot::new(policy.clone(), saved_policy(&policy.name))).collect(),
+            slots: policies
+                .map(|policy| Slot::new(policy.clone(), saved_policy(&policy.name)))
+                .collect(),
             baseline: Baseline::open(saved, world.target.counts.configured, control, now),
             plan,
             world,
@@ -112,11 +122,20 @@ impl Machine {
     /// Takes a new spec. Policies keep their verdicts and state by name, and run again.
     pub fn replan(&mut self, plan: Arc<Plan>) {
         if plan != self.plan {
-            let slot_for = |policy: &Arc<Policy>| match self.slots.iter().find(|slot| slot.policy.name == policy.name) {
+            let slot_for = |policy: &Arc<Policy>| match self
+                .slots
+                .iter()
+                .find(|slot| slot.policy.name == policy.name)
+            {
                 Some(slot) if slot.policy == *policy => slot.clone(),
                 other => Slot::new(policy.clone(), other.map(|slot| &slot.saved)),
             };
-            self.slots = plan.policies.iter().chain([&*PAUSE_POLICY]).map(slot_for).collect();
+            self.slots = plan
+                .policies
+                .iter()
+                .chain([&*PAUSE_POLICY])
+                .map(slot_for)
+                .collect();
             self.slots.iter_mut().for_each(Slot::make_due);
             self.decided = None;
         }
@@ -140,25 +159,43 @@ impl Machine {
             self.slots.iter_mut().for_each(Slot::make_due);
         }
         for (input, reading) in &new.inputs {
-            if !old.inputs.get(input).is_some_and(|old| Arc::ptr_eq(old, reading)) {
-                self.slots.iter_mut().for_each(|slot| slot.note_reading(input, &self.plan, now));
+            if !old
+                .inputs
+                .get(input)
+                .is_some_and(|old| Arc::ptr_eq(old, reading))
+            {
+                self.slots
+                    .iter_mut()
+                    .for_each(|slot| slot.note_reading(input, &self.plan, now));
             }
         }
         self.observe_position(self.world.target.counts.configured, control);
     }
 
     fn observe_position(&mut self, count: u32, control: Control) {
-        if self.baseline.present() != (Position { replicas: count, range: control.range() }) {
-            self.contest.note(self.baseline.observe(count, control.range()));
+        if self.baseline.present()
+            != (Position {
+                replicas: count,
+                range: control.range(),
+            })
+        {
+            self.contest
+                .note(self.baseline.observe(count, control.range()));
             // Judged first by the verdicts that stood when it was written, which after a restart are the saved ones.
-            self.baseline.adopt_if_it_stands(&self.plan, &self.opinions(None));
+            self.baseline
+                .adopt_if_it_stands(&self.plan, &self.opinions(None));
             self.decided = None;
         }
     }
 
     /// Runs the policies that are due, and returns those runs.
     pub async fn evaluate(&mut self, plugins: &impl Plugins, now: Timestamp) -> Vec<Run> {
-        let context = Context { plugins, plan: &self.plan, world: &self.world, state_limit: self.state_limit };
+        let context = Context {
+            plugins,
+            plan: &self.plan,
+            world: &self.world,
+            state_limit: self.state_limit,
+        };
         let mut runs = Vec::new();
         for slot in &mut self.slots {
             if let Some(run) = slot.run_if_due(&context, now).await {
@@ -176,19 +213,31 @@ impl Machine {
 
     /// Combines the standing verdicts. Unless the plan is a dry run, the driver is then expected to write the result.
     pub fn decide(&mut self, now: Timestamp) -> Arc<Outcome> {
-        let unchanged = |at: Timestamp| at <= now && self.next_decision(at).is_none_or(|next| next > now);
+        let unchanged =
+            |at: Timestamp| at <= now && self.next_decision(at).is_none_or(|next| next > now);
         let outcome = match &self.decided {
             Some((outcome, at)) if unchanged(*at) => outcome.clone(),
             _ => Arc::new(self.decide_afresh(now)),
         };
-        self.intend(if self.plan.dry_run { self.present() } else { outcome.desired }, now);
+        self.intend(
+            if self.plan.dry_run {
+                self.present()
+            } else {
+                outcome.desired
+            },
+            now,
+        );
         self.decided = Some((outcome.clone(), now));
         outcome
     }
 
     fn decide_afresh(&mut self, now: Timestamp) -> Outcome {
         let present = self.present();
-        if self.slots.last().is_some_and(|pause| pause.saved.health == Health::Waiting) {
+        if self
+            .slots
+            .last()
+            .is_some_and(|pause| pause.saved.health == Health::Waiting)
+        {
             self.baseline.damped_until = None;
             let reason = "waiting for the pause policy to load".into();
             return Outcome {
@@ -205,14 +254,29 @@ impl Machine {
         self.baseline.settle();
         let (mut desired, mut trace) = self.baseline.decide(&self.plan, &opinions, now);
 
-        self.contest.judge(present, if self.plan.dry_run { present } else { desired }, now);
-        let pinned_by_pause = opinions.pause.iter().any(|opinion| matches!(opinion.verdict, Verdict::Pin(_)));
-        if self.contest.delays_shrinking(now) && !pinned_by_pause && desired != desired.at_least(present) {
+        self.contest.judge(
+            present,
+            if self.plan.dry_run { present } else { desired },
+            now,
+        );
+        let pinned_by_pause = opinions
+            .pause
+            .iter()
+            .any(|opinion| matches!(opinion.verdict, Verdict::Pin(_)));
+        if self.contest.delays_shrinking(now)
+            && !pinned_by_pause
+            && desired != desired.at_least(present)
+        {
             desired = desired.at_least(present);
-            trace.step(Stage::BackOff, None, desired.range.unwrap_or(Range::exactly(desired.replicas)));
+            trace.step(
+                Stage::BackOff,
+                None,
+                desired.range.unwrap_or(Range::exactly(desired.replicas)),
+            );
         }
         let switched_off = self.baseline.is_switched_off(&self.plan) && desired.replicas == 0;
-        let mut reason = reason::describe(&trace.steps, &self.slots, self.plan.limits, switched_off);
+        let mut reason =
+            reason::describe(&trace.steps, &self.slots, self.plan.limits, switched_off);
         if self.baseline.over_workload && desired.replicas == 0 && trace.value.min > 0 {
             reason += "; the workload is at 0, so its HPA is off until someone scales it up";
         }
@@ -244,16 +308,26 @@ impl Machine {
     /// Whether `desired` may be written while status holds `saved`. If not, save [`Machine::saved`] first.
     pub fn may_write(&self, desired: Position, saved: Option<&Saved>, now: Timestamp) -> bool {
         let Baseline { count, range, .. } = &self.baseline;
-        let range_covered = range.as_ref().zip(desired.range).is_none_or(|(book, range)| {
-            range == book.present || book.may_write(range, saved.and_then(|saved| saved.range.as_ref()), now)
-        });
+        let range_covered = range
+            .as_ref()
+            .zip(desired.range)
+            .is_none_or(|(book, range)| {
+                range == book.present
+                    || book.may_write(range, saved.and_then(|saved| saved.range.as_ref()), now)
+            });
         range_covered
-            && (desired.replicas == count.present || count.may_write(desired.replicas, saved.map(|s| &s.count), now))
+            && (desired.replicas == count.present
+                || count.may_write(desired.replicas, saved.map(|s| &s.count), now))
     }
 
     /// Runs the clock-driven policies at their coming wake times, for [`Machine::next_change`].
     pub async fn foresee(&mut self, plugins: &impl Plugins) {
-        let context = Context { plugins, plan: &self.plan, world: &self.world, state_limit: self.state_limit };
+        let context = Context {
+            plugins,
+            plan: &self.plan,
+            world: &self.world,
+            state_limit: self.state_limit,
+        };
         for slot in &mut self.slots {
             slot.foresight.extend(&slot.policy, &context).await;
         }
@@ -261,12 +335,17 @@ impl Machine {
 
     /// The first foreseen edge that moves the target or, if none does, the first at which a verdict changes.
     pub fn next_change(&self) -> Option<NextChange> {
-        let known_until =
-            earliest(self.slots.iter().map(|slot| slot.foresight.known_until())).unwrap_or(Timestamp::MAX);
+        let known_until = earliest(self.slots.iter().map(|slot| slot.foresight.known_until()))
+            .unwrap_or(Timestamp::MAX);
         let mut edges: Vec<(Timestamp, &Slot)> = Vec::new();
         for slot in &self.slots {
             let mut verdicts = &slot.saved.decision.verdicts;
-            for (at, decision) in slot.foresight.answers.iter().filter(|(at, _)| *at <= known_until) {
+            for (at, decision) in slot
+                .foresight
+                .answers
+                .iter()
+                .filter(|(at, _)| *at <= known_until)
+            {
                 if std::mem::replace(&mut verdicts, &decision.verdicts) != &decision.verdicts {
                     edges.push((*at, slot));
                 }
@@ -274,11 +353,23 @@ impl Machine {
         }
         edges.sort_by_key(|&(at, _)| at);
         let position = |at, count| self.baseline.foresee(&self.plan, &self.opinions(at), count);
-        let from = edges.first().map(|_| position(None, self.present().replicas))?;
-        let moving = edges.iter().find(|&&(at, _)| position(Some(at), from.replicas) != from);
+        let from = edges
+            .first()
+            .map(|_| position(None, self.present().replicas))?;
+        let moving = edges
+            .iter()
+            .find(|&&(at, _)| position(Some(at), from.replicas) != from);
         let &(at, slot) = moving.or(edges.first())?;
-        let reason = format!("{}: {}", slot.policy.name, slot.decision_at(Some(at)).reason);
-        Some(NextChange { at, to: position(Some(at), from.replicas), reason })
+        let reason = format!(
+            "{}: {}",
+            slot.policy.name,
+            slot.decision_at(Some(at)).reason
+        );
+        Some(NextChange {
+            at,
+            to: position(Some(at), from.replicas),
+            reason,
+        })
     }
 
     /// What status must hold. It announces `next`, so that at that edge only the write itself is left to do.
@@ -286,8 +377,15 @@ impl Machine {
         let next = next.filter(|_| !self.plan.dry_run);
         let next_range = next.and_then(|next| Some((next.to.range?, next.at)));
         Saved {
-            count: self.baseline.count.ledger(next.map(|next| (next.to.replicas, next.at))),
-            range: self.baseline.range.as_ref().map(|book| book.ledger(next_range)),
+            count: self
+                .baseline
+                .count
+                .ledger(next.map(|next| (next.to.replicas, next.at))),
+            range: self
+                .baseline
+                .range
+                .as_ref()
+                .map(|book| book.ledger(next_range)),
             switched_off: self.baseline.switched_off,
             policies: self.policies().cloned().collect(),
         }
@@ -308,7 +406,10 @@ impl Machine {
     /// While a write that was announced may still land, the first time at which one no longer can.
     pub fn next_expiry(&self) -> Option<Timestamp> {
         let Baseline { count, range, .. } = &self.baseline;
-        earliest([count.next_expiry(), range.as_ref().and_then(|book| book.next_expiry())])
+        earliest([
+            count.next_expiry(),
+            range.as_ref().and_then(|book| book.next_expiry()),
+        ])
     }
 
     /// Where the target was last seen.
@@ -322,12 +423,18 @@ impl Machine {
 
     /// When time alone next changes a decision made at `decided_at`.
     fn next_decision(&self, decided_at: Timestamp) -> Option<Timestamp> {
-        earliest([self.baseline.damped_until, self.contest.next_change(decided_at), self.next_expiry()])
+        earliest([
+            self.baseline.damped_until,
+            self.contest.next_change(decided_at),
+            self.next_expiry(),
+        ])
     }
 
     /// The verdicts in force at a foreseen time, or now.
     fn opinions(&self, at: Option<Timestamp>) -> Opinions {
-        let Some((pause, listed)) = self.slots.split_last() else { return Opinions::default() };
+        let Some((pause, listed)) = self.slots.split_last() else {
+            return Opinions::default();
+        };
         Opinions {
             listed: listed.iter().flat_map(|slot| slot.opinions(at)).collect(),
             pause: pause.pause_opinions(at),

@@ -74,21 +74,31 @@ impl Default for Plan {
 impl Plan {
     /// Every plugin that the plan runs, [`PAUSE`] included. A name can repeat.
     pub fn plugins(&self) -> impl Iterator<Item = &str> {
-        self.policies.iter().map(|policy| policy.plugin.as_str()).chain([PAUSE])
+        self.policies
+            .iter()
+            .map(|policy| policy.plugin.as_str())
+            .chain([PAUSE])
     }
 }
 
 impl Policy {
     /// A policy named after its plugin, with no fallback.
     pub fn new(plugin: &str, config: &str) -> Self {
-        Self { name: plugin.into(), plugin: plugin.into(), config: config.into(), fallback: None }
+        Self {
+            name: plugin.into(),
+            plugin: plugin.into(),
+            config: config.into(),
+            fallback: None,
+        }
     }
 }
 
 impl Limits {
     /// `count`, moved inside the limits.
     pub fn clamp(self, count: u32) -> u32 {
-        count.max(self.min.unwrap_or(0)).min(self.max.unwrap_or(u32::MAX))
+        count
+            .max(self.min.unwrap_or(0))
+            .min(self.max.unwrap_or(u32::MAX))
     }
 
     /// Whether wants may take the target to 0 and back.

@@ -5,8 +5,8 @@ use std::{collections::BTreeSet, sync::Arc};
 use jiff::{SignedDuration, Timestamp};
 
 use crate::{
-    Cadence, Decision, Direction, Evaluation, Failure, Opinion, Plan, PluginState, Plugins, Policy, Reading, Snapshot,
-    UNLIMITED_CEILING, Verdict, World,
+    Cadence, Decision, Direction, Evaluation, Failure, Opinion, Plan, PluginState, Plugins, Policy,
+    Reading, Snapshot, UNLIMITED_CEILING, Verdict, World,
     foresight::Foresight,
     time::{earliest, later},
 };
@@ -72,7 +72,10 @@ pub(crate) struct Slot {
 
 impl Slot {
     pub fn new(policy: Arc<Policy>, saved: Option<&SavedPolicy>) -> Self {
-        let mut saved = SavedPolicy { health: Health::Waiting, ..saved.cloned().unwrap_or_default() };
+        let mut saved = SavedPolicy {
+            health: Health::Waiting,
+            ..saved.cloned().unwrap_or_default()
+        };
         if saved.plugin != policy.plugin {
             saved.state = None;
         }
@@ -109,7 +112,8 @@ impl Slot {
             return;
         }
         let mut at = now;
-        if plan.inputs.get(input) == Some(&Cadence::Watched) && self.saved.health != Health::Waiting {
+        if plan.inputs.get(input) == Some(&Cadence::Watched) && self.saved.health != Health::Waiting
+        {
             // A change that is already queued covers this one too.
             at = match self.watch_counted_at {
                 Some(counted) if counted > now => counted.min(later(now, plan.interval)),
@@ -127,13 +131,18 @@ impl Slot {
     }
 
     /// Runs the policy if it is due. Returns `None` if it is not, and otherwise the run, if there was a plugin to run.
-    pub async fn run_if_due(&mut self, context: &Context<'_, impl Plugins>, now: Timestamp) -> Option<Option<Run>> {
+    pub async fn run_if_due(
+        &mut self,
+        context: &Context<'_, impl Plugins>,
+        now: Timestamp,
+    ) -> Option<Option<Run>> {
         let plugin = context.plugins.state(&self.policy.plugin);
         let only_time_passed = self.plugin.as_ref() == Some(&plugin) && now >= self.ran_at;
         if only_time_passed && self.due.is_none_or(|due| due > now) {
             return None;
         }
-        let foreseen = Some(std::mem::take(&mut self.foresight)).filter(|_| only_time_passed && !self.prompted);
+        let foreseen = Some(std::mem::take(&mut self.foresight))
+            .filter(|_| only_time_passed && !self.prompted);
         (self.plugin, self.ran_at, self.prompted) = (Some(plugin.clone()), now, false);
         let digest = match plugin {
             PluginState::Ready { digest } => digest,
@@ -148,11 +157,21 @@ impl Slot {
             }
         };
 
-        let mut snapshot = Snapshot { now, world: context.world.clone(), state: self.saved.state.clone() };
+        let mut snapshot = Snapshot {
+            now,
+            world: context.world.clone(),
+            state: self.saved.state.clone(),
+        };
         let mut evaluation = context.evaluate(&self.policy, &snapshot).await;
-        if evaluation.result.is_err() && snapshot.state.is_some() && self.state_digest.as_ref() != Some(&digest) {
+        if evaluation.result.is_err()
+            && snapshot.state.is_some()
+            && self.state_digest.as_ref() != Some(&digest)
+        {
             // A new version may not understand what the old one saved.
-            let fresh = Snapshot { state: None, ..snapshot.clone() };
+            let fresh = Snapshot {
+                state: None,
+                ..snapshot.clone()
+            };
             let retry = context.evaluate(&self.policy, &fresh).await;
             if retry.result.is_ok() {
                 (snapshot, evaluation) = (fresh, retry);
@@ -160,7 +179,12 @@ impl Slot {
         }
         self.saved.digest = Some(digest.clone());
         self.record(&evaluation, foreseen, context, now);
-        Some(Some(Run { policy: self.policy.clone(), digest, snapshot, evaluation }))
+        Some(Some(Run {
+            policy: self.policy.clone(),
+            digest,
+            snapshot,
+            evaluation,
+        }))
     }
 
     fn record(
@@ -171,7 +195,12 @@ impl Slot {
         now: Timestamp,
     ) {
         self.inputs_read.clone_from(&evaluation.inputs_read);
-        let is_pending = |input| matches!(context.world.inputs.get(input).map(Arc::as_ref), Some(Reading::Pending));
+        let is_pending = |input| {
+            matches!(
+                context.world.inputs.get(input).map(Arc::as_ref),
+                Some(Reading::Pending)
+            )
+        };
         match &evaluation.result {
             Err(Failure::Other(_)) if self.inputs_read.iter().any(is_pending) => {
                 (self.saved.health, self.due) = (Health::Waiting, None);
@@ -184,16 +213,30 @@ impl Slot {
                 self.saved.decision.clone_from(decision);
                 self.saved.state.clone_from(&evaluation.state);
                 self.state_digest.clone_from(&self.saved.digest);
-                (self.saved.health, self.saved.failures, self.failure_counted_at) = (Health::Good, 0, None);
+                (
+                    self.saved.health,
+                    self.saved.failures,
+                    self.failure_counted_at,
+                ) = (Health::Good, 0, None);
                 self.has_answered = true;
-                let (wake_at, polled) = (wake_time(evaluation, now), self.reads_polled_input(context.plan));
+                let (wake_at, polled) = (
+                    wake_time(evaluation, now),
+                    self.reads_polled_input(context.plan),
+                );
                 let never_called_for = evaluation.wake_at.is_none() && !polled;
-                self.due = if never_called_for { Some(later(now, context.plan.interval)) } else { wake_at };
+                self.due = if never_called_for {
+                    Some(later(now, context.plan.interval))
+                } else {
+                    wake_at
+                };
                 // What a policy makes of readings that are still to come cannot be known.
                 if !polled {
                     let state = evaluation.state.as_deref();
-                    let still_true = foreseen.filter(|_| state.is_none()).and_then(|old| old.after(decision, wake_at));
-                    self.foresight = still_true.unwrap_or_else(|| Foresight::starting(wake_at, state));
+                    let still_true = foreseen
+                        .filter(|_| state.is_none())
+                        .and_then(|old| old.after(decision, wake_at));
+                    self.foresight =
+                        still_true.unwrap_or_else(|| Foresight::starting(wake_at, state));
                 }
             }
         }
@@ -202,8 +245,14 @@ impl Slot {
     fn fail(&mut self, failure: Failure, plan: &Plan, now: Timestamp) {
         // `fallback.after` is meant in intervals, however many inputs and edits run the policy within one.
         let spacing = plan.interval * 3 / 4;
-        if self.failure_counted_at.is_none_or(|counted| now < counted || now >= later(counted, spacing)) {
-            let enough = self.policy.fallback.map_or(1, |fallback| fallback.after.max(1));
+        if self
+            .failure_counted_at
+            .is_none_or(|counted| now < counted || now >= later(counted, spacing))
+        {
+            let enough = self
+                .policy
+                .fallback
+                .map_or(1, |fallback| fallback.after.max(1));
             self.saved.failures = self.saved.failures.saturating_add(1).min(enough);
             self.failure_counted_at = Some(now);
         }
@@ -214,12 +263,15 @@ impl Slot {
     }
 
     fn reads_polled_input(&self, plan: &Plan) -> bool {
-        self.inputs_read.iter().any(|input| plan.inputs.get(input) == Some(&Cadence::Polled))
+        self.inputs_read
+            .iter()
+            .any(|input| plan.inputs.get(input) == Some(&Cadence::Polled))
     }
 
     /// The answer in force at `at`, or now.
     pub fn decision_at(&self, at: Option<Timestamp>) -> &Decision {
-        at.and_then(|at| self.foresight.at(at)).unwrap_or(&self.saved.decision)
+        at.and_then(|at| self.foresight.at(at))
+            .unwrap_or(&self.saved.decision)
     }
 
     /// The verdicts of a listed policy. While it fails, its fallback takes the place of its wants.
@@ -227,8 +279,11 @@ impl Slot {
         let failing = self.saved.failures > 0;
         let wants_stand = self.has_answered && !failing;
         let verdicts = self.decision_at(at).verdicts.iter().copied();
-        let standing = verdicts.filter(move |verdict| wants_stand || !matches!(verdict, Verdict::Want(_)));
-        standing.chain(self.fallback().map(Verdict::Want)).map(move |verdict| self.opinion(verdict, failing))
+        let standing =
+            verdicts.filter(move |verdict| wants_stand || !matches!(verdict, Verdict::Want(_)));
+        standing
+            .chain(self.fallback().map(Verdict::Want))
+            .map(move |verdict| self.opinion(verdict, failing))
     }
 
     /// The verdicts of `pause`. When it fails we cannot tell whether someone asked for a pause, so nothing moves.
@@ -238,21 +293,34 @@ impl Slot {
         } else {
             &self.decision_at(at).verdicts[..]
         };
-        verdicts.iter().map(|&verdict| self.opinion(verdict, false)).collect()
+        verdicts
+            .iter()
+            .map(|&verdict| self.opinion(verdict, false))
+            .collect()
     }
 
     fn opinion(&self, verdict: Verdict, failing: bool) -> Opinion {
-        Opinion { policy: self.name.clone(), verdict, failing }
+        Opinion {
+            policy: self.name.clone(),
+            verdict,
+            failing,
+        }
     }
 
     /// The count that the fallback wants, while it applies.
     fn fallback(&self) -> Option<u32> {
-        self.policy.fallback.filter(|fallback| self.saved.failures >= fallback.after.max(1)).map(|f| f.replicas)
+        self.policy
+            .fallback
+            .filter(|fallback| self.saved.failures >= fallback.after.max(1))
+            .map(|f| f.replicas)
     }
 }
 
 pub(crate) fn wake_time(evaluation: &Evaluation, now: Timestamp) -> Option<Timestamp> {
-    evaluation.wake_at.filter(|&at| at < later(now, HORIZON)).map(|at| at.max(later(now, SHORTEST_SLEEP)))
+    evaluation
+        .wake_at
+        .filter(|&at| at < later(now, HORIZON))
+        .map(|at| at.max(later(now, SHORTEST_SLEEP)))
 }
 
 /// What a run needs beside the policy.
@@ -266,9 +334,15 @@ pub(crate) struct Context<'a, P> {
 impl<P: Plugins> Context<'_, P> {
     /// Runs a policy, and turns an answer that the Scaler cannot accept into a failure.
     pub async fn evaluate(&self, policy: &Policy, snapshot: &Snapshot) -> Evaluation {
-        let mut evaluation = self.plugins.evaluate(&policy.plugin, &policy.config, snapshot).await;
+        let mut evaluation = self
+            .plugins
+            .evaluate(&policy.plugin, &policy.config, snapshot)
+            .await;
         if let Ok(decision) = &evaluation.result {
-            let refusal = decision.verdicts.iter().find_map(|&verdict| self.refusal(verdict));
+            let refusal = decision
+                .verdicts
+                .iter()
+                .find_map(|&verdict| self.refusal(verdict));
             let state_size = evaluation.state.as_ref().map_or(0, String::len);
             let oversized = (state_size > self.state_limit).then(|| {
                 let limit = self.state_limit;
@@ -285,8 +359,13 @@ impl<P: Plugins> Context<'_, P> {
 
     fn refusal(&self, verdict: Verdict) -> Option<String> {
         let highest = match verdict {
-            Verdict::Bound { min: Some(min), max: Some(max) } if min > max => {
-                return Some(format!("it answered with a bound whose minimum, {min}, is above its maximum, {max}"));
+            Verdict::Bound {
+                min: Some(min),
+                max: Some(max),
+            } if min > max => {
+                return Some(format!(
+                    "it answered with a bound whose minimum, {min}, is above its maximum, {max}"
+                ));
             }
             Verdict::Bound { min, max } => min.max(max)?,
             Verdict::Want(count) | Verdict::Pin(count) => count,

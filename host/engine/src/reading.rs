@@ -16,9 +16,15 @@ pub enum Reading {
     /// The cause goes into status, so it stays the same while the fault does.
     Failed(String),
     /// Labelled numbers. `additive` ones are parts of one total, as an external metric's are.
-    Series { samples: Vec<Sample>, additive: bool },
+    Series {
+        samples: Vec<Sample>,
+        additive: bool,
+    },
     /// Every pod of the target, sorted by name. `resource` is the name in a `resource` input.
-    PerPod { resource: Option<String>, pods: Vec<PodSample> },
+    PerPod {
+        resource: Option<String>,
+        pods: Vec<PodSample>,
+    },
     /// A reply's body, or a watched object or a part of one.
     Document(String),
 }
@@ -98,7 +104,14 @@ impl Reading {
         if !value.is_finite() {
             return Self::Failed(format!("the value is {value}, not a finite number"));
         }
-        Self::Series { samples: vec![Sample { labels: Labels::new(), value, at }], additive: false }
+        Self::Series {
+            samples: vec![Sample {
+                labels: Labels::new(),
+                value,
+                at,
+            }],
+            additive: false,
+        }
     }
 
     /// The reading as one number, or why it is not one.
@@ -109,14 +122,21 @@ impl Reading {
             Self::Series { samples, .. } if samples.is_empty() => Err("the result is empty".into()),
             Self::Series { samples, additive } if *additive || samples.len() == 1 => {
                 let total: f64 = samples.iter().map(|sample| sample.value).sum();
-                if total.is_finite() { Ok(total) } else { Err("the sum of its series is not a finite number".into()) }
+                if total.is_finite() {
+                    Ok(total)
+                } else {
+                    Err("the sum of its series is not a finite number".into())
+                }
             }
-            Self::Series { .. } => {
-                Err("it has several series where one is needed; aggregate them, as with sum()".into())
+            Self::Series { .. } => Err(
+                "it has several series where one is needed; aggregate them, as with sum()".into(),
+            ),
+            Self::PerPod { .. } => {
+                Err("it has a value for each pod where one number is needed".into())
             }
-            Self::PerPod { .. } => Err("it has a value for each pod where one number is needed".into()),
-            Self::Document(text) => units::parse_quantity(text.trim())
-                .map_err(|_| "it is text where a number is needed; set a pointer to the number in it".into()),
+            Self::Document(text) => units::parse_quantity(text.trim()).map_err(|_| {
+                "it is text where a number is needed; set a pointer to the number in it".into()
+            }),
         }
     }
 }
@@ -136,7 +156,12 @@ impl fmt::Display for Reading {
                     return write!(f, "{} pods", pods.len());
                 }
                 let mean = values.iter().sum::<f64>() / values.len() as f64;
-                write!(f, "mean {mean:.3} over {} of {} pods", values.len(), pods.len())
+                write!(
+                    f,
+                    "mean {mean:.3} over {} of {} pods",
+                    values.len(),
+                    pods.len()
+                )
             }
         }
     }

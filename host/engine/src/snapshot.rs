@@ -65,30 +65,44 @@ impl World {
     /// The input's latest reading, if that has a value.
     pub fn reading(&self, name: &str) -> Result<&Reading, InputError> {
         match self.inputs.get(name).map(Arc::as_ref) {
-            None => Err(InputError::Unknown(format!("there is no input {name:?}; add it to spec.inputs"))),
-            Some(Reading::Pending) => Err(InputError::Pending(format!("input {name} has no reading yet"))),
-            Some(Reading::Failed(cause)) => Err(InputError::Failed(format!("input {name}: {cause}"))),
+            None => Err(InputError::Unknown(format!(
+                "there is no input {name:?}; add it to spec.inputs"
+            ))),
+            Some(Reading::Pending) => Err(InputError::Pending(format!(
+                "input {name} has no reading yet"
+            ))),
+            Some(Reading::Failed(cause)) => {
+                Err(InputError::Failed(format!("input {name}: {cause}")))
+            }
             Some(reading) => Ok(reading),
         }
     }
 
     /// The input's latest reading as one number.
     pub fn number(&self, name: &str) -> Result<f64, InputError> {
-        self.reading(name)?.number().map_err(|cause| InputError::Mismatch(format!("input {name}: {cause}")))
+        self.reading(name)?
+            .number()
+            .map_err(|cause| InputError::Mismatch(format!("input {name}: {cause}")))
     }
 }
 
 impl Counts {
     /// A workload that has reached its configured count.
     pub fn settled(count: u32) -> Self {
-        Self { configured: count, actual: count, ready: count }
+        Self {
+            configured: count,
+            actual: count,
+            ready: count,
+        }
     }
 }
 
 impl ObjectRef {
     /// The API group, which is empty for the core one.
     pub fn group(&self) -> &str {
-        self.api_version.rsplit_once('/').map_or("", |(group, _)| group)
+        self.api_version
+            .rsplit_once('/')
+            .map_or("", |(group, _)| group)
     }
 }
 

@@ -4,9 +4,16 @@ use jiff::SignedDuration;
 
 /// Reads a quantity such as `500m`, `2Gi` or `1e3` as the nearest `f64` in base units.
 pub fn parse_quantity(text: &str) -> Result<f64, String> {
-    let invalid = || format!("{} is not a quantity; write one such as 250, 0.5, 500m, 2Gi or 1e3", quoted(text));
-    let (digits, suffix) =
-        text.split_at(text.find(|c: char| !matches!(c, '0'..='9' | '.' | '+' | '-')).unwrap_or(text.len()));
+    let invalid = || {
+        format!(
+            "{} is not a quantity; write one such as 250, 0.5, 500m, 2Gi or 1e3",
+            quoted(text)
+        )
+    };
+    let (digits, suffix) = text.split_at(
+        text.find(|c: char| !matches!(c, '0'..='9' | '.' | '+' | '-'))
+            .unwrap_or(text.len()),
+    );
     let (exponent, factor) = match suffix {
         "" => (0, 1),
         "n" => (-9, 1),
@@ -24,19 +31,37 @@ pub fn parse_quantity(text: &str) -> Result<f64, String> {
         "Ti" => (0, 1 << 40),
         "Pi" => (0, 1 << 50),
         "Ei" => (0, 1 << 60),
-        _ => (suffix.strip_prefix(['e', 'E']).and_then(|power| power.parse::<i16>().ok()).ok_or_else(invalid)?, 1),
+        _ => (
+            suffix
+                .strip_prefix(['e', 'E'])
+                .and_then(|power| power.parse::<i16>().ok())
+                .ok_or_else(invalid)?,
+            1,
+        ),
     };
     // The standard parser rounds a decimal once and a power of two scales exactly, so no error builds up.
-    let value = format!("{digits}e{exponent}").parse::<f64>().map_err(|_| invalid())? * factor as f64;
+    let value = format!("{digits}e{exponent}")
+        .parse::<f64>()
+        .map_err(|_| invalid())?
+        * factor as f64;
     // Adding zero turns a negative zero into a plain one.
-    if value.is_finite() { Ok(value + 0.0) } else { Err(invalid()) }
+    if value.is_finite() {
+        Ok(value + 0.0)
+    } else {
+        Err(invalid())
+    }
 }
 
 /// Reads a duration that is not negative, such as `90s`, `1.5h` or `1h30m`, by the grammar of Go and Kubernetes.
 pub fn parse_duration(text: &str) -> Result<SignedDuration, String> {
-    duration_nanos(text.strip_prefix('+').unwrap_or(text)).map(SignedDuration::from_nanos).ok_or_else(|| {
-        format!("{} is not a duration; write one such as 15s, 5m or 1h30m, with no unit above h", quoted(text))
-    })
+    duration_nanos(text.strip_prefix('+').unwrap_or(text))
+        .map(SignedDuration::from_nanos)
+        .ok_or_else(|| {
+            format!(
+                "{} is not a duration; write one such as 15s, 5m or 1h30m, with no unit above h",
+                quoted(text)
+            )
+        })
 }
 
 fn duration_nanos(mut rest: &str) -> Option<i64> {
@@ -61,9 +86,20 @@ fn duration_nanos(mut rest: &str) -> Option<i64> {
         if fraction.contains('.') || whole.len() + fraction.len() == 0 {
             return None;
         }
-        let whole: i64 = if whole.is_empty() { 0 } else { whole.parse().ok()? };
-        let part = fraction.bytes().rev().fold(0, |part, digit| (part + i64::from(digit - b'0') * unit) / 10);
-        total = Some(whole.checked_mul(unit)?.checked_add(part)?.checked_add(total.unwrap_or(0))?);
+        let whole: i64 = if whole.is_empty() {
+            0
+        } else {
+            whole.parse().ok()?
+        };
+        let part = fraction.bytes().rev().fold(0, |part, digit| {
+            (part + i64::from(digit - b'0') * unit) / 10
+        });
+        total = Some(
+            whole
+                .checked_mul(unit)?
+                .checked_add(part)?
+                .checked_add(total.unwrap_or(0))?,
+        );
         rest = tail;
     }
     total
@@ -118,10 +154,15 @@ mod tests {
     #[test]
     fn what_is_not_a_quantity_is_refused() {
         for text in [
-            "", "Mi", ".", "-", "1K", "1ki", "1 Gi", "1GB", "1,5", "1.2.3", "1e", "1e1.5", "1e3m", "1e999", "NaN",
-            "inf",
+            "", "Mi", ".", "-", "1K", "1ki", "1 Gi", "1GB", "1,5", "1.2.3", "1e", "1e1.5", "1e3m",
+            "1e999", "NaN", "inf",
         ] {
-            assert!(parse_quantity(text).unwrap_err().contains("is not a quantity"), "{text}");
+            assert!(
+                parse_quantity(text)
+                    .unwrap_err()
+                    .contains("is not a quantity"),
+                "{text}"
+            );
         }
     }
 
@@ -138,20 +179,35 @@ mod tests {
             ("0.1000000000000000000000000001h", 360_000),
             ("1ms1000us1000µs1000000ns", 4),
         ] {
-            assert_eq!(parse_duration(text), Ok(SignedDuration::from_millis(millis)), "{text}");
+            assert_eq!(
+                parse_duration(text),
+                Ok(SignedDuration::from_millis(millis)),
+                "{text}"
+            );
         }
     }
 
     #[test]
     fn what_is_not_a_duration_is_refused() {
-        for text in ["", "5", "s", ".s", "1d", "-1s", "1h30", "1 h", "1H", "PT1H", "1.2.3s", "1e3s", "3000000h"] {
-            assert!(parse_duration(text).unwrap_err().contains("is not a duration"), "{text}");
+        for text in [
+            "", "5", "s", ".s", "1d", "-1s", "1h30", "1 h", "1H", "PT1H", "1.2.3s", "1e3s",
+            "3000000h",
+        ] {
+            assert!(
+                parse_duration(text)
+                    .unwrap_err()
+                    .contains("is not a duration"),
+                "{text}"
+            );
         }
     }
 
     #[test]
     fn a_message_repeats_only_the_start_of_long_text() {
-        assert_eq!(quoted(&"é\n".repeat(1000)), format!("\"{}\"…", "é\\n".repeat(30)));
+        assert_eq!(
+            quoted(&"é\n".repeat(1000)),
+            format!("\"{}\"…", "é\\n".repeat(30))
+        );
     }
 
     proptest! {

@@ -58,11 +58,26 @@ impl fmt::Display for Verdict {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
             Self::Want(count) => write!(f, "want {count}"),
-            Self::Bound { min: Some(min), max: Some(max) } if min == max => write!(f, "exactly {min}"),
-            Self::Bound { min: Some(min), max: Some(max) } => write!(f, "between {min} and {max}"),
-            Self::Bound { min: Some(min), max: None } => write!(f, "at least {min}"),
-            Self::Bound { min: None, max: Some(max) } => write!(f, "at most {max}"),
-            Self::Bound { min: None, max: None } => write!(f, "no bound"),
+            Self::Bound {
+                min: Some(min),
+                max: Some(max),
+            } if min == max => write!(f, "exactly {min}"),
+            Self::Bound {
+                min: Some(min),
+                max: Some(max),
+            } => write!(f, "between {min} and {max}"),
+            Self::Bound {
+                min: Some(min),
+                max: None,
+            } => write!(f, "at least {min}"),
+            Self::Bound {
+                min: None,
+                max: Some(max),
+            } => write!(f, "at most {max}"),
+            Self::Bound {
+                min: None,
+                max: None,
+            } => write!(f, "no bound"),
             Self::Pin(count) => write!(f, "pin {count}"),
             Self::Hold(Direction::Up) => write!(f, "hold up"),
             Self::Hold(Direction::Down) => write!(f, "hold down"),

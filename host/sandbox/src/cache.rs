@@ -31,7 +31,10 @@ pub struct Shelf {
 impl Shelf {
     /// The shelf `name`, which drops the entries used longest ago to stay within `capacity` bytes.
     pub fn new(cache_dir: &Path, name: &str, capacity: u64) -> Self {
-        Self { folder: cache_dir.join(FORMAT).join(name), capacity }
+        Self {
+            folder: cache_dir.join(FORMAT).join(name),
+            capacity,
+        }
     }
 
     pub fn get(&self, key: &str) -> Option<Vec<u8>> {
@@ -69,7 +72,12 @@ impl Shelf {
         }
         let mut content = Vec::new();
         file.read_to_end(&mut content)?;
-        let stored = content.split_off(content.len().checked_sub(CHECKSUM_BYTES).ok_or_else(damaged)?);
+        let stored = content.split_off(
+            content
+                .len()
+                .checked_sub(CHECKSUM_BYTES)
+                .ok_or_else(damaged)?,
+        );
         if stored != checksum(name, &content) {
             return Err(damaged());
         }
@@ -80,10 +88,18 @@ impl Shelf {
 
     fn write(&self, name: &str, content: &[u8]) -> io::Result<()> {
         let size = (content.len() + CHECKSUM_BYTES) as u64;
-        let room = self.capacity.checked_sub(size).ok_or_else(|| io::Error::other("the entry is too large"))?;
-        DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;
+        let room = self
+            .capacity
+            .checked_sub(size)
+            .ok_or_else(|| io::Error::other("the entry is too large"))?;
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(&self.folder)?;
         self.shrink_to(room, name)?;
-        let mut file = tempfile::Builder::new().prefix(UNFINISHED).tempfile_in(&self.folder)?;
+        let mut file = tempfile::Builder::new()
+            .prefix(UNFINISHED)
+            .tempfile_in(&self.folder)?;
         file.write_all(content)?;
         file.write_all(&checksum(name, content))?;
         file.persist(self.folder.join(name))?;
@@ -94,7 +110,10 @@ impl Shelf {
     fn shrink_to(&self, room: u64, replaced: &str) -> io::Result<()> {
         let mut entries = Vec::new();
         for entry in fs::read_dir(&self.folder)?.flatten() {
-            let Ok((used, size)) = entry.metadata().and_then(|data| Ok((data.modified()?, data.len()))) else {
+            let Ok((used, size)) = entry
+                .metadata()
+                .and_then(|data| Ok((data.modified()?, data.len())))
+            else {
                 continue;
             };
             let name = entry.file_name();
@@ -124,7 +143,11 @@ fn entry_name(key: &str) -> String {
 }
 
 fn checksum(name: &str, content: &[u8]) -> [u8; CHECKSUM_BYTES] {
-    Sha256::new().chain_update(name).chain_update(content).finalize().into()
+    Sha256::new()
+        .chain_update(name)
+        .chain_update(content)
+        .finalize()
+        .into()
 }
 
 #[cfg(test)]
@@ -174,12 +197,16 @@ mod tests {
         for (key, age) in [("old but used", 200), ("old", 100)] {
             shelf.put(key, &[0; 100]);
             let used = SystemTime::now() - Duration::from_secs(age);
-            File::open(path(&shelf, key)).unwrap().set_modified(used).unwrap();
+            File::open(path(&shelf, key))
+                .unwrap()
+                .set_modified(used)
+                .unwrap();
         }
         shelf.get("old but used").unwrap();
         shelf.put("new", &[0; 100]);
         shelf.put("larger than the shelf", &[0; 300]);
-        let present = ["old but used", "old", "new", "larger than the shelf"].map(|key| shelf.get(key).is_some());
+        let present = ["old but used", "old", "new", "larger than the shelf"]
+            .map(|key| shelf.get(key).is_some());
         assert_eq!(present, [true, false, true, false]);
     }
 

@@ -31,28 +31,43 @@ pub struct Call {
 /// A limit that the guest passed. The text goes into status, so it holds nothing that varies from call to call.
 #[derive(Debug, thiserror::Error)]
 pub enum Breach {
-    #[error("the plugin ran out of fuel ({0} units); look for an endless loop, or raise limits.fuel in its Plugin")]
+    #[error(
+        "the plugin ran out of fuel ({0} units); look for an endless loop, or raise limits.fuel in its Plugin"
+    )]
     Fuel(u64),
-    #[error("the plugin ran for more than {0:?}; make fewer host calls, or raise limits.time in its Plugin")]
+    #[error(
+        "the plugin ran for more than {0:?}; make fewer host calls, or raise limits.time in its Plugin"
+    )]
     Time(Duration),
     #[error("the plugin needs more than {} of memory; use less, or raise limits.memory in its Plugin", show_bytes(*.0))]
     Memory(u64),
     #[error("the plugin overflowed its stack of {}; look for endless recursion", show_bytes(limits::STACK_BYTES as u64))]
     Stack,
-    #[error("the plugin tried to sleep, but time stands still during a call; use wake-at to run again later")]
+    #[error(
+        "the plugin tried to sleep, but time stands still during a call; use wake-at to run again later"
+    )]
     Sleep,
     #[error("the plugin saved more than {} of state; save less", show_bytes(limits::STATE_BYTES as u64))]
     State,
-    #[error("the plugin gave more than {} verdicts; combine them", limits::VERDICTS)]
+    #[error(
+        "the plugin gave more than {} verdicts; combine them",
+        limits::VERDICTS
+    )]
     Verdicts,
-    #[error("the plugin made more than {} calendar calls; make fewer", limits::CALENDAR_CALLS)]
+    #[error(
+        "the plugin made more than {} calendar calls; make fewer",
+        limits::CALENDAR_CALLS
+    )]
     Calendar,
     #[error(
         "the plugin passed the host more than {} at once; return, log or save less",
         show_bytes(limits::TRANSFER_BYTES as u64)
     )]
     Transfer,
-    #[error("the plugin opened more than {} WASI handles; close those that it is done with", limits::HANDLES)]
+    #[error(
+        "the plugin opened more than {} WASI handles; close those that it is done with",
+        limits::HANDLES
+    )]
     Handles,
 }
 
@@ -92,7 +107,9 @@ impl Call {
             _ => {
                 return match (self.journal.last_words(), error.downcast_ref::<I32Exit>()) {
                     (Some(words), _) => format!("the plugin crashed: {words}"),
-                    (None, Some(_)) => "the plugin exited; return a decision or a failure instead".into(),
+                    (None, Some(_)) => {
+                        "the plugin exited; return a decision or a failure instead".into()
+                    }
                     (None, None) => format!("the plugin crashed: {cause}"),
                 };
             }
@@ -101,7 +118,13 @@ impl Call {
     }
 
     /// Traps and does not just refuse, since a guest's own report of a failed allocation would not name the limit.
-    fn grow(&mut self, current: usize, desired: usize, maximum: Option<usize>, unit: usize) -> wasmtime::Result<bool> {
+    fn grow(
+        &mut self,
+        current: usize,
+        desired: usize,
+        maximum: Option<usize>,
+        unit: usize,
+    ) -> wasmtime::Result<bool> {
         let more = desired.saturating_sub(current).saturating_mul(unit) as u64;
         let total = self.memory_bytes.saturating_add(more);
         if total > self.limits.memory {
@@ -116,11 +139,21 @@ impl Call {
 }
 
 impl ResourceLimiter for Call {
-    fn memory_growing(&mut self, current: usize, desired: usize, maximum: Option<usize>) -> wasmtime::Result<bool> {
+    fn memory_growing(
+        &mut self,
+        current: usize,
+        desired: usize,
+        maximum: Option<usize>,
+    ) -> wasmtime::Result<bool> {
         self.grow(current, desired, maximum, 1)
     }
 
-    fn table_growing(&mut self, current: usize, desired: usize, maximum: Option<usize>) -> wasmtime::Result<bool> {
+    fn table_growing(
+        &mut self,
+        current: usize,
+        desired: usize,
+        maximum: Option<usize>,
+    ) -> wasmtime::Result<bool> {
         self.grow(current, desired, maximum, size_of::<usize>())
     }
 }

@@ -31,7 +31,11 @@ const PATIENCE: u32 = 10;
 #[derive(Clone, Debug)]
 pub enum Compiler {
     /// In a child process. `program` must be the same build of trimsail, and call [`compile_if_asked`].
-    Child { program: PathBuf, processor_time: Duration, memory: u64 },
+    Child {
+        program: PathBuf,
+        processor_time: Duration,
+        memory: u64,
+    },
     /// In this process, with no limit. Only for components that are trusted, as in tests.
     InProcess,
 }
@@ -39,20 +43,39 @@ pub enum Compiler {
 impl Compiler {
     /// A child with the usual limits, which leave room for a Python or JavaScript plugin on a slow machine.
     pub fn child(program: impl Into<PathBuf>) -> Self {
-        Self::Child { program: program.into(), processor_time: Duration::from_secs(180), memory: 2 << 30 }
+        Self::Child {
+            program: program.into(),
+            processor_time: Duration::from_secs(180),
+            memory: 2 << 30,
+        }
     }
 
     pub(crate) async fn compile(&self, component: Vec<u8>) -> Result<Vec<u8>, LoadError> {
         match self {
             Self::InProcess => {
-                crate::sandbox::blocking(move || precompile(&component).map_err(LoadError::Damaged)).await
+                crate::sandbox::blocking(move || precompile(&component).map_err(LoadError::Damaged))
+                    .await
             }
-            Self::Child { program, processor_time, memory } => {
+            Self::Child {
+                program,
+                processor_time,
+                memory,
+            } => {
                 let child = in_child(program, *processor_time, *memory, component);
-                match tokio::time::timeout(*processor_time * PATIENCE + Duration::from_secs(60), child).await {
+                match tokio::time::timeout(
+                    *processor_time * PATIENCE + Duration::from_secs(60),
+                    child,
+                )
+                .await
+                {
                     Ok(Ok(outcome)) => outcome,
-                    Ok(Err(error)) => Err(LoadError::Host(format!("cannot run {}: {error}", program.display()))),
-                    Err(_) => Err(LoadError::Host("the compiler got too little processor time to finish".into())),
+                    Ok(Err(error)) => Err(LoadError::Host(format!(
+                        "cannot run {}: {error}",
+                        program.display()
+                    ))),
+                    Err(_) => Err(LoadError::Host(
+                        "the compiler got too little processor time to finish".into(),
+                    )),
                 }
             }
         }
@@ -64,7 +87,11 @@ impl Default for Compiler {
     fn default() -> Self {
         // The link still leads to the running build after an upgrade has replaced its file.
         let running = Path::new("/proc/self/exe");
-        Self::child(if running.exists() { running.into() } else { env::current_exe().unwrap_or_default() })
+        Self::child(if running.exists() {
+            running.into()
+        } else {
+            env::current_exe().unwrap_or_default()
+        })
     }
 }
 
@@ -77,7 +104,11 @@ async fn in_child(
     let threads = std::thread::available_parallelism().map_or(1, |cores| cores.get().min(4));
     let mut child = Command::new(program)
         .arg0("trimsail")
-        .args([SUBCOMMAND, &processor_time.as_secs().to_string(), &memory.to_string()])
+        .args([
+            SUBCOMMAND,
+            &processor_time.as_secs().to_string(),
+            &memory.to_string(),
+        ])
         .env_clear()
         .env("RAYON_NUM_THREADS", threads.to_string())
         // Or the allocator takes its first gibibyte before the limit is set, and all of the next at once.
@@ -87,7 +118,8 @@ async fn in_child(
         .stderr(Stdio::piped())
         .kill_on_drop(true)
         .spawn()?;
-    let (Some(mut stdin), Some(stdout), Some(stderr)) = (child.stdin.take(), child.stdout.take(), child.stderr.take())
+    let (Some(mut stdin), Some(stdout), Some(stderr)) =
+        (child.stdin.take(), child.stdout.take(), child.stderr.take())
     else {
         return Err(io::Error::other("it has no pipes"));
     };
@@ -96,13 +128,24 @@ async fn in_child(
         let _ = stdin.write_all(&component).await;
         io::Result::Ok(())
     };
-    let ((), native, complaint) = tokio::try_join!(send, read_up_to(stdout, NATIVE_BYTES), read_up_to(stderr, 4096))?;
+    let ((), native, complaint) = tokio::try_join!(
+        send,
+        read_up_to(stdout, NATIVE_BYTES),
+        read_up_to(stderr, 4096)
+    )?;
     if native.len() as u64 == NATIVE_BYTES {
-        return Ok(Err(LoadError::TooCostly(format!("{} of native code", show_bytes(NATIVE_BYTES)))));
+        return Ok(Err(LoadError::TooCostly(format!(
+            "{} of native code",
+            show_bytes(NATIVE_BYTES)
+        ))));
     }
     let status = child.wait().await?;
     let complaint = brief(String::from_utf8_lossy(&complaint));
-    Ok(if status.success() { Ok(native) } else { Err(diagnose(status, complaint, processor_time, memory)) })
+    Ok(if status.success() {
+        Ok(native)
+    } else {
+        Err(diagnose(status, complaint, processor_time, memory))
+    })
 }
 
 async fn read_up_to(pipe: impl AsyncRead + Unpin, limit: u64) -> io::Result<Vec<u8>> {
@@ -111,7 +154,12 @@ async fn read_up_to(pipe: impl AsyncRead + Unpin, limit: u64) -> io::Result<Vec<
     Ok(bytes)
 }
 
-fn diagnose(status: ExitStatus, complaint: String, processor_time: Duration, memory: u64) -> LoadError {
+fn diagnose(
+    status: ExitStatus,
+    complaint: String,
+    processor_time: Duration,
+    memory: u64,
+) -> LoadError {
     if status.code() == Some(REFUSED.into()) {
         LoadError::Damaged(complaint)
     } else if status.signal() == Some(Signal::XCPU.as_raw()) {
@@ -121,12 +169,17 @@ fn diagnose(status: ExitStatus, complaint: String, processor_time: Duration, mem
     } else if status.signal() == Some(Signal::KILL.as_raw()) {
         LoadError::Host("the compiler was killed; give the host more memory".into())
     } else {
-        LoadError::Host(format!("the compiler ended with {status} {complaint}").trim_end().into())
+        LoadError::Host(
+            format!("the compiler ended with {status} {complaint}")
+                .trim_end()
+                .into(),
+        )
     }
 }
 
 fn precompile(component: &[u8]) -> Result<Vec<u8>, String> {
-    let native = Engine::new(&code_config()).and_then(|engine| engine.precompile_component(component));
+    let native =
+        Engine::new(&code_config()).and_then(|engine| engine.precompile_component(component));
     native.map_err(|error| brief(error.root_cause()))
 }
 

@@ -37,11 +37,15 @@ pub enum LoadError {
         "the component needs {0}, but this host has version {WIT_VERSION} of that interface; upgrade trimsail, or build the plugin with this version's SDK"
     )]
     NewerWit(String),
-    #[error("the component does not export trimsail:policy/policy@{WIT_VERSION}; build it for the world `plugin`")]
+    #[error(
+        "the component does not export trimsail:policy/policy@{WIT_VERSION}; build it for the world `plugin`"
+    )]
     NotAPolicy,
     #[error("the component does not fit this host ({0}); build it with this version's SDK")]
     Unfit(String),
-    #[error("compiling the component took more than {0}; make it smaller or split its largest functions")]
+    #[error(
+        "compiling the component took more than {0}; make it smaller or split its largest functions"
+    )]
     TooCostly(String),
     #[error("the component does not start: {0}")]
     Start(String),
@@ -73,15 +77,21 @@ pub fn read_component(path: &Path) -> Result<Vec<u8>, LoadError> {
             return Ok(Err(LoadError::TooLarge));
         }
         let mut bytes = Vec::with_capacity(size as usize);
-        file.take(COMPONENT_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+        file.take(COMPONENT_BYTES as u64 + 1)
+            .read_to_end(&mut bytes)?;
         std::io::Result::Ok(Ok(bytes))
     };
-    read().map_err(|error| LoadError::Unreadable { path: path.display().to_string(), cause: error.to_string() })?
+    read().map_err(|error| LoadError::Unreadable {
+        path: path.display().to_string(),
+        cause: error.to_string(),
+    })?
 }
 
 /// The names that a component imports, whether or not this host provides them. Empty if it is not a component.
 pub fn imports(bytes: &[u8]) -> Vec<String> {
-    Outline::read(bytes).map(|outline| outline.imports).unwrap_or_default()
+    Outline::read(bytes)
+        .map(|outline| outline.imports)
+        .unwrap_or_default()
 }
 
 /// A component's own imports and exports.
@@ -95,22 +105,36 @@ impl Outline {
     /// Refuses what needs no compiler to refuse.
     pub fn check(bytes: &[u8]) -> Result<Self, LoadError> {
         let outline = Self::read(bytes)?;
-        let version = outline.exports.iter().find_map(|name| name.strip_prefix("trimsail:policy/policy@"));
+        let version = outline
+            .exports
+            .iter()
+            .find_map(|name| name.strip_prefix("trimsail:policy/policy@"));
         match version {
             None => Err(LoadError::NotAPolicy),
             Some(version) if version.starts_with("1.") => Ok(outline),
-            Some(version) => Err(LoadError::NewerWit(format!("trimsail:policy/policy@{version}"))),
+            Some(version) => Err(LoadError::NewerWit(format!(
+                "trimsail:policy/policy@{version}"
+            ))),
         }
     }
 
     /// Names the import that the linker's `error` is about.
     pub(crate) fn blame(&self, error: &wasmtime::Error) -> LoadError {
         let message = error.to_string();
-        let Some(name) = self.imports.iter().find(|name| message.contains(&format!("`{name}`"))) else {
+        let Some(name) = self
+            .imports
+            .iter()
+            .find(|name| message.contains(&format!("`{name}`")))
+        else {
             return LoadError::Unfit(brief(error.root_cause()));
         };
-        match name.strip_prefix("trimsail:").and_then(|name| name.split_once('@')) {
-            Some((_, WIT_VERSION)) => LoadError::Unfit(format!("{name}: {}", brief(error.root_cause()))),
+        match name
+            .strip_prefix("trimsail:")
+            .and_then(|name| name.split_once('@'))
+        {
+            Some((_, WIT_VERSION)) => {
+                LoadError::Unfit(format!("{name}: {}", brief(error.root_cause())))
+            }
             Some(_) => LoadError::NewerWit(name.clone()),
             None => LoadError::UnknownImport(name.clone()),
         }
@@ -130,7 +154,8 @@ impl Outline {
         if Parser::is_core_wasm(bytes) {
             return Err(LoadError::CoreModule);
         }
-        let damaged = |error: wasmparser::BinaryReaderError| LoadError::Damaged(brief(error.message()));
+        let damaged =
+            |error: wasmparser::BinaryReaderError| LoadError::Damaged(brief(error.message()));
         let (mut outline, mut depth) = (Self::default(), 0);
         for payload in Parser::new(0).parse_all(bytes) {
             match payload.map_err(damaged)? {
@@ -138,18 +163,24 @@ impl Outline {
                 Payload::End(_) => depth -= 1,
                 Payload::ComponentImportSection(section) if depth == 1 => {
                     for import in section.into_iter().take(MOST_NAMES) {
-                        outline.imports.push(brief(import.map_err(damaged)?.name.name));
+                        outline
+                            .imports
+                            .push(brief(import.map_err(damaged)?.name.name));
                     }
                 }
                 Payload::ComponentExportSection(section) if depth == 1 => {
                     for export in section.into_iter().take(MOST_NAMES) {
-                        outline.exports.push(brief(export.map_err(damaged)?.name.name));
+                        outline
+                            .exports
+                            .push(brief(export.map_err(damaged)?.name.name));
                     }
                 }
                 _ => {}
             }
             if depth > 100 || outline.imports.len() + outline.exports.len() >= MOST_NAMES {
-                return Err(LoadError::Unfit("it is nested too deeply, or has too many imports and exports".into()));
+                return Err(LoadError::Unfit(
+                    "it is nested too deeply, or has too many imports and exports".into(),
+                ));
             }
         }
         Ok(outline)

@@ -21,13 +21,30 @@ pub fn scan(folder: &Path) -> io::Result<BTreeMap<String, Entry>> {
     let mut entries = BTreeMap::new();
     for entry in fs::read_dir(folder)? {
         let path = entry?.path();
-        let is_wasm = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("wasm"));
-        let name = path.file_stem().and_then(|name| name.to_str()).filter(|name| is_wasm && !name.starts_with('.'));
-        let Some(name) = name.map(str::to_owned) else { continue };
+        let is_wasm = path
+            .extension()
+            .is_some_and(|extension| extension.eq_ignore_ascii_case("wasm"));
+        let name = path
+            .file_stem()
+            .and_then(|name| name.to_str())
+            .filter(|name| is_wasm && !name.starts_with('.'));
+        let Some(name) = name.map(str::to_owned) else {
+            continue;
+        };
         // Only plain files: a link may dangle for an instant, and opening a pipe would block.
-        let Some(file) = fs::metadata(&path).ok().filter(fs::Metadata::is_file) else { continue };
+        let Some(file) = fs::metadata(&path).ok().filter(fs::Metadata::is_file) else {
+            continue;
+        };
         let (identity, changed) = ((file.dev(), file.ino()), (file.ctime(), file.ctime_nsec()));
-        entries.insert(name, Entry { path, identity, size: file.len(), changed });
+        entries.insert(
+            name,
+            Entry {
+                path,
+                identity,
+                size: file.len(),
+                changed,
+            },
+        );
     }
     Ok(entries)
 }

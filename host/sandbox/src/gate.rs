@@ -26,7 +26,12 @@ struct State {
 impl Gate {
     /// A gate with `places`, of which one tenant can hold at most `share`.
     pub fn new(places: usize, share: usize) -> Self {
-        Self(Arc::new(Mutex::new(State { free: places, share, inside: HashMap::new(), waiting: Queue::default() })))
+        Self(Arc::new(Mutex::new(State {
+            free: places,
+            share,
+            inside: HashMap::new(),
+            waiting: Queue::default(),
+        })))
     }
 
     /// Waits for the tenant's turn. Dropping the future gives the turn up.
@@ -34,15 +39,24 @@ impl Gate {
         let turn = {
             let mut state = self.0.lock();
             // A place is free only while no waiter may take it, so this jumps no queue.
-            if state.free > 0 && state.inside.get(tenant).is_none_or(|held| *held < state.share) {
+            if state.free > 0
+                && state
+                    .inside
+                    .get(tenant)
+                    .is_none_or(|held| *held < state.share)
+            {
                 state.admit(tenant);
-                return Pass { gate: Some(self.clone()), tenant: tenant.to_owned() };
+                return Pass {
+                    gate: Some(self.clone()),
+                    tenant: tenant.to_owned(),
+                };
             }
             let (sender, turn) = oneshot::channel();
             state.waiting.push(tenant, (tenant.to_owned(), sender));
             turn
         };
-        turn.await.expect("the gate outlives its waiters and answers each")
+        turn.await
+            .expect("the gate outlives its waiters and answers each")
     }
 }
 
@@ -61,8 +75,14 @@ impl State {
     }
 
     fn admit_next(&mut self) -> Option<(String, oneshot::Sender<Pass>)> {
-        let Self { waiting, inside, share, .. } = self;
-        let next = waiting.pop_where(|tenant| inside.get(tenant).is_none_or(|held| held < share))?;
+        let Self {
+            waiting,
+            inside,
+            share,
+            ..
+        } = self;
+        let next =
+            waiting.pop_where(|tenant| inside.get(tenant).is_none_or(|held| held < share))?;
         self.admit(&next.0);
         Some(next)
     }
@@ -80,7 +100,12 @@ impl Drop for Pass {
                 state.admit_next()
             };
             let Some((tenant, waiter)) = next else { return };
-            let Err(mut unwanted) = waiter.send(Self { gate: Some(gate.clone()), tenant }) else { return };
+            let Err(mut unwanted) = waiter.send(Self {
+                gate: Some(gate.clone()),
+                tenant,
+            }) else {
+                return;
+            };
             unwanted.gate = None;
             leaving = std::mem::take(&mut unwanted.tenant);
         }

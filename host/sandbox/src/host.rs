@@ -23,7 +23,10 @@ wasmtime::component::bindgen!({
 type Pairs = Vec<(String, String)>;
 
 fn pairs(labels: &Labels) -> Pairs {
-    labels.iter().map(|(key, value)| (key.clone(), value.clone())).collect()
+    labels
+        .iter()
+        .map(|(key, value)| (key.clone(), value.clone()))
+        .collect()
 }
 
 /// Refuses text too long to be what it stands for, before the host parses or quotes it. This is an error and not a
@@ -32,7 +35,11 @@ fn argument(text: &str) -> Result<&str, String> {
     if text.len() <= limits::ARGUMENT_BYTES {
         return Ok(text);
     }
-    Err(format!("{:?} is longer than {} bytes; shorten it", crate::one_line(text, 32), limits::ARGUMENT_BYTES))
+    Err(format!(
+        "{:?} is longer than {} bytes; shorten it",
+        crate::one_line(text, 32),
+        limits::ARGUMENT_BYTES
+    ))
 }
 
 impl clock::Host for Call {
@@ -41,7 +48,11 @@ impl clock::Host for Call {
     }
 
     fn wake_at(&mut self, at: i64) -> Result<()> {
-        let at = Timestamp::from_millisecond(at).unwrap_or(if at < 0 { Timestamp::MIN } else { Timestamp::MAX });
+        let at = Timestamp::from_millisecond(at).unwrap_or(if at < 0 {
+            Timestamp::MIN
+        } else {
+            Timestamp::MAX
+        });
         self.wake_at = Some(self.wake_at.map_or(at, |earlier| earlier.min(at)));
         Ok(())
     }
@@ -49,9 +60,18 @@ impl clock::Host for Call {
 
 impl target::Host for Call {
     fn identity(&mut self) -> Result<target::Reference> {
-        let trimsail_engine::ObjectRef { api_version, kind, namespace, name } =
-            self.snapshot.world.target.reference.as_ref().clone();
-        Ok(target::Reference { api_version, kind, namespace, name })
+        let trimsail_engine::ObjectRef {
+            api_version,
+            kind,
+            namespace,
+            name,
+        } = self.snapshot.world.target.reference.as_ref().clone();
+        Ok(target::Reference {
+            api_version,
+            kind,
+            namespace,
+            name,
+        })
     }
 
     fn replicas(&mut self) -> Result<u32> {
@@ -107,7 +127,10 @@ impl state::Host for Call {
     }
 
     fn save(&mut self, value: Option<String>) -> Result<()> {
-        if value.as_ref().is_some_and(|value| value.len() > limits::STATE_BYTES) {
+        if value
+            .as_ref()
+            .is_some_and(|value| value.len() > limits::STATE_BYTES)
+        {
             return Err(Breach::State.into());
         }
         self.snapshot.state = value;

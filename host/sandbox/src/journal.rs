@@ -39,7 +39,9 @@ impl Journal {
             pages.last_error = Some(one_line(message, MESSAGE_BYTES));
         }
         let kept = pages.allow(message.len());
-        message[..message.floor_char_boundary(kept)].lines().for_each(|line| pages.push(level, line));
+        message[..message.floor_char_boundary(kept)]
+            .lines()
+            .for_each(|line| pages.push(level, line));
     }
 
     pub fn print(&self, stream: Stream, bytes: &[u8]) {
@@ -70,7 +72,10 @@ impl Journal {
         pages.finish_line(Stream::Err);
         if pages.dropped {
             let message = "the rest of the plugin's output was dropped".into();
-            pages.lines.push(LogLine { level: Level::Warn, message });
+            pages.lines.push(LogLine {
+                level: Level::Warn,
+                message,
+            });
         }
         std::mem::take(&mut pages.lines)
     }
@@ -117,9 +122,20 @@ mod tests {
         journal.print(Stream::Out, b"one ");
         journal.print(Stream::Err, b"oops\n");
         journal.print(Stream::Out, b"line\nunfinished");
-        let lines: Vec<_> = journal.take_lines().into_iter().map(|line| (line.level, line.message)).collect();
-        let expected = [(Level::Warn, "oops"), (Level::Info, "one line"), (Level::Info, "unfinished")];
-        assert_eq!(lines, expected.map(|(level, message)| (level, message.to_owned())));
+        let lines: Vec<_> = journal
+            .take_lines()
+            .into_iter()
+            .map(|line| (line.level, line.message))
+            .collect();
+        let expected = [
+            (Level::Warn, "oops"),
+            (Level::Info, "one line"),
+            (Level::Info, "unfinished"),
+        ];
+        assert_eq!(
+            lines,
+            expected.map(|(level, message)| (level, message.to_owned()))
+        );
         assert_eq!(journal.last_words().unwrap(), "oops");
     }
 

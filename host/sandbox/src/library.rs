@@ -11,7 +11,8 @@ use tokio::sync::OnceCell;
 use trimsail_engine::{Evaluation, Failure, PluginState, Plugins, Snapshot};
 
 use crate::{
-    BUILTIN_NAMES, Limits, LoadError, Plugin, Sandbox, builtin_digest, closest, digest, folder, read_component,
+    BUILTIN_NAMES, Limits, LoadError, Plugin, Sandbox, builtin_digest, closest, digest, folder,
+    read_component,
 };
 
 /// Reads its folder once, and compiles each plugin at its first use. A file replaces the built-in of its name.
@@ -35,8 +36,13 @@ impl Library {
     pub fn new(sandbox: Sandbox, plugin_dir: Option<&Path>) -> anyhow::Result<Self> {
         let mut files = BTreeMap::new();
         if let Some(dir) = plugin_dir {
-            let found = folder::scan(dir).with_context(|| format!("cannot read --plugin-dir {}", dir.display()))?;
-            files.extend(found.into_iter().map(|(name, file)| (name, read_component(&file.path).map(Entry::new))));
+            let found = folder::scan(dir)
+                .with_context(|| format!("cannot read --plugin-dir {}", dir.display()))?;
+            files.extend(
+                found
+                    .into_iter()
+                    .map(|(name, file)| (name, read_component(&file.path).map(Entry::new))),
+            );
         }
         Ok(Self { sandbox, files })
     }
@@ -48,7 +54,12 @@ impl Library {
 
     /// Every plugin's name, sorted.
     pub fn names(&self) -> Vec<&str> {
-        let names: BTreeSet<&str> = self.files.keys().map(String::as_str).chain(BUILTIN_NAMES).collect();
+        let names: BTreeSet<&str> = self
+            .files
+            .keys()
+            .map(String::as_str)
+            .chain(BUILTIN_NAMES)
+            .collect();
         names.into_iter().collect()
     }
 
@@ -70,7 +81,9 @@ impl Library {
         match closest(name, self.names()) {
             Some(meant) => format!("there is no plugin {name:?}; did you mean {meant}?"),
             None => {
-                format!("there is no plugin {name:?}; pass --plugin-dir with a folder that holds it as a .wasm file")
+                format!(
+                    "there is no plugin {name:?}; pass --plugin-dir with a folder that holds it as a .wasm file"
+                )
             }
         }
     }
@@ -78,7 +91,11 @@ impl Library {
 
 impl Entry {
     fn new(component: Vec<u8>) -> Self {
-        Self { digest: digest(&component), component, plugin: OnceCell::new() }
+        Self {
+            digest: digest(&component),
+            component,
+            plugin: OnceCell::new(),
+        }
     }
 }
 
@@ -99,7 +116,10 @@ impl Plugins for Library {
     async fn evaluate(&self, plugin: &str, config: &str, snapshot: &Snapshot) -> Evaluation {
         match self.get(plugin).await {
             Ok(plugin) => plugin.evaluate(config, snapshot, &Limits::DEFAULT).await,
-            Err(cause) => Evaluation { state: snapshot.state.clone(), ..Err(Failure::Missing(cause)).into() },
+            Err(cause) => Evaluation {
+                state: snapshot.state.clone(),
+                ..Err(Failure::Missing(cause)).into()
+            },
         }
     }
 }

@@ -48,9 +48,17 @@ pub struct Limits {
 
 impl Limits {
     /// Roomy enough for Python, JavaScript and Go.
-    pub const DEFAULT: Self = Self { fuel: 500_000_000, memory: 64 << 20, time: Duration::from_secs(2) };
+    pub const DEFAULT: Self = Self {
+        fuel: 500_000_000,
+        memory: 64 << 20,
+        time: Duration::from_secs(2),
+    };
     /// The most that a Plugin object can ask for.
-    pub const CEILING: Self = Self { fuel: 5_000_000_000, memory: 256 << 20, time: Duration::from_secs(10) };
+    pub const CEILING: Self = Self {
+        fuel: 5_000_000_000,
+        memory: 256 << 20,
+        time: Duration::from_secs(10),
+    };
 }
 
 impl Default for Limits {
@@ -61,7 +69,9 @@ impl Default for Limits {
 
 /// A size for a message, in the largest unit that divides it.
 pub fn show_bytes(bytes: u64) -> String {
-    let unit = [(30, "GiB"), (20, "MiB"), (10, "KiB")].into_iter().find(|(shift, _)| bytes.trailing_zeros() >= *shift);
+    let unit = [(30, "GiB"), (20, "MiB"), (10, "KiB")]
+        .into_iter()
+        .find(|(shift, _)| bytes.trailing_zeros() >= *shift);
     match unit {
         Some((shift, name)) if bytes > 0 => format!("{} {name}", bytes >> shift),
         _ => format!("{bytes} bytes"),

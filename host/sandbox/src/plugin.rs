@@ -56,12 +56,23 @@ impl Plugin {
         origin: Origin,
         tenant: &str,
     ) -> Result<Self, LoadError> {
-        let policy = policy::GuestIndices::new(&linked).map_err(|error| LoadError::Unfit(brief(error.root_cause())))?;
-        let mut plugin = Self { runtime, linked, policy, origin, description: None, schema: None };
+        let policy = policy::GuestIndices::new(&linked)
+            .map_err(|error| LoadError::Unfit(brief(error.root_cause())))?;
+        let mut plugin = Self {
+            runtime,
+            linked,
+            policy,
+            origin,
+            description: None,
+            schema: None,
+        };
         if let Some(described) = plugin.probe(tenant).await? {
             if let Some(text) = described.config_schema {
-                plugin.schema =
-                    Some(Arc::new(blocking(move || Schema::compile(&text)).await.map_err(LoadError::Schema)?));
+                plugin.schema = Some(Arc::new(
+                    blocking(move || Schema::compile(&text))
+                        .await
+                        .map_err(LoadError::Schema)?,
+                ));
             }
             plugin.description = Some(Description {
                 name: one_line(&described.name, 64),
@@ -94,7 +105,9 @@ impl Plugin {
 
     /// Checks a config against the plugin's schema, if it has one.
     async fn check_config(&self, config: &str) -> Result<(), Failure> {
-        let Some(schema) = &self.schema else { return Ok(()) };
+        let Some(schema) = &self.schema else {
+            return Ok(());
+        };
         let outcome = match schema.recall(config) {
             Some(outcome) => outcome,
             None => {
@@ -107,35 +120,57 @@ impl Plugin {
 
     /// Runs the policy in a fresh instance, in the turn of the target's namespace. `config` is JSON.
     pub async fn evaluate(&self, config: &str, snapshot: &Snapshot, limits: &Limits) -> Evaluation {
-        let _turn = self.gate().enter(&snapshot.world.target.reference.namespace).await;
+        let _turn = self
+            .gate()
+            .enter(&snapshot.world.target.reference.namespace)
+            .await;
         // Boxed, so that only a running call holds a call's memory, and not each Scaler that waits for one.
         Box::pin(self.evaluate_now(config, snapshot, limits)).await
     }
 
     async fn evaluate_now(&self, config: &str, snapshot: &Snapshot, limits: &Limits) -> Evaluation {
         if let Err(failure) = self.check_config(config).await {
-            return Evaluation { state: snapshot.state.clone(), ..Err(failure).into() };
+            return Evaluation {
+                state: snapshot.state.clone(),
+                ..Err(failure).into()
+            };
         }
         let mut store = Call::store(&self.runtime.engine, snapshot.clone(), limits);
         let call = async {
             let instance = self.linked.instantiate_async(&mut store).await?;
-            self.policy.load(&mut store, &instance)?.call_evaluate(&mut store, config).await
+            self.policy
+                .load(&mut store, &instance)?
+                .call_evaluate(&mut store, config)
+                .await
         };
         let outcome = self.runtime.ticker.run(limits.time, call).await;
         let result = match finished(outcome, &store, limits) {
             Ok(Ok(decision)) => accept(decision),
-            Ok(Err(policy::Failure::Config(cause))) => Err(Failure::Config(failure_message(&cause))),
-            Ok(Err(policy::Failure::Other(cause))) | Err(cause) => Err(Failure::Other(failure_message(&cause))),
+            Ok(Err(policy::Failure::Config(cause))) => {
+                Err(Failure::Config(failure_message(&cause)))
+            }
+            Ok(Err(policy::Failure::Other(cause))) | Err(cause) => {
+                Err(Failure::Other(failure_message(&cause)))
+            }
         };
-        let fuel = limits.fuel.saturating_sub(store.get_fuel().unwrap_or_default());
+        let fuel = limits
+            .fuel
+            .saturating_sub(store.get_fuel().unwrap_or_default());
         let call = store.into_data();
         Evaluation {
-            state: if result.is_ok() { call.snapshot.state } else { snapshot.state.clone() },
+            state: if result.is_ok() {
+                call.snapshot.state
+            } else {
+                snapshot.state.clone()
+            },
             result,
             wake_at: call.wake_at,
             inputs_read: call.inputs_read,
             logs: call.journal.take_lines(),
-            usage: Usage { fuel, memory_bytes: call.memory_bytes },
+            usage: Usage {
+                fuel,
+                memory_bytes: call.memory_bytes,
+            },
         }
     }
 
@@ -148,18 +183,30 @@ impl Plugin {
         let call = async {
             let instance = self.linked.instantiate_async(&mut store).await?;
             let exports = self.policy.load(&mut store, &instance);
-            match exports.and_then(|_| about.map(|about| about.load(&mut store, &instance)).transpose()) {
+            match exports.and_then(|_| {
+                about
+                    .map(|about| about.load(&mut store, &instance))
+                    .transpose()
+            }) {
                 Ok(Some(about)) => Ok(Ok(Some(about.call_describe(&mut store).await?))),
                 Ok(None) => Ok(Ok(None)),
-                Err(error) => Ok(Err(LoadError::Unfit(format!("an export's type: {}", brief(error.root_cause()))))),
+                Err(error) => Ok(Err(LoadError::Unfit(format!(
+                    "an export's type: {}",
+                    brief(error.root_cause())
+                )))),
             }
         };
         let outcome = self.runtime.ticker.run(limits.time, call).await;
-        finished(outcome, &store, &limits).map_err(|cause| LoadError::Start(failure_message(&cause)))?
+        finished(outcome, &store, &limits)
+            .map_err(|cause| LoadError::Start(failure_message(&cause)))?
     }
 
     fn gate(&self) -> &Gate {
-        if self.origin.builtin { &self.runtime.builtin_calls } else { &self.runtime.custom_calls }
+        if self.origin.builtin {
+            &self.runtime.builtin_calls
+        } else {
+            &self.runtime.custom_calls
+        }
     }
 }
 
@@ -175,12 +222,18 @@ fn finished<T>(
     store: &Store<Call>,
     limits: &Limits,
 ) -> Result<T, String> {
-    outcome.map_err(|OutOfTime| Breach::Time(limits.time).to_string())?.map_err(|error| store.data().explain(&error))
+    outcome
+        .map_err(|OutOfTime| Breach::Time(limits.time).to_string())?
+        .map_err(|error| store.data().explain(&error))
 }
 
 fn failure_message(cause: &str) -> String {
     let message = one_line(cause, MESSAGE_BYTES);
-    if message.is_empty() { "the plugin failed and gave no cause".into() } else { message }
+    if message.is_empty() {
+        "the plugin failed and gave no cause".into()
+    } else {
+        message
+    }
 }
 
 fn accept(decision: policy::Decision) -> Result<Decision, Failure> {
@@ -195,5 +248,8 @@ fn accept(decision: policy::Decision) -> Result<Decision, Failure> {
         policy::Verdict::Hold(policy::Direction::Down) => Verdict::Hold(Direction::Down),
         policy::Verdict::Hold(policy::Direction::Both) => Verdict::Hold(Direction::Both),
     });
-    Ok(Decision { verdicts: verdicts.collect(), reason: one_line(&decision.reason, REASON_BYTES) })
+    Ok(Decision {
+        verdicts: verdicts.collect(),
+        reason: one_line(&decision.reason, REASON_BYTES),
+    })
 }

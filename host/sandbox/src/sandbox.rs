@@ -52,22 +52,33 @@ struct Shared {
 impl Settings {
     /// `TRIMSAIL_CACHE_DIR`, or else `trimsail` in the user's cache folder.
     pub fn user_cache_dir() -> Option<PathBuf> {
-        let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-        let user_cache = || variable("XDG_CACHE_HOME").or_else(|| Some(variable("HOME")?.join(".cache")));
+        let variable = |name| {
+            env::var_os(name)
+                .filter(|value| !value.is_empty())
+                .map(PathBuf::from)
+        };
+        let user_cache =
+            || variable("XDG_CACHE_HOME").or_else(|| Some(variable("HOME")?.join(".cache")));
         variable("TRIMSAIL_CACHE_DIR").or_else(|| Some(user_cache()?.join("trimsail")))
     }
 }
 
 impl Sandbox {
     pub fn new(settings: Settings) -> anyhow::Result<Self> {
-        let runtime = Runtime::new().map_err(|error| anyhow::anyhow!("cannot start the plugin sandbox: {error:#}"))?;
+        let runtime = Runtime::new()
+            .map_err(|error| anyhow::anyhow!("cannot start the plugin sandbox: {error:#}"))?;
         let mut flavour = DefaultHasher::new();
-        runtime.engine.precompile_compatibility_hash().hash(&mut flavour);
+        runtime
+            .engine
+            .precompile_compatibility_hash()
+            .hash(&mut flavour);
         Ok(Self(Arc::new(Shared {
             runtime: Arc::new(runtime),
             compiler: settings.compiler,
             compiles: Gate::new(COMPILES, 1),
-            code: settings.cache_dir.map(|dir| Shelf::new(&dir, "code", CODE_CACHE_BYTES)),
+            code: settings
+                .cache_dir
+                .map(|dir| Shelf::new(&dir, "code", CODE_CACHE_BYTES)),
             code_flavour: flavour.finish(),
             loaded: Mutex::default(),
             builtins: Default::default(),
@@ -76,15 +87,24 @@ impl Sandbox {
 
     /// The sandbox of a command that a person runs: this program compiles, and the user's cache folder keeps the code.
     pub fn for_user() -> anyhow::Result<Self> {
-        Self::new(Settings { compiler: Compiler::default(), cache_dir: Settings::user_cache_dir() })
+        Self::new(Settings {
+            compiler: Compiler::default(),
+            cache_dir: Settings::user_cache_dir(),
+        })
     }
 
     /// One sandbox for all the tests of a process. A test binary cannot be its own compiling child, so it compiles in
     /// this process, and keeps the code beside the binary.
     pub fn for_tests() -> Self {
         static SHARED: LazyLock<Sandbox> = LazyLock::new(|| {
-            let cache_dir = env::current_exe().ok().map(|binary| binary.with_file_name("plugin-cache"));
-            Sandbox::new(Settings { compiler: Compiler::InProcess, cache_dir }).expect("a sandbox")
+            let cache_dir = env::current_exe()
+                .ok()
+                .map(|binary| binary.with_file_name("plugin-cache"));
+            Sandbox::new(Settings {
+                compiler: Compiler::InProcess,
+                cache_dir,
+            })
+            .expect("a sandbox")
         });
         SHARED.clone()
     }
@@ -109,16 +129,20 @@ impl Sandbox {
     /// [`Sandbox::load`] of a file.
     pub async fn load_file(&self, path: &Path) -> Result<Arc<Plugin>, LoadError> {
         let path = path.to_owned();
-        self.load("", blocking(move || read_component(&path)).await?).await
+        self.load("", blocking(move || read_component(&path)).await?)
+            .await
     }
 
     /// A built-in plugin, compiled at its first use and ahead of any queue.
     pub async fn builtin(&self, name: &str) -> Result<Arc<Plugin>, LoadError> {
-        let place = builtins::place(name).ok_or_else(|| LoadError::Host(format!("{name} is not built in")))?;
+        let place = builtins::place(name)
+            .ok_or_else(|| LoadError::Host(format!("{name} is not built in")))?;
         let build = || async {
             let component = builtins::COMPONENTS[place];
             // Boxed, since every Scaler's task would otherwise carry room for a compile.
-            Box::pin(self.build("", digest(component), component.to_vec(), true)).await.map(Arc::new)
+            Box::pin(self.build("", digest(component), component.to_vec(), true))
+                .await
+                .map(Arc::new)
         };
         self.0.builtins[place].get_or_try_init(build).await.cloned()
     }
@@ -127,14 +151,24 @@ impl Sandbox {
         self.0.loaded.lock().get(digest)?.upgrade()
     }
 
-    async fn build(&self, tenant: &str, digest: Arc<str>, bytes: Vec<u8>, builtin: bool) -> Result<Plugin, LoadError> {
+    async fn build(
+        &self,
+        tenant: &str,
+        digest: Arc<str>,
+        bytes: Vec<u8>,
+        builtin: bool,
+    ) -> Result<Plugin, LoadError> {
         let size = bytes.len();
         let key = format!("{digest} {:x}", self.0.code_flavour);
         let (shared, cache_key) = (self.0.clone(), key.clone());
         let (outline, cached, bytes) = blocking(move || {
             let outline = Outline::check(&bytes)?;
             let native = shared.code.as_ref().and_then(|shelf| shelf.get(&cache_key));
-            Ok((outline, native.and_then(|native| shared.deserialize(&native).ok()), bytes))
+            Ok((
+                outline,
+                native.and_then(|native| shared.deserialize(&native).ok()),
+                bytes,
+            ))
         })
         .await?;
         let component = match cached {
@@ -144,33 +178,56 @@ impl Sandbox {
                 let shared = self.0.clone();
                 blocking(move || {
                     let component = shared.deserialize(&native)?;
-                    shared.code.iter().for_each(|shelf| shelf.put(&key, &native));
+                    shared
+                        .code
+                        .iter()
+                        .for_each(|shelf| shelf.put(&key, &native));
                     Ok(component)
                 })
                 .await?
             }
         };
-        let linked = self.0.runtime.linker.instantiate_pre(&component).map_err(|error| outline.blame(&error))?;
-        let origin = Origin { digest, size, imports: outline.imports, builtin };
+        let linked = self
+            .0
+            .runtime
+            .linker
+            .instantiate_pre(&component)
+            .map_err(|error| outline.blame(&error))?;
+        let origin = Origin {
+            digest,
+            size,
+            imports: outline.imports,
+            builtin,
+        };
         Plugin::new(self.0.runtime.clone(), linked, origin, tenant).await
     }
 }
 
 impl Shared {
-    #[expect(unsafe_code, reason = "wasmtime cannot check native code, so loading it is unsafe")]
+    #[expect(
+        unsafe_code,
+        reason = "wasmtime cannot check native code, so loading it is unsafe"
+    )]
     fn deserialize(&self, native: &[u8]) -> Result<Component, LoadError> {
         // SAFETY: the bytes come from this program's own compiler, either straight or through a cache entry whose
         // owner and checksum were checked. wasmtime itself refuses code of another version or configuration.
         let component = unsafe { Component::deserialize(&self.runtime.engine, native) };
         // Preparing the memory images copies megabytes, which must not fall to the first call.
-        let prepared = component.and_then(|component| component.initialize_copy_on_write_image().map(|()| component));
+        let prepared = component.and_then(|component| {
+            component
+                .initialize_copy_on_write_image()
+                .map(|()| component)
+        });
         prepared.map_err(|error| LoadError::Unfit(brief(error.root_cause())))
     }
 }
 
 /// Does slow work off the runtime's threads.
 pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    match tokio::task::spawn_blocking(work).await.map_err(tokio::task::JoinError::try_into_panic) {
+    match tokio::task::spawn_blocking(work)
+        .await
+        .map_err(tokio::task::JoinError::try_into_panic)
+    {
         Ok(result) => result,
         Err(Ok(panic)) => std::panic::resume_unwind(panic),
         // The runtime is shutting down, and is about to drop this task too.

@@ -32,27 +32,44 @@ impl Ticker {
     pub fn start(engine: &Engine) -> io::Result<Self> {
         let running = Arc::new(AtomicUsize::new(0));
         let (engine, watched) = (engine.clone(), Arc::downgrade(&running));
-        let thread = thread::Builder::new().name("plugin-ticker".into()).spawn(move || {
-            while let Some(running) = watched.upgrade().map(|running| running.load(Ordering::SeqCst)) {
-                if running == 0 {
-                    thread::park();
+        let thread = thread::Builder::new()
+            .name("plugin-ticker".into())
+            .spawn(move || {
+                while let Some(running) = watched
+                    .upgrade()
+                    .map(|running| running.load(Ordering::SeqCst))
+                {
+                    if running == 0 {
+                        thread::park();
+                    }
+                    thread::sleep(SLICE);
+                    engine.increment_epoch();
                 }
-                thread::sleep(SLICE);
-                engine.increment_epoch();
-            }
-        })?;
-        Ok(Self { running, thread: thread.thread().clone() })
+            })?;
+        Ok(Self {
+            running,
+            thread: thread.thread().clone(),
+        })
     }
 
     /// Makes the store's guest yield at the end of each slice.
     pub fn slice<T>(store: &mut Store<T>) {
         store.set_epoch_deadline(1);
         // tokio's own yield lets timers and sockets be polled first, which waking at once would not.
-        store.epoch_deadline_callback(|_| Ok(UpdateDeadline::YieldCustom(1, Box::pin(tokio::task::yield_now()))));
+        store.epoch_deadline_callback(|_| {
+            Ok(UpdateDeadline::YieldCustom(
+                1,
+                Box::pin(tokio::task::yield_now()),
+            ))
+        });
     }
 
     /// Runs `call` until it has had `limit` of processor time. A busy or frozen machine therefore fails nobody.
-    pub async fn run<T>(&self, limit: Duration, call: impl Future<Output = T>) -> Result<T, OutOfTime> {
+    pub async fn run<T>(
+        &self,
+        limit: Duration,
+        call: impl Future<Output = T>,
+    ) -> Result<T, OutOfTime> {
         let _running = Running::new(self);
         let mut call = pin!(call);
         let mut used: Option<Duration> = None;
@@ -65,7 +82,11 @@ impl Ticker {
             let start = thread_time();
             let progress = call.as_mut().poll(context);
             *used += thread_time().saturating_sub(start);
-            if progress.is_pending() && *used > limit { Poll::Ready(Err(OutOfTime)) } else { progress.map(Ok) }
+            if progress.is_pending() && *used > limit {
+                Poll::Ready(Err(OutOfTime))
+            } else {
+                progress.map(Ok)
+            }
         })
         .await
     }
@@ -96,5 +117,7 @@ impl Drop for Running<'_> {
 }
 
 fn thread_time() -> Duration {
-    clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default()
+    clock_gettime(ClockId::ThreadCPUTime)
+        .try_into()
+        .unwrap_or_default()
 }

@@ -4,7 +4,11 @@
 pub fn one_line(text: &str, limit: usize) -> String {
     const CUT: &str = "...";
     let mut line = String::with_capacity(text.len().min(limit));
-    for word in text.split(is_unprintable).map(str::trim).filter(|word| !word.is_empty()) {
+    for word in text
+        .split(is_unprintable)
+        .map(str::trim)
+        .filter(|word| !word.is_empty())
+    {
         if !line.is_empty() {
             line.push(' ');
         }
@@ -26,8 +30,13 @@ fn is_unprintable(c: char) -> bool {
 /// The name that `typed` is most likely a misspelling of, if any is near.
 pub fn closest<'a>(typed: &str, names: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let typed = one_line(typed, 64).to_lowercase();
-    let scored = names.into_iter().map(|name| (strsim::jaro_winkler(&typed, &name.to_lowercase()), name));
-    scored.filter(|(score, _)| *score > 0.8).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, name)| name)
+    let scored = names
+        .into_iter()
+        .map(|name| (strsim::jaro_winkler(&typed, &name.to_lowercase()), name));
+    scored
+        .filter(|(score, _)| *score > 0.8)
+        .max_by(|a, b| a.0.total_cmp(&b.0))
+        .map(|(_, name)| name)
 }
 
 #[cfg(test)]

@@ -12,7 +12,10 @@ use wasmtime::component::{HasSelf, Linker, Resource, ResourceTable};
 use wasmtime_wasi::{
     HostWallClock, WasiCtx, WasiCtxView, WasiView, async_trait,
     cli::{IsTerminal, StdoutStream},
-    p2::{DynPollable, OutputStream, Pollable, StreamResult, bindings::clocks::monotonic_clock, subscribe},
+    p2::{
+        DynPollable, OutputStream, Pollable, StreamResult, bindings::clocks::monotonic_clock,
+        subscribe,
+    },
 };
 
 use crate::{
@@ -37,7 +40,11 @@ pub struct Wasi {
 
 impl Wasi {
     fn new(snapshot: &Snapshot, journal: &Journal) -> Self {
-        let seed = Sha256::digest(format!("{} {}", snapshot.now.as_millisecond(), snapshot.world.target.reference));
+        let seed = Sha256::digest(format!(
+            "{} {}",
+            snapshot.now.as_millisecond(),
+            snapshot.world.target.reference
+        ));
         let mut random = Xoshiro256PlusPlus::from_seed(seed.into());
         let context = WasiCtx::builder()
             .allow_tcp(false)
@@ -59,8 +66,13 @@ impl Wasi {
 
 impl WasiView for Call {
     fn ctx(&mut self) -> WasiCtxView<'_> {
-        let wasi = self.wasi.get_or_insert_with(|| Box::new(Wasi::new(&self.snapshot, &self.journal)));
-        WasiCtxView { ctx: &mut wasi.context, table: &mut wasi.handles }
+        let wasi = self
+            .wasi
+            .get_or_insert_with(|| Box::new(Wasi::new(&self.snapshot, &self.journal)));
+        WasiCtxView {
+            ctx: &mut wasi.context,
+            table: &mut wasi.handles,
+        }
     }
 }
 
@@ -84,7 +96,9 @@ impl HostWallClock for Frozen {
 impl monotonic_clock::Host for Call {
     fn now(&mut self) -> wasmtime::Result<u64> {
         // Go's runtime refuses a clock that reads 0, and keeps the reading in a signed integer.
-        Ok(since_epoch(&self.snapshot).as_nanos().clamp(1, i64::MAX as u128 / 2) as u64)
+        Ok(since_epoch(&self.snapshot)
+            .as_nanos()
+            .clamp(1, i64::MAX as u128 / 2) as u64)
     }
 
     fn resolution(&mut self) -> wasmtime::Result<u64> {

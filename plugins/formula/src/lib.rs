@@ -27,7 +27,9 @@ impl Policy for Formula {
         check_size(&self.expression).in_field("expression")?;
         let scope = Scope::new();
         scope.check_names(&self.expression).in_field("expression")?;
-        let program = expr::compile(&self.expression).map_err(describe).in_field("expression")?;
+        let program = expr::compile(&self.expression)
+            .map_err(describe)
+            .in_field("expression")?;
 
         let mut environment = Environment::new();
         environment.add_function("input", |call| scope.input(&call.args));
@@ -48,13 +50,19 @@ impl Policy for Formula {
             Value::Integer(count) => count as f64,
             Value::Float(need) => need,
             Value::Bool(_) => {
-                return Err("it gives true or false; add ? and : to choose a count").in_field("expression");
+                return Err("it gives true or false; add ? and : to choose a count")
+                    .in_field("expression");
             }
-            Value::Array(_) => return Err("it gives a list; reduce it with sum, mean or max").in_field("expression"),
+            Value::Array(_) => {
+                return Err("it gives a list; reduce it with sum, mean or max")
+                    .in_field("expression");
+            }
             _ => return Err("it must give a number, or nil for no opinion").in_field("expression"),
         };
         if need < 0.0 {
-            return Err(Failure::other("the expression is below 0; if that is expected, write max(0, …) round it"));
+            return Err(Failure::other(
+                "the expression is below 0; if that is expected, write max(0, …) round it",
+            ));
         }
         Ok(decision.want(round_up(need)?))
     }
@@ -63,11 +71,17 @@ impl Policy for Formula {
 fn check_size(expression: &str) -> Result<(), String> {
     const FIX: &str = "split it over several policies, or write a plugin";
     if expression.len() > MAX_EXPRESSION_BYTES {
-        return Err(format!("it is longer than {MAX_EXPRESSION_BYTES} bytes; {FIX}"));
+        return Err(format!(
+            "it is longer than {MAX_EXPRESSION_BYTES} bytes; {FIX}"
+        ));
     }
     let words = expression.split(|c: char| !c.is_alphanumeric() && !matches!(c, '_' | '.'));
-    if words.filter(|word| !word.is_empty()).count() + expression.matches(['(', '[', '{']).count() > MAX_TERMS {
-        return Err(format!("it has more than {MAX_TERMS} names, numbers and pairs of brackets; {FIX}"));
+    if words.filter(|word| !word.is_empty()).count() + expression.matches(['(', '[', '{']).count()
+        > MAX_TERMS
+    {
+        return Err(format!(
+            "it has more than {MAX_TERMS} names, numbers and pairs of brackets; {FIX}"
+        ));
     }
     Ok(())
 }
@@ -76,7 +90,9 @@ fn check_size(expression: &str) -> Result<(), String> {
 fn round(args: &[Value], name: &str, direction: fn(f64) -> f64) -> expr::Result<Value> {
     match args {
         [Value::Integer(whole)] => Ok(Value::Float(*whole as f64)),
-        [Value::Float(number)] if (number - number.round()).abs() <= number.abs() * 1e-13 => Ok(number.round().into()),
+        [Value::Float(number)] if (number - number.round()).abs() <= number.abs() * 1e-13 => {
+            Ok(number.round().into())
+        }
         [Value::Float(number)] => Ok(direction(*number).into()),
         _ => Err(format!("{name}() takes one number").into()),
     }
@@ -109,9 +125,15 @@ fn describe(error: expr::Error) -> String {
         expr::Error::PestError(syntax) => {
             // Its own message draws the line over several rows, and lists the grammar's rules.
             let drawn = syntax.to_string();
-            let place = drawn.lines().next().unwrap_or_default().trim_start_matches([' ', '-', '>']);
+            let place = drawn
+                .lines()
+                .next()
+                .unwrap_or_default()
+                .trim_start_matches([' ', '-', '>']);
             let (line, column) = place.split_once(':').unwrap_or(("1", place));
-            format!("it cannot be read at line {line}, column {column}; check the brackets and operators there")
+            format!(
+                "it cannot be read at line {line}, column {column}; check the brackets and operators there"
+            )
         }
         other => {
             let message = one_line(&other.to_string());

@@ -23,8 +23,14 @@ impl Scope {
             ("readyReplicas", target::ready_replicas()),
         ];
         Self {
-            inputs: inputs::names().into_iter().map(|name| (name, OnceLock::new())).collect(),
-            counts: counts.into_iter().map(|(name, count)| (name, Value::Integer(count.into()))).collect(),
+            inputs: inputs::names()
+                .into_iter()
+                .map(|name| (name, OnceLock::new()))
+                .collect(),
+            counts: counts
+                .into_iter()
+                .map(|(name, count)| (name, Value::Integer(count.into())))
+                .collect(),
             failure: OnceLock::new(),
         }
     }
@@ -38,14 +44,17 @@ impl Scope {
     pub fn check_names(&self, expression: &str) -> Result<(), String> {
         let in_a_name = |c: char| c.is_alphanumeric() || matches!(c, '_' | '"' | '\'' | '`');
         for (name, _) in &self.inputs {
-            let misread = name.contains(['-', '.']) || GREEDY_KEYWORDS.iter().any(|word| name.starts_with(word));
+            let misread = name.contains(['-', '.'])
+                || GREEDY_KEYWORDS.iter().any(|word| name.starts_with(word));
             let is_bare = |(start, _): (usize, &str)| {
                 let (before, after) = (&expression[..start], &expression[start + name.len()..]);
                 let in_quotes = before.matches(['"', '\'', '`']).count() % 2 == 1;
                 !in_quotes && !before.ends_with(in_a_name) && !after.starts_with(in_a_name)
             };
             if misread && expression.match_indices(name.as_str()).any(is_bare) {
-                return Err(format!("{name} cannot be used as a bare name; write input({name:?})"));
+                return Err(format!(
+                    "{name} cannot be used as a bare name; write input({name:?})"
+                ));
             }
         }
         Ok(())
@@ -60,19 +69,32 @@ impl Scope {
     pub fn samples(&self, args: &[Value]) -> expr::Result<Value> {
         self.call("samples", args, |name| match inputs::shape_of(name)? {
             Shape::PerPod => pod_values(name),
-            _ => Ok(Value::Array(inputs::samples(name)?.iter().map(|sample| sample.value.into()).collect())),
+            _ => Ok(Value::Array(
+                inputs::samples(name)?
+                    .iter()
+                    .map(|sample| sample.value.into())
+                    .collect(),
+            )),
         })
     }
 
-    fn call(&self, function: &str, args: &[Value], read: fn(&str) -> Result<Value>) -> expr::Result<Value> {
+    fn call(
+        &self,
+        function: &str,
+        args: &[Value],
+        read: fn(&str) -> Result<Value>,
+    ) -> expr::Result<Value> {
         let [Value::String(name)] = args else {
             return Err(format!("{function}() takes the name of an input, in quotes").into());
         };
-        self.note(read(name)).ok_or_else(|| format!("input {name} has no value").into())
+        self.note(read(name))
+            .ok_or_else(|| format!("input {name} has no value").into())
     }
 
     fn note(&self, reading: Result<Value>) -> Option<Value> {
-        reading.map_err(|failure| self.failure.get_or_init(|| failure)).ok()
+        reading
+            .map_err(|failure| self.failure.get_or_init(|| failure))
+            .ok()
     }
 }
 
@@ -102,7 +124,10 @@ fn value(name: &str) -> Result<Value> {
 
 fn pod_values(name: &str) -> Result<Value> {
     let pods = inputs::pods(name)?.pods;
-    let values = pods.iter().filter(|sample| !sample.pod.is_leaving()).filter_map(|sample| sample.value);
+    let values = pods
+        .iter()
+        .filter(|sample| !sample.pod.is_leaving())
+        .filter_map(|sample| sample.value);
     let values: Vec<_> = values.map(Value::Float).collect();
     // An empty list sums to 0, which is true of the load only when nothing is meant to run.
     if values.is_empty() && target::replicas() > 0 {

@@ -123,13 +123,22 @@ pub enum Setpoint<'a> {
 impl Gradient {
     /// The scale-out signals and the scale-in signals.
     pub fn signals(&self) -> Result<(Vec<Signal<'_>>, Vec<Signal<'_>>)> {
-        let Self { scale_out, scale_in, .. } = self;
+        let Self {
+            scale_out,
+            scale_in,
+            ..
+        } = self;
         match &scale_in.periodic {
             None if scale_out.signals.is_empty() && scale_in.signals.is_empty() => {
-                return Err(Failure::config("give scaleOut.signals, scaleIn.signals or scaleIn.periodic"));
+                return Err(Failure::config(
+                    "give scaleOut.signals, scaleIn.signals or scaleIn.periodic",
+                ));
             }
-            Some(Periodic { period, percent }) if period.as_millis() == 0 || !(0.0..=100.0).contains(percent) => {
-                return Err("period must be above 0, and percent from 0 to 100").in_field("scaleIn.periodic");
+            Some(Periodic { period, percent })
+                if period.as_millis() == 0 || !(0.0..=100.0).contains(percent) =>
+            {
+                return Err("period must be above 0, and percent from 0 to 100")
+                    .in_field("scaleIn.periodic");
             }
             _ => {}
         }
@@ -147,6 +156,9 @@ impl Gradient {
             };
             checked.in_field(format_args!("scaleIn.signals[{index}]"))
         });
-        Ok((outward.collect::<Result<_>>()?, inward.collect::<Result<_>>()?))
+        Ok((
+            outward.collect::<Result<_>>()?,
+            inward.collect::<Result<_>>()?,
+        ))
     }
 }

@@ -36,7 +36,11 @@ pub struct Held {
 impl Memory {
     pub fn load() -> Self {
         let saved = state::load::<Self>().filter(|memory| memory.version == VERSION);
-        saved.unwrap_or(Self { version: VERSION, held: None, period_from: None })
+        saved.unwrap_or(Self {
+            version: VERSION,
+            held: None,
+            period_from: None,
+        })
     }
 
     pub fn save(&self) -> Result<()> {

@@ -47,7 +47,11 @@ struct MetricSpec {
 }
 
 #[derive(Deserialize, JsonSchema)]
-#[serde(untagged, deny_unknown_fields, expecting = "write a fraction such as 0.1, or {up: 0.05, down: 0.2}")]
+#[serde(
+    untagged,
+    deny_unknown_fields,
+    expecting = "write a fraction such as 0.1, or {up: 0.05, down: 0.2}"
+)]
 enum Tolerance {
     BothWays(Quantity),
     EachWay {
@@ -79,18 +83,35 @@ pub enum Goal {
 impl Hpa {
     pub fn metrics(&self) -> Result<Vec<Metric<'_>>> {
         if self.metrics.is_empty() {
-            return Err("list at least one, such as {input: cpu, averageUtilization: 70}").in_field("metrics");
+            return Err("list at least one, such as {input: cpu, averageUtilization: 70}")
+                .in_field("metrics");
         }
         let default = exact::millionths(DEFAULT_TOLERANCE);
-        let band = adjust(Band { up: default, down: default }, &self.tolerance).in_field("tolerance")?;
+        let band = adjust(
+            Band {
+                up: default,
+                down: default,
+            },
+            &self.tolerance,
+        )
+        .in_field("tolerance")?;
         let metrics = self.metrics.iter().enumerate();
-        metrics.map(|(index, spec)| spec.check(index, band).in_field(format_args!("metrics[{index}]"))).collect()
+        metrics
+            .map(|(index, spec)| {
+                spec.check(index, band)
+                    .in_field(format_args!("metrics[{index}]"))
+            })
+            .collect()
     }
 
     pub fn warm_up(&self) -> WarmUp {
         WarmUp {
-            period: self.cpu_initialization_period.unwrap_or(Duration::from_secs(300)),
-            readiness_delay: self.initial_readiness_delay.unwrap_or(Duration::from_secs(30)),
+            period: self
+                .cpu_initialization_period
+                .unwrap_or(Duration::from_secs(300)),
+            readiness_delay: self
+                .initial_readiness_delay
+                .unwrap_or(Duration::from_secs(30)),
         }
     }
 }
@@ -98,7 +119,9 @@ impl Hpa {
 impl MetricSpec {
     fn check(&self, index: usize, band: Band) -> Result<Metric<'_>, &'static str> {
         let level = |quantity: &Quantity| {
-            exact::nanos(quantity.value()).filter(|level| *level > 0).ok_or("the target must be between 1n and 8Ei")
+            exact::nanos(quantity.value())
+                .filter(|level| *level > 0)
+                .ok_or("the target must be between 1n and 8Ei")
         };
         let goal = match (self.average_utilization, &self.average_value, &self.value) {
             (Some(0), None, None) => return Err("averageUtilization must be above 0"),
@@ -111,7 +134,14 @@ impl MetricSpec {
         if activation.is_some_and(|threshold| threshold < 0.0) {
             return Err("activation must be 0 or more");
         }
-        Ok(Metric { index, input: &self.input, goal, band: adjust(band, &self.tolerance)?, activation, spec: self })
+        Ok(Metric {
+            index,
+            input: &self.input,
+            goal,
+            band: adjust(band, &self.tolerance)?,
+            activation,
+            spec: self,
+        })
     }
 }
 
@@ -126,16 +156,29 @@ fn adjust(band: Band, tolerance: &Option<Tolerance>) -> Result<Band, &'static st
         Some(..0.0) => Err("a tolerance must be 0 or more"),
         given => Ok(given.map_or(otherwise, exact::millionths)),
     };
-    Ok(Band { up: side(up, band.up)?, down: side(down, band.down)? })
+    Ok(Band {
+        up: side(up, band.up)?,
+        down: side(down, band.down)?,
+    })
 }
 
 impl fmt::Display for Metric<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let MetricSpec { input, average_utilization, average_value, value, .. } = self.spec;
+        let MetricSpec {
+            input,
+            average_utilization,
+            average_value,
+            value,
+            ..
+        } = self.spec;
         match (average_value, value) {
             (Some(average), _) => write!(f, "{input} at {average} a replica"),
             (_, Some(value)) => write!(f, "{input} at {value}"),
-            _ => write!(f, "{input} at {}% of requests", average_utilization.unwrap_or_default()),
+            _ => write!(
+                f,
+                "{input} at {}% of requests",
+                average_utilization.unwrap_or_default()
+            ),
         }
     }
 }

@@ -26,7 +26,11 @@ pub fn nanos(value: f64) -> Option<Nanos> {
 
 /// A value of an input. A negative one is a fault of the source, such as -1 for "unknown".
 pub fn reading(value: f64, input: &str) -> Result<Nanos> {
-    let fault = if value < 0.0 { "is negative" } else { "is too large to be a load" };
+    let fault = if value < 0.0 {
+        "is negative"
+    } else {
+        "is too large to be a load"
+    };
     nanos(value).ok_or_else(|| Failure::other(format!("input {input}: a value {fault}")))
 }
 
@@ -56,13 +60,23 @@ impl Ratio {
 
     /// Both ends of the band are in it.
     pub fn is_within(self, band: Band) -> bool {
-        let allowed = if self.side().is_gt() { band.up } else { band.down };
-        self.measured.abs_diff(self.wanted).saturating_mul(MILLION) <= self.wanted.saturating_mul(allowed)
+        let allowed = if self.side().is_gt() {
+            band.up
+        } else {
+            band.down
+        };
+        self.measured.abs_diff(self.wanted).saturating_mul(MILLION)
+            <= self.wanted.saturating_mul(allowed)
     }
 
     /// `count` times the ratio, rounded up. `wanted` is above 0.
     pub fn scale(self, count: u32) -> u32 {
-        u32::try_from(self.measured.saturating_mul(count.into()).div_ceil(self.wanted)).unwrap_or(u32::MAX)
+        u32::try_from(
+            self.measured
+                .saturating_mul(count.into())
+                .div_ceil(self.wanted),
+        )
+        .unwrap_or(u32::MAX)
     }
 
     /// The count that brings the ratio to 1, when it was measured over `measured` replicas. A rollout's surge can make

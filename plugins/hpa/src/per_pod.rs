@@ -31,7 +31,12 @@ struct Group {
 pub fn propose(metric: &Metric, reading: &PodSamples, warm_up: WarmUp) -> Result<Proposal> {
     let (input, now, current) = (metric.input, clock::now(), target::replicas());
     let resource = reading.resource_name.as_deref().unwrap_or_default();
-    let pods = || reading.pods.iter().filter(|sample| !sample.pod.is_leaving());
+    let pods = || {
+        reading
+            .pods
+            .iter()
+            .filter(|sample| !sample.pod.is_leaving())
+    };
     if current == 0 || pods().next().is_none() {
         return Ok(Proposal::NoPods);
     }
@@ -45,28 +50,51 @@ pub fn propose(metric: &Metric, reading: &PodSamples, warm_up: WarmUp) -> Result
             Some(_) if resource == "cpu" && warm_up.distrusts(sample, now) => (&mut unready, 0),
             Some(value) => (&mut measured, exact::reading(value, input)?),
         };
-        *group = group.and(Group { pods: 1, usage, requests });
+        *group = group.and(Group {
+            pods: 1,
+            usage,
+            requests,
+        });
     }
 
-    let is_new = |sample: &PodSample| sample.pod.started_at.is_none_or(|start| now < start + warm_up.period);
+    let is_new = |sample: &PodSample| {
+        sample
+            .pod
+            .started_at
+            .is_none_or(|start| now < start + warm_up.period)
+    };
     if measured.pods == 0 && !pods().all(is_new) {
-        return Err(Failure::other(format!("input {input}: no ready pod has a sample")));
+        return Err(Failure::other(format!(
+            "input {input}: no ready pod has a sample"
+        )));
     }
     let needs_requests = matches!(metric.goal, Goal::Utilization(_));
     if needs_requests && let Some(sample) = pods().find(|sample| sample.request.is_none()) {
-        let (pod, fix) = (&sample.pod.name, "set one on each container, or use averageValue");
-        return Err(Failure::other(format!("input {input}: pod {pod} has no {resource} request; {fix}")));
+        let (pod, fix) = (
+            &sample.pod.name,
+            "set one on each container, or use averageValue",
+        );
+        return Err(Failure::other(format!(
+            "input {input}: pod {pod} has no {resource} request; {fix}"
+        )));
     }
     if measured.pods == 0 {
         return Ok(Proposal::Starting);
     }
     if needs_requests {
         if measured.requests == 0 {
-            return Err(Failure::other(format!("input {input}: the pods request 0 {resource}; raise the request")));
+            return Err(Failure::other(format!(
+                "input {input}: the pods request 0 {resource}; raise the request"
+            )));
         }
-        log::debug(format_args!("{input} is at {}% of requests", measured.ratio(metric.goal).measured));
+        log::debug(format_args!(
+            "{input} is at {}% of requests",
+            measured.ratio(metric.goal).measured
+        ));
     }
-    Ok(Proposal::PerPod(count(metric, current, measured, missing, unready)))
+    Ok(Proposal::PerPod(count(
+        metric, current, measured, missing, unready,
+    )))
 }
 
 /// Pods that were not measured are assumed to pull against the change, and never turn it round.
@@ -75,12 +103,14 @@ fn count(metric: &Metric, current: u32, measured: Group, missing: Group, unready
     let assumed = match (ratio.side(), metric.goal) {
         (Ordering::Equal, _) => return current,
         (Ordering::Greater, _) => missing.and(unready),
-        (Ordering::Less, Goal::Utilization(percent)) => {
-            Group { usage: missing.requests.saturating_mul(percent.max(100).into()) / 100, ..missing }
-        }
-        (Ordering::Less, Goal::Average(target) | Goal::Value(target)) => {
-            Group { usage: target * Nanos::from(missing.pods), ..missing }
-        }
+        (Ordering::Less, Goal::Utilization(percent)) => Group {
+            usage: missing.requests.saturating_mul(percent.max(100).into()) / 100,
+            ..missing
+        },
+        (Ordering::Less, Goal::Average(target) | Goal::Value(target)) => Group {
+            usage: target * Nanos::from(missing.pods),
+            ..missing
+        },
     };
     if assumed.pods == 0 {
         return ratio.propose(metric.band, current, measured.pods);
@@ -106,13 +136,21 @@ impl Group {
     /// As in the HPA, utilization is a whole percentage and a mean is whole thousandths.
     fn ratio(self, goal: Goal) -> Ratio {
         match goal {
-            Goal::Utilization(percent) => {
-                Ratio { measured: self.usage.saturating_mul(100) / self.requests, wanted: percent.into() }
-            }
+            Goal::Utilization(percent) => Ratio {
+                measured: self.usage.saturating_mul(100) / self.requests,
+                wanted: percent.into(),
+            },
             Goal::Average(wanted) | Goal::Value(wanted) => {
                 // A target that the HPA could not express keeps its precision.
-                let step = if wanted.is_multiple_of(THOUSANDTH) { THOUSANDTH } else { 1 };
-                Ratio { measured: self.usage / Nanos::from(self.pods) / step * step, wanted }
+                let step = if wanted.is_multiple_of(THOUSANDTH) {
+                    THOUSANDTH
+                } else {
+                    1
+                };
+                Ratio {
+                    measured: self.usage / Nanos::from(self.pods) / step * step,
+                    wanted,
+                }
             }
         }
     }
@@ -121,8 +159,16 @@ impl Group {
 impl WarmUp {
     fn distrusts(self, sample: &PodSample, now: Instant) -> bool {
         let pod = &sample.pod;
-        let Some(start) = pod.started_at.filter(|_| pod.readiness != Readiness::Unreported) else { return true };
-        let (not_ready, changed) = (pod.readiness == Readiness::NotReady, pod.readiness_changed_at.unwrap_or(start));
+        let Some(start) = pod
+            .started_at
+            .filter(|_| pod.readiness != Readiness::Unreported)
+        else {
+            return true;
+        };
+        let (not_ready, changed) = (
+            pod.readiness == Readiness::NotReady,
+            pod.readiness_changed_at.unwrap_or(start),
+        );
         if now < start + self.period {
             not_ready || sample.at < changed + sample.window
         } else {

@@ -14,7 +14,10 @@ pub fn propose(metric: &Metric, shape: Shape, wanted: Nanos) -> Result<Proposal>
     let mut measured = exact::reading(value, input)?;
     if shape == Shape::Series {
         // A sum can hide a negative part, and gathers rounding errors.
-        measured = inputs::samples(input)?.iter().map(|part| exact::reading(part.value, input)).sum::<Result<_>>()?;
+        measured = inputs::samples(input)?
+            .iter()
+            .map(|part| exact::reading(part.value, input))
+            .sum::<Result<_>>()?;
     }
     if value <= metric.activation.unwrap_or(0.0) {
         return Ok(Proposal::Idle);
@@ -29,8 +32,15 @@ pub fn propose(metric: &Metric, shape: Shape, wanted: Nanos) -> Result<Proposal>
             ready => ratio.propose(metric.band, current, ready),
         },
         _ => {
-            let shared = Ratio { measured, wanted: wanted * Nanos::from(target::actual_replicas()) };
-            if shared.is_within(metric.band) { current } else { ratio.scale(1) }
+            let shared = Ratio {
+                measured,
+                wanted: wanted * Nanos::from(target::actual_replicas()),
+            };
+            if shared.is_within(metric.band) {
+                current
+            } else {
+                ratio.scale(1)
+            }
         }
     };
     Ok(Proposal::Total(count.max(1)))

@@ -6,14 +6,26 @@ use trimsail_sdk::{annotations::Annotation, prelude::*};
 const SWITCHES: [(&str, Switch); 10] = [
     ("trimsail.dev/paused-replicas", Switch::Replicas),
     ("autoscaling.keda.sh/paused-replicas", Switch::Replicas),
-    ("v1.custompodautoscaler.com/paused-replicas", Switch::Replicas),
+    (
+        "v1.custompodautoscaler.com/paused-replicas",
+        Switch::Replicas,
+    ),
     ("trimsail.dev/paused", Switch::Hold(Direction::Both)),
     ("autoscaling.keda.sh/paused", Switch::Hold(Direction::Both)),
     ("trimsail.dev/paused-until", Switch::Until),
-    ("trimsail.dev/paused-scale-in", Switch::Hold(Direction::Down)),
-    ("autoscaling.keda.sh/paused-scale-in", Switch::Hold(Direction::Down)),
+    (
+        "trimsail.dev/paused-scale-in",
+        Switch::Hold(Direction::Down),
+    ),
+    (
+        "autoscaling.keda.sh/paused-scale-in",
+        Switch::Hold(Direction::Down),
+    ),
     ("trimsail.dev/paused-scale-out", Switch::Hold(Direction::Up)),
-    ("autoscaling.keda.sh/paused-scale-out", Switch::Hold(Direction::Up)),
+    (
+        "autoscaling.keda.sh/paused-scale-out",
+        Switch::Hold(Direction::Up),
+    ),
 ];
 
 #[derive(Clone, Copy)]
@@ -32,7 +44,14 @@ impl Policy for Pause {
     fn evaluate(self) -> Result<Decision> {
         clock::wake_at(Instant::NEVER);
         let mut found: Vec<_> = annotations::all()
-            .filter_map(|annotation| Some((SWITCHES.iter().position(|(key, _)| *key == annotation.key)?, annotation)))
+            .filter_map(|annotation| {
+                Some((
+                    SWITCHES
+                        .iter()
+                        .position(|(key, _)| *key == annotation.key)?,
+                    annotation,
+                ))
+            })
             .collect();
         found.sort_by_key(|(rank, annotation)| (annotation.on, *rank));
 
@@ -45,20 +64,30 @@ impl Policy for Pause {
         }
         let first = |verdict| pauses.iter().find(|(given, _)| *given == verdict);
 
-        if let Some((pin, reason)) = pauses.iter().find(|(verdict, _)| matches!(verdict, Verdict::Pin(_))) {
+        if let Some((pin, reason)) = pauses
+            .iter()
+            .find(|(verdict, _)| matches!(verdict, Verdict::Pin(_)))
+        {
             let reason = fault.map_or_else(|| reason.clone(), |fault| format!("{reason}; {fault}"));
             return Ok(Decision::new(reason).with(*pin));
         }
         if let Some(fault) = fault {
             return Err(Failure::Config(fault));
         }
-        Ok(match [Direction::Both, Direction::Down, Direction::Up].map(Verdict::Hold).map(first) {
-            [None, Some((_, down)), Some((_, up))] => Decision::new(format!("{down}; {up}")).hold(Direction::Both),
-            [Some((hold, reason)), ..] | [_, Some((hold, reason)), _] | [.., Some((hold, reason))] => {
-                Decision::new(reason).with(*hold)
-            }
-            [None, None, None] => Decision::new("not paused"),
-        })
+        Ok(
+            match [Direction::Both, Direction::Down, Direction::Up]
+                .map(Verdict::Hold)
+                .map(first)
+            {
+                [None, Some((_, down)), Some((_, up))] => {
+                    Decision::new(format!("{down}; {up}")).hold(Direction::Both)
+                }
+                [Some((hold, reason)), ..]
+                | [_, Some((hold, reason)), _]
+                | [.., Some((hold, reason))] => Decision::new(reason).with(*hold),
+                [None, None, None] => Decision::new("not paused"),
+            },
+        )
     }
 }
 
@@ -68,25 +97,38 @@ impl Switch {
         let value = annotation.value.trim();
         let (verdict, what) = match self {
             Self::Replicas => {
-                let count = value.parse::<i32>().ok().and_then(|count| u32::try_from(count).ok());
+                let count = value
+                    .parse::<i32>()
+                    .ok()
+                    .and_then(|count| u32::try_from(count).ok());
                 let count = count.ok_or("a whole number of replicas, such as \"0\"")?;
                 (Verdict::Pin(count), format!("paused at {count}"))
             }
             // Go's booleans, as KEDA reads them.
             Self::Hold(direction) => match (value.to_ascii_lowercase().as_str(), direction) {
                 ("false" | "f" | "0", _) => return Ok(None),
-                ("true" | "t" | "1", Direction::Both) => (Verdict::Hold(direction), "paused".into()),
-                ("true" | "t" | "1", Direction::Down) => (Verdict::Hold(direction), "scale-in paused".into()),
-                ("true" | "t" | "1", Direction::Up) => (Verdict::Hold(direction), "scale-out paused".into()),
+                ("true" | "t" | "1", Direction::Both) => {
+                    (Verdict::Hold(direction), "paused".into())
+                }
+                ("true" | "t" | "1", Direction::Down) => {
+                    (Verdict::Hold(direction), "scale-in paused".into())
+                }
+                ("true" | "t" | "1", Direction::Up) => {
+                    (Verdict::Hold(direction), "scale-out paused".into())
+                }
                 _ => return Err("\"true\" or \"false\""),
             },
             Self::Until => {
-                let end = absolute_time(value).ok_or("a time with Z or an offset, such as 2027-11-26T08:00:00Z")?;
+                let end = absolute_time(value)
+                    .ok_or("a time with Z or an offset, such as 2027-11-26T08:00:00Z")?;
                 if end <= clock::now() {
                     return Ok(None);
                 }
                 clock::wake_at(end);
-                (Verdict::Hold(Direction::Both), format!("paused until {value}"))
+                (
+                    Verdict::Hold(Direction::Both),
+                    format!("paused until {value}"),
+                )
             }
         };
         Ok(Some((verdict, format!("{what} by {annotation}"))))

@@ -99,10 +99,13 @@ impl Effect {
         };
         match (self.replicas, self.min, self.max, hold) {
             (None, None, None, hold) => Ok(hold.map(Verdict::Hold)),
-            (count, None, None, None) => Ok(Some(Verdict::Bound { min: count, max: count })),
-            (None, Some(min), Some(max), None) if min > max => {
-                Err(format!("min {min} is above max {max}; lower the one or raise the other"))
-            }
+            (count, None, None, None) => Ok(Some(Verdict::Bound {
+                min: count,
+                max: count,
+            })),
+            (None, Some(min), Some(max), None) if min > max => Err(format!(
+                "min {min} is above max {max}; lower the one or raise the other"
+            )),
             (None, min, max, None) => Ok(Some(Verdict::Bound { min, max })),
             _ => Err("give only one of replicas, a min and max, or hold".into()),
         }

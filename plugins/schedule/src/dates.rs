@@ -8,7 +8,8 @@ use trimsail_sdk::calendar::LocalTime;
 
 const FIX: &str = "write dates as 2027-12-24";
 
-const MONTHS: &str = "january february march april may june july august september october november december";
+const MONTHS: &str =
+    "january february march april may june july august september october november december";
 
 /// A day in the Gregorian calendar.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -36,14 +37,22 @@ struct Token<'a> {
 impl Dates {
     /// The first listed day that is not before `today`.
     pub fn first_from(&self, today: Date) -> Option<Date> {
-        self.runs.iter().filter(|(_, last)| *last >= today).map(|(first, _)| today.max(*first)).min()
+        self.runs
+            .iter()
+            .filter(|(_, last)| *last >= today)
+            .map(|(first, _)| today.max(*first))
+            .min()
     }
 
     /// Adds an item of a config's `dates`.
     pub fn add_entry(&mut self, text: &str) -> Result<(), String> {
         let before = self.runs.len();
         self.add_line(text)?;
-        if self.runs.len() == before { Err(not_a_date(text)) } else { Ok(()) }
+        if self.runs.len() == before {
+            Err(not_a_date(text))
+        } else {
+            Ok(())
+        }
     }
 
     /// Adds every date in an input. It may be empty, but not all other text, which means the wrong document.
@@ -51,7 +60,11 @@ impl Dates {
         let before = self.runs.len();
         self.saw_text = false;
         self.add_text(text)?;
-        if self.saw_text && self.runs.len() == before { Err(format!("it lists no date; {FIX}")) } else { Ok(()) }
+        if self.saw_text && self.runs.len() == before {
+            Err(format!("it lists no date; {FIX}"))
+        } else {
+            Ok(())
+        }
     }
 
     fn add_text(&mut self, text: &str) -> Result<(), String> {
@@ -67,8 +80,13 @@ impl Dates {
         for (number, line) in (1..).zip(text.lines()) {
             // A lone carriage return ends a line too.
             for line in line.split('\r').map(without_comment) {
-                self.add_line(line)
-                    .map_err(|fault| if line == text { fault } else { format!("line {number}: {fault}") })?;
+                self.add_line(line).map_err(|fault| {
+                    if line == text {
+                        fault
+                    } else {
+                        format!("line {number}: {fault}")
+                    }
+                })?;
             }
         }
         Ok(())
@@ -81,7 +99,9 @@ impl Dates {
             Value::Array(items) => items.iter().try_for_each(|item| self.add_json(item)),
             // The timestamps in a Kubernetes object's metadata and status are no part of its content.
             Value::Object(fields) if fields.contains_key("metadata") => {
-                let mut content = ["data", "spec", "items"].into_iter().filter_map(|key| fields.get(key));
+                let mut content = ["data", "spec", "items"]
+                    .into_iter()
+                    .filter_map(|key| fields.get(key));
                 content.try_for_each(|value| self.add_json(value))
             }
             Value::Object(fields) => fields.iter().try_for_each(|(key, value)| {
@@ -105,7 +125,9 @@ impl Dates {
             if let Some((date, length)) = read_date(line, rest)? {
                 let joint = last_end.map(|end| line[end..first.start].trim());
                 match self.runs.last_mut() {
-                    Some((start, end)) if matches!(joint, Some(".." | "..." | "-" | "--" | "–" | "/" | "to")) => {
+                    Some((start, end))
+                        if matches!(joint, Some(".." | "..." | "-" | "--" | "–" | "/" | "to")) =>
+                    {
                         if date < *start {
                             return Err(format!(
                                 "the range {start}..{date} runs backwards; put the earlier date first"
@@ -120,7 +142,10 @@ impl Dates {
                 continue;
             }
             if let [second, ..] = tail {
-                let (text, joint) = (&line[first.start..second.end], &line[first.end..second.start]);
+                let (text, joint) = (
+                    &line[first.start..second.end],
+                    &line[first.end..second.start],
+                );
                 let in_a_time = line[..first.start].ends_with(':');
                 if first.is_number() && second.is_number() && is_separator(joint) && !in_a_time {
                     return Err(not_a_date(word_at(line, first.start)));
@@ -133,9 +158,13 @@ impl Dates {
             }
             // As in `2027-12-24..26`.
             if first.is_number()
-                && last_end.is_some_and(|end| matches!(&line[end..first.start], ".." | "-" | "–" | "/"))
+                && last_end
+                    .is_some_and(|end| matches!(&line[end..first.start], ".." | "-" | "–" | "/"))
             {
-                return Err(format!("{} ends in part of a date; {FIX}", quoted(word_at(line, first.start))));
+                return Err(format!(
+                    "{} ends in part of a date; {FIX}",
+                    quoted(word_at(line, first.start))
+                ));
             }
             rest = tail;
         }
@@ -150,9 +179,14 @@ impl Dates {
 /// The date that the tokens begin with, and how many of them it takes.
 fn read_date(line: &str, tokens: &[Token]) -> Result<Option<(Date, usize)>, String> {
     let (parts, length) = match *tokens {
-        [a, ..] if a.is_number() && a.text.len() == 8 => {
-            ((a.text[..4].parse().ok(), a.text[4..6].parse().ok(), a.text[6..].parse().ok()), 1)
-        }
+        [a, ..] if a.is_number() && a.text.len() == 8 => (
+            (
+                a.text[..4].parse().ok(),
+                a.text[4..6].parse().ok(),
+                a.text[6..].parse().ok(),
+            ),
+            1,
+        ),
         [a, b, c, ..] => {
             let (left, right) = (&line[a.end..b.start], &line[b.end..c.start]);
             let numeric = left == right && is_separator(left);
@@ -161,8 +195,15 @@ fn read_date(line: &str, tokens: &[Token]) -> Result<Option<(Date, usize)>, Stri
                 (Some(day), Some(month), year @ Some(_)) if numeric => match left {
                     // Nobody writes the month first with dots.
                     "." => (year, Some(month), Some(day)),
-                    _ if day.max(month) > 12 || day == month => (year, Some(day.min(month)), Some(day.max(month))),
-                    _ => return Err(format!("{} can be read two ways; {FIX}", quoted(&line[a.start..c.end]))),
+                    _ if day.max(month) > 12 || day == month => {
+                        (year, Some(day.min(month)), Some(day.max(month)))
+                    }
+                    _ => {
+                        return Err(format!(
+                            "{} can be read two ways; {FIX}",
+                            quoted(&line[a.start..c.end])
+                        ));
+                    }
                 },
                 (day @ Some(_), None, year) => (year, b.month_name(), day),
                 (None, day @ Some(_), year) => (year, a.month_name(), day),
@@ -172,23 +213,40 @@ fn read_date(line: &str, tokens: &[Token]) -> Result<Option<(Date, usize)>, Stri
         }
         _ => return Ok(None),
     };
-    let (Some(year), Some(month), Some(day)) = parts else { return Ok(None) };
-    let date = Date::new(year, month, day).ok_or_else(|| not_a_date(&line[tokens[0].start..tokens[length - 1].end]))?;
+    let (Some(year), Some(month), Some(day)) = parts else {
+        return Ok(None);
+    };
+    let date = Date::new(year, month, day)
+        .ok_or_else(|| not_a_date(&line[tokens[0].start..tokens[length - 1].end]))?;
     Ok(Some((date, length)))
 }
 
 fn tokens(line: &str) -> Vec<Token<'_>> {
-    let class = |byte: &u8| (byte.is_ascii_digit(), byte.is_ascii_alphabetic() || !byte.is_ascii());
+    let class = |byte: &u8| {
+        (
+            byte.is_ascii_digit(),
+            byte.is_ascii_alphabetic() || !byte.is_ascii(),
+        )
+    };
     let mut end = 0;
-    let runs = line.as_bytes().chunk_by(|a, b| class(a) == class(b)).map(|run| {
-        let start = end;
-        end += run.len();
-        Token { text: &line[start..end], start, end }
-    });
+    let runs = line
+        .as_bytes()
+        .chunk_by(|a, b| class(a) == class(b))
+        .map(|run| {
+            let start = end;
+            end += run.len();
+            Token {
+                text: &line[start..end],
+                start,
+                end,
+            }
+        });
     let mut tokens: Vec<Token> = Vec::new();
     for run in runs.filter(|run| run.text.starts_with(char::is_alphanumeric)) {
         match tokens.last_mut() {
-            Some(day) if day.end == run.start && matches!(run.text, "st" | "nd" | "rd" | "th") => day.end = run.end,
+            Some(day) if day.end == run.start && matches!(run.text, "st" | "nd" | "rd" | "th") => {
+                day.end = run.end
+            }
             _ => tokens.push(run),
         }
     }
@@ -211,8 +269,14 @@ impl Token<'_> {
 
     fn month_name(self) -> Option<u8> {
         let text = Some(self.text).filter(|text| (3..=9).contains(&text.len()))?;
-        let begins = |name: &str| name.get(..text.len()).is_some_and(|start| start.eq_ignore_ascii_case(text));
-        (1..).zip(MONTHS.split(' ')).find(|(_, name)| begins(name)).map(|(month, _)| month)
+        let begins = |name: &str| {
+            name.get(..text.len())
+                .is_some_and(|start| start.eq_ignore_ascii_case(text))
+        };
+        (1..)
+            .zip(MONTHS.split(' '))
+            .find(|(_, name)| begins(name))
+            .map(|(month, _)| month)
     }
 }
 
@@ -224,13 +288,19 @@ impl Date {
             1..=12 => 31,
             _ => return None,
         };
-        (1..=days).contains(&day).then_some(Self { year, month, day })
+        (1..=days)
+            .contains(&day)
+            .then_some(Self { year, month, day })
     }
 }
 
 impl From<LocalTime> for Date {
     fn from(local: LocalTime) -> Self {
-        Self { year: local.year.into(), month: local.month, day: local.day }
+        Self {
+            year: local.year.into(),
+            month: local.month,
+            day: local.day,
+        }
     }
 }
 
@@ -247,8 +317,16 @@ fn is_separator(text: &str) -> bool {
 /// `#` or `//` begins a comment at the start of a line or after a space.
 fn without_comment(line: &str) -> &str {
     let begins = |(at, _): &(usize, &str)| *at == 0 || line[..*at].ends_with([' ', '\t']);
-    let starts = [line.match_indices('#').find(begins), line.match_indices("//").find(begins)];
-    &line[..starts.into_iter().flatten().map(|(at, _)| at).min().unwrap_or(line.len())]
+    let starts = [
+        line.match_indices('#').find(begins),
+        line.match_indices("//").find(begins),
+    ];
+    &line[..starts
+        .into_iter()
+        .flatten()
+        .map(|(at, _)| at)
+        .min()
+        .unwrap_or(line.len())]
 }
 
 /// The word that includes the byte at `index`.

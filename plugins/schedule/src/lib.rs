@@ -20,9 +20,12 @@ impl Policy for Schedule {
         let (now, zone) = (clock::now(), self.time_zone.as_deref().unwrap_or_default());
         let today = calendar::to_local(now, zone).in_field("timeZone")?.into();
         // Every entry is checked before any input is read, so that an outage never hides a fault in the config.
-        let (mut in_force, mut edge) = latest_step(self.steps.as_deref().unwrap_or_default(), now, zone)?;
+        let (mut in_force, mut edge) =
+            latest_step(self.steps.as_deref().unwrap_or_default(), now, zone)?;
         let windows = self.windows.iter().flatten().enumerate();
-        let windows = windows.map(|(index, window)| window.check(index, now, zone)).collect::<Result<Vec<_>>>()?;
+        let windows = windows
+            .map(|(index, window)| window.check(index, now, zone))
+            .collect::<Result<Vec<_>>>()?;
 
         for window in windows {
             match window.locate(now, today, zone)? {
@@ -33,16 +36,30 @@ impl Policy for Schedule {
         }
         clock::wake_at(edge);
 
-        let InForce { mut verdict, mut reason } =
-            in_force.unwrap_or_else(|| InForce { verdict: None, reason: "no window is open".into() });
+        let InForce {
+            mut verdict,
+            mut reason,
+        } = in_force.unwrap_or_else(|| InForce {
+            verdict: None,
+            reason: "no window is open".into(),
+        });
         if let (Some((end, annotation)), Some(Verdict::Bound { min, max: Some(_) })) =
             (awake_until(now, zone)?, verdict)
         {
             clock::wake_at(end);
-            verdict = min.filter(|min| *min > 0).map(|min| Verdict::Bound { min: Some(min), max: None });
-            reason = format!("{reason}, but awake until {} by {annotation}", annotation.value.trim());
+            verdict = min.filter(|min| *min > 0).map(|min| Verdict::Bound {
+                min: Some(min),
+                max: None,
+            });
+            reason = format!(
+                "{reason}, but awake until {} by {annotation}",
+                annotation.value.trim()
+            );
         }
-        Ok(Decision { verdicts: verdict.into_iter().collect(), reason })
+        Ok(Decision {
+            verdicts: verdict.into_iter().collect(),
+            reason,
+        })
     }
 }
 
@@ -53,10 +70,19 @@ fn latest_step(steps: &[Step], now: Instant, zone: &str) -> Result<(Option<InFor
         let (field, recurrence) = match (&step.cron, &step.runat) {
             (Some(cron), None) => ("cron", Recurrence::cron(cron, zone)),
             (None, Some(runat)) => ("runat", Recurrence::runat(runat, zone)),
-            _ => return Err(Failure::config(format!("steps[{index}]: give either cron or runat"))),
+            _ => {
+                return Err(Failure::config(format!(
+                    "steps[{index}]: give either cron or runat"
+                )));
+            }
         };
-        let verdict = step.effect().verdict().in_field(format_args!("steps[{index}]"))?;
-        let at = recurrence.previous(now).in_field(format_args!("steps[{index}].{field}"))?;
+        let verdict = step
+            .effect()
+            .verdict()
+            .in_field(format_args!("steps[{index}]"))?;
+        let at = recurrence
+            .previous(now)
+            .in_field(format_args!("steps[{index}].{field}"))?;
         fired.push((at, step, recurrence, verdict));
     }
     // Of several with the same time, `max_by_key` gives the last.
@@ -64,9 +90,20 @@ fn latest_step(steps: &[Step], now: Instant, zone: &str) -> Result<(Option<InFor
         return Ok((None, Instant::NEVER));
     };
     let (_, step, recurrence, verdict) = fired.swap_remove(latest);
-    let edge = fired.iter().filter_map(|(_, _, other, _)| other.next(now).ok()).min();
-    let reason = format!("step {}", step.name.as_deref().unwrap_or(recurrence.expression().trim()));
-    Ok((Some(InForce { verdict, reason }), edge.unwrap_or(Instant::NEVER)))
+    let edge = fired
+        .iter()
+        .filter_map(|(_, _, other, _)| other.next(now).ok())
+        .min();
+    let reason = format!(
+        "step {}",
+        step.name
+            .as_deref()
+            .unwrap_or(recurrence.expression().trim())
+    );
+    Ok((
+        Some(InForce { verdict, reason }),
+        edge.unwrap_or(Instant::NEVER),
+    ))
 }
 
 /// The latest `awake-until` that is still to come.

@@ -27,7 +27,11 @@ pub fn all() -> impl Iterator<Item = Annotation> {
         (Object::Namespace, host::of_namespace()),
     ]
     .into_iter()
-    .flat_map(|(on, pairs)| pairs.into_iter().map(move |(key, value)| Annotation { on, key, value }))
+    .flat_map(|(on, pairs)| {
+        pairs
+            .into_iter()
+            .map(move |(key, value)| Annotation { on, key, value })
+    })
 }
 
 /// An annotation and where it was found. It displays as, for example, `example.com/tier on Deployment web`.

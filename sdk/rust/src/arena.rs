@@ -25,7 +25,10 @@ unsafe impl Sync for Arena {}
 
 impl Arena {
     const fn new() -> Self {
-        Self { block: UnsafeCell::new([0; BYTES]), used: AtomicUsize::new(0) }
+        Self {
+            block: UnsafeCell::new([0; BYTES]),
+            used: AtomicUsize::new(0),
+        }
     }
 
     fn start(&self) -> *mut u8 {
@@ -39,7 +42,11 @@ impl Arena {
     fn take(&self, layout: Layout) -> Option<*mut u8> {
         let start = self.start().addr();
         let aligned = |used: usize| used + ((start + used).wrapping_neg() & (layout.align() - 1));
-        let end = |used| aligned(used).checked_add(layout.size()).filter(|&end| end <= BYTES);
+        let end = |used| {
+            aligned(used)
+                .checked_add(layout.size())
+                .filter(|&end| end <= BYTES)
+        };
         let used = self.used.fetch_update(Relaxed, Relaxed, end).ok()?;
         Some(self.start().wrapping_add(aligned(used)))
     }
@@ -48,7 +55,8 @@ impl Arena {
 // SAFETY: `take` gives aligned parts of the block that do not overlap. `System` is handed back only its own pointers.
 unsafe impl GlobalAlloc for Arena {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        self.take(layout).unwrap_or_else(|| unsafe { System.alloc(layout) })
+        self.take(layout)
+            .unwrap_or_else(|| unsafe { System.alloc(layout) })
     }
 
     unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
@@ -77,8 +85,12 @@ mod tests {
     fn parts_are_aligned_and_apart_until_the_block_is_full() {
         let (arena, mut free_from) = (Arena::new(), 0);
         for (size, align) in [(1, 1), (24, 8), (3, 1), (100, 4096), (BYTES / 2, 16)] {
-            let part = arena.take(Layout::from_size_align(size, align).unwrap()).unwrap();
-            assert!(part.addr().is_multiple_of(align) && part.addr() >= free_from && arena.owns(part));
+            let part = arena
+                .take(Layout::from_size_align(size, align).unwrap())
+                .unwrap();
+            assert!(
+                part.addr().is_multiple_of(align) && part.addr() >= free_from && arena.owns(part)
+            );
             free_from = part.addr() + size;
         }
         assert_eq!(arena.take(Layout::new::<[u8; BYTES / 2]>()), None);
@@ -92,8 +104,18 @@ mod tests {
             let part = arena.alloc(small);
             part.cast::<u64>().write(7);
             let grown = arena.realloc(part, small, 2 * BYTES);
-            assert_eq!((arena.owns(part), arena.owns(grown), grown.cast::<u64>().read()), (true, false, 7));
-            arena.dealloc(grown, Layout::from_size_align(2 * BYTES, small.align()).unwrap());
+            assert_eq!(
+                (
+                    arena.owns(part),
+                    arena.owns(grown),
+                    grown.cast::<u64>().read()
+                ),
+                (true, false, 7)
+            );
+            arena.dealloc(
+                grown,
+                Layout::from_size_align(2 * BYTES, small.align()).unwrap(),
+            );
         }
     }
 }

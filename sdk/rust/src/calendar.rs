@@ -15,12 +15,20 @@ pub struct Recurrence(host::Recurrence);
 impl Recurrence {
     /// Crontab's five fields, or six with seconds first.
     pub fn cron(expression: impl Into<String>, zone: impl Into<String>) -> Self {
-        Self(host::Recurrence { expression: expression.into(), dialect: host::Dialect::Cron, zone: zone.into() })
+        Self(host::Recurrence {
+            expression: expression.into(),
+            dialect: host::Dialect::Cron,
+            zone: zone.into(),
+        })
     }
 
     /// ScheduledScaler's dialect: always seconds first, and the weekday optional.
     pub fn runat(expression: impl Into<String>, zone: impl Into<String>) -> Self {
-        Self(host::Recurrence { expression: expression.into(), dialect: host::Dialect::Runat, zone: zone.into() })
+        Self(host::Recurrence {
+            expression: expression.into(),
+            dialect: host::Dialect::Runat,
+            zone: zone.into(),
+        })
     }
 
     /// The expression as it was given.
@@ -30,12 +38,16 @@ impl Recurrence {
 
     /// The first firing strictly after `after`.
     pub fn next(&self, after: Instant) -> Result<Instant, Invalid> {
-        host::next_firing(&self.0, after.as_millis()).map(Instant::from_millis).map_err(Invalid)
+        host::next_firing(&self.0, after.as_millis())
+            .map(Instant::from_millis)
+            .map_err(Invalid)
     }
 
     /// The last firing at or before `at`.
     pub fn previous(&self, at: Instant) -> Result<Instant, Invalid> {
-        host::previous_firing(&self.0, at.as_millis()).map(Instant::from_millis).map_err(Invalid)
+        host::previous_firing(&self.0, at.as_millis())
+            .map(Instant::from_millis)
+            .map_err(Invalid)
     }
 }
 
@@ -46,7 +58,9 @@ pub fn to_local(at: Instant, zone: &str) -> Result<LocalTime, Invalid> {
 
 /// Reads `2027-11-26`, `2027-11-26T08:00` or a whole RFC 3339 time. `zone` applies where the text has no offset.
 pub fn parse_time(text: &str, zone: &str) -> Result<Instant, Invalid> {
-    host::parse_time(text, zone).map(Instant::from_millis).map_err(Invalid)
+    host::parse_time(text, zone)
+        .map(Instant::from_millis)
+        .map_err(Invalid)
 }
 
 /// Writes an instant in RFC 3339, with the zone's offset.

@@ -27,7 +27,11 @@ impl Instant {
 
     /// The time that has passed since `earlier`, or none if that is later.
     pub fn since(self, earlier: Self) -> Duration {
-        Duration::from_millis(if self > earlier { self.0.abs_diff(earlier.0) } else { 0 })
+        Duration::from_millis(if self > earlier {
+            self.0.abs_diff(earlier.0)
+        } else {
+            0
+        })
     }
 }
 

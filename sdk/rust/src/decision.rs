@@ -48,7 +48,10 @@ pub enum Direction {
 impl Decision {
     /// No opinion yet. The reason goes into status, so leave out readings and the time: each new text costs a write.
     pub fn new(reason: impl Into<String>) -> Self {
-        Self { verdicts: Vec::new(), reason: reason.into() }
+        Self {
+            verdicts: Vec::new(),
+            reason: reason.into(),
+        }
     }
 
     /// Adds [`Verdict::Want`].
@@ -58,7 +61,10 @@ impl Decision {
 
     /// Adds [`Verdict::Bound`]. Each end is a count or `None`, as in `bound(6, None)`.
     pub fn bound(self, min: impl Into<Option<u32>>, max: impl Into<Option<u32>>) -> Self {
-        self.with(Verdict::Bound { min: min.into(), max: max.into() })
+        self.with(Verdict::Bound {
+            min: min.into(),
+            max: max.into(),
+        })
     }
 
     /// Adds [`Verdict::Pin`].
@@ -85,7 +91,9 @@ impl Decision {
 pub fn round_up(need: f64) -> Result<u32> {
     const ROUNDING_ERROR: f64 = 1e-13;
     if !need.is_finite() {
-        return Err(Failure::other(format!("the count needed comes out as {need}; look for a division by zero")));
+        return Err(Failure::other(format!(
+            "the count needed comes out as {need}; look for a division by zero"
+        )));
     }
     if need < 0.0 {
         return Err(Failure::other("the count needed comes out below 0"));

@@ -76,7 +76,13 @@ mod tests {
 
     #[test]
     fn an_unknown_input_is_a_fault_of_the_config_and_an_outage_is_not() {
-        assert_eq!(Failure::from(InputError::Unknown("no q".into())), Failure::config("no q"));
-        assert_eq!(Failure::from(InputError::Failed("q is down".into())), Failure::other("q is down"));
+        assert_eq!(
+            Failure::from(InputError::Unknown("no q".into())),
+            Failure::config("no q")
+        );
+        assert_eq!(
+            Failure::from(InputError::Failed("q is down".into())),
+            Failure::other("q is down")
+        );
     }
 }

@@ -6,7 +6,13 @@ use serde::de::DeserializeOwned;
 use self::bindings::exports::trimsail::policy::{about, policy};
 use crate::{Decision, Direction, Failure, Policy, Result, Verdict, log};
 
-#[allow(unsafe_code, missing_docs, clippy::all, clippy::allow_attributes_without_reason, reason = "generated code")]
+#[allow(
+    unsafe_code,
+    missing_docs,
+    clippy::all,
+    clippy::allow_attributes_without_reason,
+    reason = "generated code"
+)]
 pub mod bindings {
     wit_bindgen::generate!({
         world: "trimsail:policy/described-plugin",
@@ -22,9 +28,10 @@ pub(crate) use bindings::trimsail::host;
 pub fn evaluate<P: Policy>(config: &str) -> Result<policy::Decision, policy::Failure> {
     report_panics();
     match read_config(config).and_then(P::evaluate) {
-        Ok(Decision { verdicts, reason }) => {
-            Ok(policy::Decision { verdicts: verdicts.into_iter().map(lower).collect(), reason })
-        }
+        Ok(Decision { verdicts, reason }) => Ok(policy::Decision {
+            verdicts: verdicts.into_iter().map(lower).collect(),
+            reason,
+        }),
         Err(Failure::Config(message)) => Err(policy::Failure::Config(message)),
         Err(Failure::Other(message)) => Err(policy::Failure::Other(message)),
     }
@@ -32,7 +39,8 @@ pub fn evaluate<P: Policy>(config: &str) -> Result<policy::Decision, policy::Fai
 
 pub fn describe<P: Policy>(name: &str, version: &str, summary: &str) -> about::Description {
     report_panics();
-    let settings = SchemaSettings::draft2020_12().with(|settings| settings.inline_subschemas = true);
+    let settings =
+        SchemaSettings::draft2020_12().with(|settings| settings.inline_subschemas = true);
     let schema = settings.into_generator().into_root_schema_for::<P>();
     about::Description {
         name: name.into(),
@@ -54,15 +62,25 @@ fn report_panics() {
 }
 
 fn read_config<T: DeserializeOwned>(json: &str) -> Result<T> {
-    let json = if matches!(json.trim(), "" | "null") { "{}" } else { json };
-    serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(json)).map_err(|error| {
-        // The line and column are those of JSON that the config's author never saw.
-        let (cause, place) = (error.inner(), error.path());
-        let message = cause.to_string();
-        let position = format!(" at line {} column {}", cause.line(), cause.column());
-        let message = message.strip_suffix(&position).unwrap_or(&message);
-        Failure::Config(if place.iter().len() == 0 { message.into() } else { format!("{place}: {message}") })
-    })
+    let json = if matches!(json.trim(), "" | "null") {
+        "{}"
+    } else {
+        json
+    };
+    serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(json)).map_err(
+        |error| {
+            // The line and column are those of JSON that the config's author never saw.
+            let (cause, place) = (error.inner(), error.path());
+            let message = cause.to_string();
+            let position = format!(" at line {} column {}", cause.line(), cause.column());
+            let message = message.strip_suffix(&position).unwrap_or(&message);
+            Failure::Config(if place.iter().len() == 0 {
+                message.into()
+            } else {
+                format!("{place}: {message}")
+            })
+        },
+    )
 }
 
 fn lower(verdict: Verdict) -> policy::Verdict {
@@ -101,6 +119,9 @@ mod tests {
             refusal(r#"{"sizes": [1, -2]}"#),
             Failure::config("sizes[1]: invalid value: integer `-2`, expected u8")
         );
-        assert_eq!(refusal(r#"{"size": []}"#), Failure::config("size: unknown field `size`, expected `sizes`"));
+        assert_eq!(
+            refusal(r#"{"size": []}"#),
+            Failure::config("size: unknown field `size`, expected `sizes`")
+        );
     }
 }

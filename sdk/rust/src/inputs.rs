@@ -101,20 +101,36 @@ pub fn samples(name: &str) -> Result<Vec<Sample>, InputError> {
         value,
         at: Instant::from_millis(at),
     };
-    Ok(host::samples(name).map_err(lift_error)?.into_iter().map(lift).collect())
+    Ok(host::samples(name)
+        .map_err(lift_error)?
+        .into_iter()
+        .map(lift)
+        .collect())
 }
 
 /// A per-pod reading, joined with the target's pods.
 pub fn pods(name: &str) -> Result<PodSamples, InputError> {
-    let host::PodSamples { resource_name, pods } = host::pods(name).map_err(lift_error)?;
-    let lift = |host::PodSample { pod, value, request, at, window_ms }| PodSample {
+    let host::PodSamples {
+        resource_name,
+        pods,
+    } = host::pods(name).map_err(lift_error)?;
+    let lift = |host::PodSample {
+                    pod,
+                    value,
+                    request,
+                    at,
+                    window_ms,
+                }| PodSample {
         pod: lift_pod(pod),
         value,
         request,
         at: Instant::from_millis(at),
         window: Duration::from_millis(window_ms.into()),
     };
-    Ok(PodSamples { resource_name, pods: pods.into_iter().map(lift).collect() })
+    Ok(PodSamples {
+        resource_name,
+        pods: pods.into_iter().map(lift).collect(),
+    })
 }
 
 /// A document: the body of a reply, a watched object as JSON, or the part of one that `pointer` names.
@@ -124,18 +140,29 @@ pub fn text(name: &str) -> Result<String, InputError> {
 
 /// A JSON document, read into a type that has the fields you need.
 pub fn json<T: DeserializeOwned>(name: &str) -> Result<T, InputError> {
-    serde_json::from_str(&text(name)?).map_err(|error| InputError::Mismatch(format!("input {name}: {error}")))
+    serde_json::from_str(&text(name)?)
+        .map_err(|error| InputError::Mismatch(format!("input {name}: {error}")))
 }
 
 /// The body of each pod's reply to an `http` input.
 pub fn pod_texts(name: &str) -> Result<Vec<PodText>, InputError> {
-    let lift = |host::PodText { pod, text }| PodText { pod: lift_pod(pod), text };
-    Ok(host::pod_texts(name).map_err(lift_error)?.into_iter().map(lift).collect())
+    let lift = |host::PodText { pod, text }| PodText {
+        pod: lift_pod(pod),
+        text,
+    };
+    Ok(host::pod_texts(name)
+        .map_err(lift_error)?
+        .into_iter()
+        .map(lift)
+        .collect())
 }
 
 /// The labels of one pod of a per-pod reading.
 pub fn pod_labels(name: &str, pod: &str) -> Result<BTreeMap<String, String>, InputError> {
-    Ok(host::pod_labels(name, pod).map_err(lift_error)?.into_iter().collect())
+    Ok(host::pod_labels(name, pod)
+        .map_err(lift_error)?
+        .into_iter()
+        .collect())
 }
 
 impl Pod {
@@ -147,7 +174,10 @@ impl Pod {
 
 impl fmt::Display for InputError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (Self::Unknown(message) | Self::Pending(message) | Self::Failed(message) | Self::Mismatch(message)) = self;
+        let (Self::Unknown(message)
+        | Self::Pending(message)
+        | Self::Failed(message)
+        | Self::Mismatch(message)) = self;
         f.write_str(message)
     }
 }
@@ -163,7 +193,24 @@ fn lift_error(error: host::InputError) -> InputError {
     }
 }
 
-fn lift_pod(host::Pod { name, phase, deleting, started_at, readiness, readiness_changed_at }: host::Pod) -> Pod {
-    let [started_at, readiness_changed_at] = [started_at, readiness_changed_at].map(|at| at.map(Instant::from_millis));
-    Pod { name, phase, deleting, started_at, readiness, readiness_changed_at }
+fn lift_pod(
+    host::Pod {
+        name,
+        phase,
+        deleting,
+        started_at,
+        readiness,
+        readiness_changed_at,
+    }: host::Pod,
+) -> Pod {
+    let [started_at, readiness_changed_at] =
+        [started_at, readiness_changed_at].map(|at| at.map(Instant::from_millis));
+    Pod {
+        name,
+        phase,
+        deleting,
+        started_at,
+        readiness,
+        readiness_changed_at,
+    }
 }

@@ -52,8 +52,8 @@ pub mod prelude {
     pub use serde::{Deserialize, Serialize};
 
     pub use crate::{
-        Decision, Direction, Duration, Failure, InField, Instant, Policy, Quantity, Result, Verdict, annotations,
-        calendar, clock, export, inputs, log, round_up, state, target, units,
+        Decision, Direction, Duration, Failure, InField, Instant, Policy, Quantity, Result,
+        Verdict, annotations, calendar, clock, export, inputs, log, round_up, state, target, units,
     };
 }
 
@@ -79,19 +79,26 @@ macro_rules! export {
             struct __Plugin;
 
             impl __wit::policy::Guest for __Plugin {
-                fn evaluate(config: String) -> ::core::result::Result<__wit::policy::Decision, __wit::policy::Failure> {
+                fn evaluate(
+                    config: String,
+                ) -> ::core::result::Result<__wit::policy::Decision, __wit::policy::Failure>
+                {
                     $crate::glue::evaluate::<$policy>(&config)
                 }
             }
 
             impl __wit::about::Guest for __Plugin {
                 fn describe() -> __wit::about::Description {
-                    $crate::glue::describe::<$policy>($name, env!("CARGO_PKG_VERSION"), env!("CARGO_PKG_DESCRIPTION"))
+                    $crate::glue::describe::<$policy>(
+                        $name,
+                env!("CARGO_PKG_VERSION"),
+                        env!("CARGO_PKG_DESCRIPTION"),
+                    )
                 }
             }
 
             #[cfg(target_arch = "wasm32")]
-    $crate::glue::bindings::export_bindings!(__Plugin with_types_in $crate::glue::bindings);
+            $crate::glue::bindings::export_bindings!(__Plugin with_types_in $crate::glue::bindings);
 
             // A native linker refuses the names of a component's exports, so there the policy is only kept in use.
             #[cfg(not(target_arch = "wasm32"))]

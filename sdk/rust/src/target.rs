@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::de::DeserializeOwned;
 
-pub use crate::glue::host::target::{Reference, actual_replicas, identity, json, ready_replicas, replicas};
+pub use crate::glue::host::target::{
+    Reference, actual_replicas, identity, json, ready_replicas, replicas,
+};
 use crate::{Failure, Result, glue::host::target as host};
 
 /// Its labels.
@@ -14,5 +16,6 @@ pub fn labels() -> BTreeMap<String, String> {
 
 /// The whole object, read into a type that has the fields you need.
 pub fn object<T: DeserializeOwned>() -> Result<T> {
-    serde_json::from_str(&json()).map_err(|error| Failure::other(format!("the target cannot be read: {error}")))
+    serde_json::from_str(&json())
+        .map_err(|error| Failure::other(format!("the target cannot be read: {error}")))
 }

@@ -55,9 +55,10 @@ impl Serialize for Quantity {
 impl<'de> Deserialize<'de> for Quantity {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         match serde_json::Value::deserialize(deserializer)? {
-            serde_json::Value::String(text) => {
-                Ok(Self { value: parse_quantity(text.trim()).map_err(de::Error::custom)?, text: Some(text) })
-            }
+            serde_json::Value::String(text) => Ok(Self {
+                value: parse_quantity(text.trim()).map_err(de::Error::custom)?,
+                text: Some(text),
+            }),
             other => other
                 .as_f64()
                 .map(Self::from)
@@ -112,8 +113,16 @@ impl From<Duration> for std::time::Duration {
 impl fmt::Display for Duration {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let units = [(3_600_000, "h"), (60_000, "m"), (1000, "s")];
-        let (size, unit) = units.into_iter().find(|(size, _)| self.0.is_multiple_of(*size)).unwrap_or((1, "ms"));
-        write!(f, "{}{}", self.0 / size, if self.0 == 0 { "s" } else { unit })
+        let (size, unit) = units
+            .into_iter()
+            .find(|(size, _)| self.0.is_multiple_of(*size))
+            .unwrap_or((1, "ms"));
+        write!(
+            f,
+            "{}{}",
+            self.0 / size,
+            if self.0 == 0 { "s" } else { unit }
+        )
     }
 }
 
@@ -145,7 +154,8 @@ mod tests {
 
     #[test]
     fn a_duration_is_shown_in_its_largest_whole_unit() {
-        let shown = [0, 1500, 90_000, 120_000, 7_200_000].map(|millis| Duration(millis).to_string());
+        let shown =
+            [0, 1500, 90_000, 120_000, 7_200_000].map(|millis| Duration(millis).to_string());
         assert_eq!(shown, ["0s", "1500ms", "90s", "2m", "2h"]);
     }
 }

@@ -19,7 +19,9 @@ pub fn measure(bench: &Bench) -> Vec<Figure> {
     let path = fleet.path("scalers");
     let busy = fleet.names.iter().enumerate().map(|(index, name)| {
         let (up, down) = (index % 60, (index + 30) % 60);
-        let spec = on_schedule(&format!("steps: [{{cron: '{up} * * * * *', min: 3}}, {{cron: '{down} * * * * *'}}]"));
+        let spec = on_schedule(&format!(
+            "steps: [{{cron: '{up} * * * * *', min: 3}}, {{cron: '{down} * * * * *'}}]"
+        ));
         (format!("{path}/{name}"), json!({"spec": spec}))
     });
     fleet.call_all(http::Method::PATCH, busy);
@@ -31,7 +33,18 @@ pub fn measure(bench: &Bench) -> Vec<Figure> {
         since(asked, written)
     };
     let samples: Vec<Duration> = (0..bench.runs * 100).map(sample).collect();
-    let work = format!("Annotation to write, p99, while the fleet makes {} changes a minute", bench.fleet * 2);
-    let detail = format!("median {:.1?} of {}", percentile(samples.clone(), 50), samples.len());
-    vec![Figure::time(work, percentile(samples, 99)).at_most(0.05).detail(detail)]
+    let work = format!(
+        "Annotation to write, p99, while the fleet makes {} changes a minute",
+        bench.fleet * 2
+    );
+    let detail = format!(
+        "median {:.1?} of {}",
+        percentile(samples.clone(), 50),
+        samples.len()
+    );
+    vec![
+        Figure::time(work, percentile(samples, 99))
+            .at_most(0.05)
+            .detail(detail),
+    ]
 }

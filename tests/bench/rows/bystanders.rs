@@ -27,9 +27,17 @@ pub fn measure(bench: &Bench) -> Vec<Figure> {
     let count = bench.fleet * 10;
     let others = fleet.plane().namespace_named("others");
     let names: Vec<String> = (0..count).map(|index| format!("other-{index}")).collect();
-    others.create_all(names.iter().flat_map(|name| [deployment(name, 1), pod(name, name)]));
+    others.create_all(
+        names
+            .iter()
+            .flat_map(|name| [deployment(name, 1), pod(name, name)]),
+    );
     let crowded = resident();
 
     let work = format!("More memory with {count} unrelated Deployments and as many pods");
-    vec![Figure::new(work, crowded - alone, "MiB").at_most(30.0).detail(format!("from {alone:.1} MiB"))]
+    vec![
+        Figure::new(work, crowded - alone, "MiB")
+            .at_most(30.0)
+            .detail(format!("from {alone:.1} MiB")),
+    ]
 }

@@ -24,8 +24,15 @@ pub fn measure(bench: &Bench) -> Vec<Figure> {
         step.time
     });
     vec![
-        Figure::over_floor(format!("{} Scalers at one schedule edge: the last write", bench.fleet), time, floor)
-            .at_most(1.25),
+        Figure::over_floor(
+            format!(
+                "{} Scalers at one schedule edge: the last write",
+                bench.fleet
+            ),
+            time,
+            floor,
+        )
+        .at_most(1.25),
         Figure::new("Writes before the edge", early as f64, "").at_most(0.0),
     ]
 }
@@ -42,7 +49,11 @@ impl Step {
         loop {
             let count = fleet.replicas(&format!("deployment/{}", fleet.names[0]));
             let edge = seconds_from_now(notice.as_secs() as i64 + 2);
-            let spec = on_schedule(&switch_at(edge, &format!("min: {count}"), &format!("min: {}", count + 1)));
+            let spec = on_schedule(&switch_at(
+                edge,
+                &format!("min: {count}"),
+                &format!("min: {}", count + 1),
+            ));
             let mut watcher = fleet.watch("deployments");
             fleet.patch_all("scalers", &json!({"spec": spec}));
             fleet.settle();
@@ -51,7 +62,10 @@ impl Step {
             let times = watcher.times(fleet.names.len(), has_replicas(count + 1));
             fleet.settle();
             if was_idle {
-                return Self { time: since(edge, last(&times)), early: times.partition_point(|&at| at < edge) };
+                return Self {
+                    time: since(edge, last(&times)),
+                    early: times.partition_point(|&at| at < edge),
+                };
             }
             notice = notice * 2 + Duration::from_secs(1);
         }

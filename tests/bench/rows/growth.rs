@@ -23,11 +23,18 @@ pub fn measure(bench: &Bench) -> Vec<Figure> {
     let work = |what| format!("{what}, {size} Scalers against {}", bench.fleet);
     let growth = |what, of: fn(&Costs) -> Duration| {
         let (from, to) = (of(&small), of(&large));
-        Figure::new(work(what), to.div_duration_f64(from), "×").detail(format!("{from:.2?} to {to:.2?}"))
+        Figure::new(work(what), to.div_duration_f64(from), "×")
+            .detail(format!("{from:.2?} to {to:.2?}"))
     };
     vec![
-        Figure::new(format!("Resident memory, {size} Scalers"), large.resident_mib, "MiB").at_most(200.0),
-        Figure::new(work("Memory"), large.resident_mib / small.resident_mib, "×").at_most(FACTOR as f64),
+        Figure::new(
+            format!("Resident memory, {size} Scalers"),
+            large.resident_mib,
+            "MiB",
+        )
+        .at_most(200.0),
+        Figure::new(work("Memory"), large.resident_mib / small.resident_mib, "×")
+            .at_most(FACTOR as f64),
         growth("The floor", |costs| costs.floor),
         growth("Start to Ready", |costs| costs.ready).at_most(FACTOR as f64),
         growth("One schedule edge", |costs| costs.edge).at_most(FACTOR as f64),
@@ -43,5 +50,11 @@ fn costs(bench: &Bench, size: usize) -> Costs {
     let (host, ready) = fleet.start(&fleet.host());
     let resident_mib = host.usage().resident_mib;
     let edge = Step::take(&fleet, ready + floor * 2).time;
-    Costs { floor, ready, resident_mib, edge, cpu: host.usage().cpu }
+    Costs {
+        floor,
+        ready,
+        resident_mib,
+        edge,
+        cpu: host.usage().cpu,
+    }
 }

@@ -15,7 +15,9 @@ pub fn measure(bench: &Bench) -> Vec<Figure> {
     let fleet = Fleet::new(bench, bench.fleet);
     let spec = office_hours();
     fleet.add_scalers(|_| spec.clone());
-    let hosts = fleet.host().arg(format!("--lease-duration={}s", LEASE.as_secs()));
+    let hosts = fleet
+        .host()
+        .arg(format!("--lease-duration={}s", LEASE.as_secs()));
     let (mut leader, _) = fleet.start(&hosts);
     fleet.add_probe();
 
@@ -30,9 +32,16 @@ pub fn measure(bench: &Bench) -> Vec<Figure> {
         })
     };
     vec![
-        Figure::time("SIGTERM to the standby's first write", hand_over(|host| _ = host.terminate())).at_most(2.0),
-        Figure::time("kill -9 to the standby's first write", hand_over(|host| host.kill()))
-            .at_most(LEASE.as_secs_f64() + 2.0)
-            .detail(format!("a Lease of {LEASE:?}")),
+        Figure::time(
+            "SIGTERM to the standby's first write",
+            hand_over(|host| _ = host.terminate()),
+        )
+        .at_most(2.0),
+        Figure::time(
+            "kill -9 to the standby's first write",
+            hand_over(|host| host.kill()),
+        )
+        .at_most(LEASE.as_secs_f64() + 2.0)
+        .detail(format!("a Lease of {LEASE:?}")),
     ]
 }

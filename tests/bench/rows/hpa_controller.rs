@@ -29,8 +29,12 @@ pub fn measure(bench: &Bench) -> Vec<Figure> {
         "--kube-api-qps=10000".into(),
         "--kube-api-burst=10000".into(),
     ];
-    let controller = fleet.plane().run_controllers(&["horizontalpodautoscaling"], &flags);
-    watcher.times(bench.fleet, |hpa| condition(hpa, "ScalingActive")["status"] == "True");
+    let controller = fleet
+        .plane()
+        .run_controllers(&["horizontalpodautoscaling"], &flags);
+    watcher.times(bench.fleet, |hpa| {
+        condition(hpa, "ScalingActive")["status"] == "True"
+    });
     drop(watcher);
 
     let period = Duration::from_secs(PERIOD_SECONDS.into());
@@ -38,6 +42,12 @@ pub fn measure(bench: &Bench) -> Vec<Figure> {
     // Each HPA has a timer of its own, so a rise is met anywhere in the cycle.
     let time = rise(bench, &fleet, &load, || sleep(period / 3));
 
-    let work = format!("HPA controller, {} HPAs on one external metric: first poll to the last write", bench.fleet);
-    [Figure::over_floor(work, time, floor)].into_iter().chain(steady).collect()
+    let work = format!(
+        "HPA controller, {} HPAs on one external metric: first poll to the last write",
+        bench.fleet
+    );
+    [Figure::over_floor(work, time, floor)]
+        .into_iter()
+        .chain(steady)
+        .collect()
 }

@@ -24,11 +24,25 @@ pub fn measure(bench: &Bench) -> Vec<Figure> {
     let requests = proxy.count(|request| !request.is_lease() && !request.is_watch());
     let renewed = proxy.count(|request| !request.is_lease() && request.is_watch());
     vec![
-        Figure::new(format!("Idle API requests in {span:?}, the Lease aside"), requests as f64, "")
-            .at_most(0.0)
-            .detail(format!("and {renewed} watches renewed")),
-        Figure::new(format!("Idle CPU, {} Scalers on schedules", bench.fleet), idle.millicores, "mCPU").at_most(8.0),
-        Figure::new(format!("Resident memory, {} Scalers", bench.fleet), idle.resident_mib, "MiB").at_most(60.0),
+        Figure::new(
+            format!("Idle API requests in {span:?}, the Lease aside"),
+            requests as f64,
+            "",
+        )
+        .at_most(0.0)
+        .detail(format!("and {renewed} watches renewed")),
+        Figure::new(
+            format!("Idle CPU, {} Scalers on schedules", bench.fleet),
+            idle.millicores,
+            "mCPU",
+        )
+        .at_most(8.0),
+        Figure::new(
+            format!("Resident memory, {} Scalers", bench.fleet),
+            idle.resident_mib,
+            "MiB",
+        )
+        .at_most(60.0),
     ]
 }
 
@@ -42,6 +56,9 @@ impl Idle {
         let before = process.usage();
         sleep(span);
         let after = process.usage();
-        Self { millicores: (after.cpu - before.cpu).div_duration_f64(span) * 1000.0, resident_mib: after.resident_mib }
+        Self {
+            millicores: (after.cpu - before.cpu).div_duration_f64(span) * 1000.0,
+            resident_mib: after.resident_mib,
+        }
     }
 }

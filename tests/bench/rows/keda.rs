@@ -34,8 +34,12 @@ pub fn measure(bench: &Bench) -> Vec<Figure> {
     let (mut watcher, start) = (fleet.watch("scaledobjects"), Timestamp::now());
     let certificates = Scratch::new();
     let keda = start_operator(operator, fleet.plane(), &certificates);
-    let ready =
-        since(start, last(&watcher.times(bench.fleet, |object| condition(object, "Ready")["status"] == "True")));
+    let ready = since(
+        start,
+        last(&watcher.times(bench.fleet, |object| {
+            condition(object, "Ready")["status"] == "True"
+        })),
+    );
     fleet.settle();
     let idle = Idle::observe(&keda, Duration::from_secs(POLL_SECONDS * 3));
 
@@ -43,12 +47,25 @@ pub fn measure(bench: &Bench) -> Vec<Figure> {
     let minute = (Timestamp::now() + ready + floor * 2).as_second() / 60 + 1;
     let edge = Timestamp::from_second(minute * 60).expect("it is soon");
     let mut watcher = fleet.watch("deployments");
-    fleet.patch_all("scaledobjects", &json!({"spec": {"triggers": trigger(edge)}}));
+    fleet.patch_all(
+        "scaledobjects",
+        &json!({"spec": {"triggers": trigger(edge)}}),
+    );
     sleep(since(Timestamp::now(), edge));
-    let woken = since(edge, last(&watcher.times(bench.fleet, |workload| workload["spec"]["replicas"] != 0)));
+    let woken = since(
+        edge,
+        last(&watcher.times(bench.fleet, |workload| workload["spec"]["replicas"] != 0)),
+    );
 
     vec![
-        Figure::over_floor(format!("KEDA, {} ScaledObjects at one edge: the last write", bench.fleet), woken, floor),
+        Figure::over_floor(
+            format!(
+                "KEDA, {} ScaledObjects at one edge: the last write",
+                bench.fleet
+            ),
+            woken,
+            floor,
+        ),
         Figure::over_floor("KEDA: start to Ready", ready, floor),
         Figure::new("KEDA: idle CPU", idle.millicores, "mCPU"),
         Figure::new("KEDA: resident memory", idle.resident_mib, "MiB"),
@@ -68,7 +85,10 @@ fn start_operator(binary: &Path, plane: &ControlPlane, folder: &Scratch) -> Proc
     folder.write("tls.crt", &certificate.pem);
     folder.write("tls.key", &certificate.key_pem);
     let mut operator = command(binary);
-    operator.env("KUBECONFIG", plane.kubeconfig()).arg("--cert-dir").arg(folder.path());
+    operator
+        .env("KUBECONFIG", plane.kubeconfig())
+        .arg("--cert-dir")
+        .arg(folder.path());
     operator.envs([
         ("WATCH_NAMESPACE", ""),
         ("POD_NAMESPACE", "default"),
@@ -77,7 +97,10 @@ fn start_operator(binary: &Path, plane: &ControlPlane, folder: &Scratch) -> Proc
     ]);
     operator.args(["--kube-api-qps=10000", "--kube-api-burst=10000"]);
     for listener in ["metrics", "health-probe", "metrics-service"] {
-        operator.arg(format!("--{listener}-bind-address=127.0.0.1:{}", free_port()));
+        operator.arg(format!(
+            "--{listener}-bind-address=127.0.0.1:{}",
+            free_port()
+        ));
     }
     Process::spawn(&mut operator)
 }

@@ -21,12 +21,19 @@ pub fn measure(bench: &Bench) -> Vec<Figure> {
     let (host, _) = fleet.start(&fleet.host());
     let steady = steady("trimsail", &host, &load);
 
-    let work = format!("{} Scalers on one external metric: its poll to the last write", bench.fleet);
+    let work = format!(
+        "{} Scalers on one external metric: its poll to the last write",
+        bench.fleet
+    );
     let time = rise(bench, &fleet, &load, || fleet.settle());
     let worst = time + Duration::from_secs(PERIOD_SECONDS.into());
     let rising = [
         Figure::over_floor(work, time, floor).at_most(1.5),
-        Figure::over_floor(format!("The same, with a whole {PERIOD_SECONDS} s period added"), worst, floor),
+        Figure::over_floor(
+            format!("The same, with a whole {PERIOD_SECONDS} s period added"),
+            worst,
+            floor,
+        ),
     ];
     rising.into_iter().chain(steady).collect()
 }
@@ -38,8 +45,16 @@ pub fn steady(who: &str, autoscaler: &Process, load: &Load) -> [Figure; 3] {
     let idle = Idle::observe(autoscaler, span);
     let polls = load.polls().len() as f64 * 60.0 / span.as_secs_f64();
     [
-        Figure::new(format!("{who}: metric requests while the count stays"), polls, "a minute"),
-        Figure::new(format!("{who}: CPU while the count stays"), idle.millicores, "mCPU"),
+        Figure::new(
+            format!("{who}: metric requests while the count stays"),
+            polls,
+            "a minute",
+        ),
+        Figure::new(
+            format!("{who}: CPU while the count stays"),
+            idle.millicores,
+            "mCPU",
+        ),
         Figure::new(format!("{who}: resident memory"), idle.resident_mib, "MiB"),
     ]
 }

@@ -15,10 +15,16 @@ const INTERVAL_SECONDS: u32 = 2;
 pub fn measure(bench: &Bench) -> Vec<Figure> {
     let fleet = Fleet::new(bench, bench.fleet);
     let (shared, own) = (Load::prometheus(RESTING), Load::prometheus(RESTING));
-    let spec = on_load("{prometheus: {endpoint: shared, query: load}}", INTERVAL_SECONDS);
+    let spec = on_load(
+        "{prometheus: {endpoint: shared, query: load}}",
+        INTERVAL_SECONDS,
+    );
     fleet.add_scalers(|_| spec.clone());
     let proxy = fleet.plane().proxy();
-    let endpoints = [format!("--endpoint=shared={}", shared.url()), format!("--endpoint=own={}", own.url())];
+    let endpoints = [
+        format!("--endpoint=shared={}", shared.url()),
+        format!("--endpoint=own={}", own.url()),
+    ];
     let (_host, _) = fleet.start(&fleet.host().through(&proxy).args(endpoints));
     sleep(START_UP);
 
@@ -47,10 +53,26 @@ pub fn measure(bench: &Bench) -> Vec<Figure> {
     };
     let samples: Vec<Duration> = (0..bench.runs * 5).map(sample).collect();
 
-    let slowest = format!("slowest of {}: {:.1?}", samples.len(), percentile(samples.clone(), 100));
+    let slowest = format!(
+        "slowest of {}: {:.1?}",
+        samples.len(),
+        percentile(samples.clone(), 100)
+    );
     vec![
-        Figure::new(format!("Queries for {} Scalers that share one", bench.fleet), polls, "an interval").at_most(1.0),
-        Figure::new("API requests while the reading leaves the count alone", requests as f64, "").at_most(0.0),
-        Figure::time("A new reading to its write", percentile(samples, 50)).at_most(0.05).detail(slowest),
+        Figure::new(
+            format!("Queries for {} Scalers that share one", bench.fleet),
+            polls,
+            "an interval",
+        )
+        .at_most(1.0),
+        Figure::new(
+            "API requests while the reading leaves the count alone",
+            requests as f64,
+            "",
+        )
+        .at_most(0.0),
+        Figure::time("A new reading to its write", percentile(samples, 50))
+            .at_most(0.05)
+            .detail(slowest),
     ]
 }

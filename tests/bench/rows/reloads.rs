@@ -18,17 +18,27 @@ const SCALERS: usize = 50;
 pub fn measure(bench: &Bench) -> Vec<Figure> {
     let (fleet, folder, cache) = (Fleet::new(bench, SCALERS), Scratch::new(), Scratch::new());
     let write_all = |count: u32| {
-        (0..PLUGINS).for_each(|index| drop(folder.write(&format!("rule-{index}.wasm"), marked(pinning(count), index))));
+        (0..PLUGINS).for_each(|index| {
+            drop(folder.write(&format!("rule-{index}.wasm"), marked(pinning(count), index)))
+        });
     };
     let small = fs::read(checkout("host/sandbox/builtins/pause.wasm")).expect("a built-in plugin");
     folder.write("small.wasm", &small);
     write_all(1);
     fleet.add_scalers(|index| {
-        let policies = json!([{"plugin": format!("rule-{}", index % PLUGINS)}, {"plugin": "small"}]);
+        let policies =
+            json!([{"plugin": format!("rule-{}", index % PLUGINS)}, {"plugin": "small"}]);
         json!({"interval": "1s", "policies": policies})
     });
-    let (host, _) = fleet.start(&fleet.host().plugin_dir(folder.path()).cache_dir(cache.path()));
-    let count = |name: &str, labels: &[(&str, &str)]| host.metrics().get(name, labels).expect("the host has it");
+    let (host, _) = fleet.start(
+        &fleet
+            .host()
+            .plugin_dir(folder.path())
+            .cache_dir(cache.path()),
+    );
+    let count = |name: &str, labels: &[(&str, &str)]| {
+        host.metrics().get(name, labels).expect("the host has it")
+    };
     let reloads = || count("trimsail_plugin_reloads_total", &[("result", "ok")]);
 
     let mut mark = 0;
@@ -61,12 +71,22 @@ pub fn measure(bench: &Bench) -> Vec<Figure> {
         Figure::time("A small Rust plugin: new file to running", reload)
             .at_most(1.0)
             .detail(format!("{} KiB", small.len() / 1024)),
-        Figure::new(format!("{done} reloads under load: calls that gave no decision"), missed, "")
-            .at_most(0.0)
-            .detail(format!("of {calls} calls; every version's count was written")),
-        Figure::new(format!("{done} reloads under load: memory gained after the first tenth"), resident - warm, "MiB")
-            .at_most(5.0)
-            .detail(format!("{warm:.1} to {resident:.1} MiB")),
+        Figure::new(
+            format!("{done} reloads under load: calls that gave no decision"),
+            missed,
+            "",
+        )
+        .at_most(0.0)
+        .detail(format!(
+            "of {calls} calls; every version's count was written"
+        )),
+        Figure::new(
+            format!("{done} reloads under load: memory gained after the first tenth"),
+            resident - warm,
+            "MiB",
+        )
+        .at_most(5.0)
+        .detail(format!("{warm:.1} to {resident:.1} MiB")),
     ]
 }
 

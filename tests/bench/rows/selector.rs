@@ -29,5 +29,12 @@ pub fn measure(bench: &Bench) -> Vec<Figure> {
         time_to("", RESTING);
         time
     });
-    vec![Figure::over_floor(format!("One selector Scaler puts {size} Deployments to sleep"), time, floor).at_most(2.0)]
+    vec![
+        Figure::over_floor(
+            format!("One selector Scaler puts {size} Deployments to sleep"),
+            time,
+            floor,
+        )
+        .at_most(2.0),
+    ]
 }

@@ -26,7 +26,9 @@ pub fn measure(bench: &Bench) -> Vec<Figure> {
     let files = Scratch::new();
     let load = files.write("load.csv", daily_wave(30));
     let time = |spec: &str, days: u32, input: Option<&str>| {
-        let spec = yaml(&format!("    target: {{apiVersion: apps/v1, kind: Deployment, name: web}}{spec}"));
+        let spec = yaml(&format!(
+            "    target: {{apiVersion: apps/v1, kind: Deployment, name: web}}{spec}"
+        ));
         let manifest = files.write("scaler.json", scaler("web", spec).to_string());
         let input = input.map(|name| format!("--input={name}={}", load.display()));
         simulate(&manifest, 1, input.as_deref());
@@ -36,9 +38,17 @@ pub fn measure(bench: &Bench) -> Vec<Figure> {
     vec![
         Figure::time("Simulate a year of a schedule", time(SCHEDULE, 365, None)).at_most(0.2),
         Figure::time("Simulate a month of hpa at 15 s", month).at_most(10.0),
-        Figure::new("The same, against a tenth of the span", month.div_duration_f64(tenth), "×").at_most(11.0),
-        Figure::time("Simulate a month of hpa on each pod's CPU, 3 to 17 pods", time(HPA_ON_CPU, 30, Some("cpu")))
-            .at_most(10.0),
+        Figure::new(
+            "The same, against a tenth of the span",
+            month.div_duration_f64(tenth),
+            "×",
+        )
+        .at_most(11.0),
+        Figure::time(
+            "Simulate a month of hpa on each pod's CPU, 3 to 17 pods",
+            time(HPA_ON_CPU, 30, Some("cpu")),
+        )
+        .at_most(10.0),
     ]
 }
 

@@ -18,9 +18,18 @@ pub fn measure(bench: &Bench) -> Vec<Figure> {
         host.terminate();
         fleet.patch_all("scalers", &json!({"metadata": {"finalizers": null}}));
         let path = fleet.path("scalers");
-        fleet.call_all(Method::DELETE, fleet.names.iter().map(|name| (format!("{path}/{name}"), json!({}))));
+        fleet.call_all(
+            Method::DELETE,
+            fleet
+                .names
+                .iter()
+                .map(|name| (format!("{path}/{name}"), json!({}))),
+        );
         time
     });
-    let work = format!("Start, with an empty cache, to {} new Scalers Ready", bench.fleet);
+    let work = format!(
+        "Start, with an empty cache, to {} new Scalers Ready",
+        bench.fleet
+    );
     vec![Figure::over_floor(work, time, floor).at_most(5.0)]
 }

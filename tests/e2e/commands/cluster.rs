@@ -6,7 +6,10 @@ use super::*;
 
 fn ask(ns: &Namespace, args: &str) -> Command {
     let mut command = trimsail();
-    command.args(args.split_whitespace()).args(["-n", ns.name(), "--kubeconfig"]).arg(ns.plane().kubeconfig());
+    command
+        .args(args.split_whitespace())
+        .args(["-n", ns.name(), "--kubeconfig"])
+        .arg(ns.plane().kubeconfig());
     command
 }
 
@@ -40,21 +43,48 @@ fn eval_shows_each_reading_verdict_and_step_to_a_user_who_may_only_read_one_name
     let eval = |args: &str| {
         trimsail_in(
             &files,
-            &format!("eval -f a.yaml -n {} --kubeconfig {} --timeout 10m {args}", ns.name(), kubeconfig.display()),
+            &format!(
+                "eval -f a.yaml -n {} --kubeconfig {} --timeout 10m {args}",
+                ns.name(),
+                kubeconfig.display()
+            ),
         )
     };
     let endpoint = format!("--endpoint load={}", server.url());
 
-    let text = wait_for("the role to apply", || Some(run(&mut eval(&endpoint))).filter(|ran| ran.0 == 0)).1;
+    let text = wait_for("the role to apply", || {
+        Some(run(&mut eval(&endpoint))).filter(|ran| ran.0 == 0)
+    })
+    .1;
     assert_says(
         &text,
-        &["would go from 2 replicas to 5 replicas", "rps 900", "hpa want 9", "behavior damps the move 6"],
+        &[
+            "would go from 2 replicas to 5 replicas",
+            "rps 900",
+            "hpa want 9",
+            "behavior damps the move 6",
+        ],
     );
-    let steps =
-        columns(&json_of(&mut eval(&endpoint))["scalers"][0]["targets"][0]["steps"], &["/stage", "/result/min"]);
-    assert_eq!(steps, json!([["baseline", 2], ["want", 9], ["damping", 6], ["bound", 5]]));
-    assert_says(&failure(1, &mut eval("")), &["would not be ready (InputFailed)", "load"]);
-    assert_eq!((ns.replicas(WEB), ns.list("scalers").len(), ns.list("events").len()), (2, 0, 0));
+    let steps = columns(
+        &json_of(&mut eval(&endpoint))["scalers"][0]["targets"][0]["steps"],
+        &["/stage", "/result/min"],
+    );
+    assert_eq!(
+        steps,
+        json!([["baseline", 2], ["want", 9], ["damping", 6], ["bound", 5]])
+    );
+    assert_says(
+        &failure(1, &mut eval("")),
+        &["would not be ready (InputFailed)", "load"],
+    );
+    assert_eq!(
+        (
+            ns.replicas(WEB),
+            ns.list("scalers").len(),
+            ns.list("events").len()
+        ),
+        (2, 0, 0)
+    );
 }
 
 #[test]
@@ -68,7 +98,10 @@ fn explain_says_why_what_changed_what_fails_and_what_comes_next() {
     );
     let windows = "windows: [{name: launch, until: '2035-01-01', min: 6}, {from: '2035-02-01', until: '2035-03-01', replicas: 0}]";
     schedule(&ns, "web", WEB_TARGET, windows);
-    assert_says(&succeed(&mut ask(&ns, "explain web")), &["no host has taken up its latest spec"]);
+    assert_says(
+        &succeed(&mut ask(&ns, "explain web")),
+        &["no host has taken up its latest spec"],
+    );
 
     let _host = ns.host().start();
     wait_for_baseline(&ns, "web", 6, 2);
@@ -85,29 +118,50 @@ fn explain_says_why_what_changed_what_fails_and_what_comes_next() {
         ],
     );
     let story = &json_of(&mut ask(&ns, "explain scaler/web"))["scalers"][0];
-    let expected = json!([["2035-01-01T00:00:00Z", 2], ["2035-02-01T00:00:00Z", 0], ["2035-03-01T00:00:00Z", 2]]);
-    assert_eq!(columns(&story["targets"][0]["nextChanges"], &["/at", "/replicas"]), expected);
+    let expected = json!([
+        ["2035-01-01T00:00:00Z", 2],
+        ["2035-02-01T00:00:00Z", 0],
+        ["2035-03-01T00:00:00Z", 2]
+    ]);
+    assert_eq!(
+        columns(&story["targets"][0]["nextChanges"], &["/at", "/replicas"]),
+        expected
+    );
 
     // A Scaler in the cluster is evaluated from its saved baseline.
-    assert_says(&succeed(&mut ask(&ns, "eval web")), &["would stay at 6 replicas", "start from the baseline 2"]);
+    assert_says(
+        &succeed(&mut ask(&ns, "eval web")),
+        &["would stay at 6 replicas", "start from the baseline 2"],
+    );
 
-    ns.scaler("api", "{target: {kind: Deployment, name: api}, policies: [{plugin: absent}]}");
+    ns.scaler(
+        "api",
+        "{target: {kind: Deployment, name: api}, policies: [{plugin: absent}]}",
+    );
     ns.wait_until_not_ready("api", "PluginNotFound");
     assert_says(
         &succeed(&mut ask(&ns, "explain deployments.apps/api")),
         &["Problems", "PluginNotFound", "absent fails"],
     );
-    for (subject, cause) in
-        [("wep", "did you mean web?"), ("deploy/none", "there is no Deployment"), ("thing/web", "no kind thing")]
-    {
-        assert_says(&failure(1, &mut ask(&ns, &format!("explain {subject}"))), &[cause]);
+    for (subject, cause) in [
+        ("wep", "did you mean web?"),
+        ("deploy/none", "there is no Deployment"),
+        ("thing/web", "no kind thing"),
+    ] {
+        assert_says(
+            &failure(1, &mut ask(&ns, &format!("explain {subject}"))),
+            &[cause],
+        );
     }
 }
 
 #[test]
 fn targets_lists_what_scales_and_who_scales_it() {
     let ns = Namespace::new();
-    assert_says(&succeed(&mut ask(&ns, "targets")), &["Nothing can be scaled"]);
+    assert_says(
+        &succeed(&mut ask(&ns, "targets")),
+        &["Nothing can be scaled"],
+    );
     let web = ns.deployment("web", 2);
     ns.deployment("api", 3);
     ns.hpa("api", 1, 5);
@@ -119,8 +173,10 @@ fn targets_lists_what_scales_and_who_scales_it() {
     ns.apply_object(&part);
     bound_web(&ns, "min: 1");
 
-    let targets =
-        columns(&json_of(&mut ask(&ns, "targets"))["targets"], &["/kind", "/name", "/replicas", "/scaledBy/0/kind"]);
+    let targets = columns(
+        &json_of(&mut ask(&ns, "targets"))["targets"],
+        &["/kind", "/name", "/replicas", "/scaledBy/0/kind"],
+    );
     let expected = json!([
         ["Deployment", "api", 3, "HorizontalPodAutoscaler"],
         ["Deployment", "web", 2, "Scaler"],
@@ -131,7 +187,10 @@ fn targets_lists_what_scales_and_who_scales_it() {
     assert_says(
         &text,
         &[
-            &format!("{} ReplicaSet web-1 2 <none> (owned by Deployment/web)", ns.name()),
+            &format!(
+                "{} ReplicaSet web-1 2 <none> (owned by Deployment/web)",
+                ns.name()
+            ),
             "Scaler/web (no host runs it)",
         ],
     );

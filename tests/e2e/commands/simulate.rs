@@ -13,8 +13,10 @@ fn office() -> Scratch {
 
 #[test]
 fn a_schedule_is_followed_across_daylight_saving_and_priced() {
-    let report =
-        json_of(&mut trimsail_in(&office(), "simulate -f a.yaml --from 2027-03-26 --to +4d --replicas 4 --price 0.5"));
+    let report = json_of(&mut trimsail_in(
+        &office(),
+        "simulate -f a.yaml --from 2027-03-26 --to +4d --replicas 4 --price 0.5",
+    ));
     let expected = json!([
         ["2027-03-25T23:00:00Z", 4, 0],
         ["2027-03-26T07:00:00Z", 0, 6],
@@ -22,8 +24,14 @@ fn a_schedule_is_followed_across_daylight_saving_and_priced() {
         ["2027-03-29T06:00:00Z", 0, 6],
         ["2027-03-29T18:00:00Z", 6, 0],
     ]);
-    assert_eq!(columns(&report["changes"], &["/at", "/from", "/to"]), expected);
-    assert_eq!(report["changes"][1]["reason"], "schedule: step 0 8 * * mon-fri");
+    assert_eq!(
+        columns(&report["changes"], &["/at", "/from", "/to"]),
+        expected
+    );
+    assert_eq!(
+        report["changes"][1]["reason"],
+        "schedule: step 0 8 * * mon-fri"
+    );
     // The four days have 95 hours.
     let totals = json!({"startingReplicas": 4, "replicaHours": 144.0, "replicaHoursUnscaled": 380.0, "peak": 6,
                         "changes": 5, "cost": 72.0, "saving": 118.0});
@@ -32,11 +40,28 @@ fn a_schedule_is_followed_across_daylight_saving_and_priced() {
 
 #[test]
 fn the_text_has_a_plot_local_times_and_totals_and_the_default_is_the_coming_week() {
-    let text = succeed(&mut trimsail_in(&office(), "simulate -f a.yaml --from 2027-03-26 --to +4d --replicas 4"));
-    assert_says(&text, &["█", "Fri 2027-03-26 08:00:00 0 → 6 schedule: step 0 8", "replica-hours 144.0", "peak 6"]);
+    let text = succeed(&mut trimsail_in(
+        &office(),
+        "simulate -f a.yaml --from 2027-03-26 --to +4d --replicas 4",
+    ));
+    assert_says(
+        &text,
+        &[
+            "█",
+            "Fri 2027-03-26 08:00:00 0 → 6 schedule: step 0 8",
+            "replica-hours 144.0",
+            "peak 6",
+        ],
+    );
 
     let report = json_of(&mut trimsail_in(&office(), "simulate -f a.yaml"));
-    let [from, to] = ["from", "to"].map(|end| report[end].as_str().unwrap().parse::<jiff::Timestamp>().unwrap());
+    let [from, to] = ["from", "to"].map(|end| {
+        report[end]
+            .as_str()
+            .unwrap()
+            .parse::<jiff::Timestamp>()
+            .unwrap()
+    });
     assert!(jiff::Timestamp::now().duration_since(from).as_mins() < 10);
     assert_eq!(to.duration_since(from).as_hours(), 7 * 24);
 }
@@ -44,11 +69,22 @@ fn the_text_has_a_plot_local_times_and_totals_and_the_default_is_the_coming_week
 #[test]
 fn the_workload_and_the_hpa_are_taken_from_their_manifests() {
     let files = Scratch::new();
-    let spec = yaml(&format!("{{target: {{kind: HorizontalPodAutoscaler, name: web}}, {OFFICE}}}"));
+    let spec = yaml(&format!(
+        "{{target: {{kind: HorizontalPodAutoscaler, name: web}}, {OFFICE}}}"
+    ));
     files.write("all/scaler.json", scaler("web", spec).to_string());
-    files.write("all/web.json", json!([deployment("web", 3), hpa("web", 2, 4)]).to_string());
-    let report = json_of(&mut trimsail_in(&files, "simulate -f all --from 2027-01-04T07:00 --to +2h"));
-    let changes = columns(&report["changes"], &["/from", "/to", "/range/to/min", "/range/to/max"]);
+    files.write(
+        "all/web.json",
+        json!([deployment("web", 3), hpa("web", 2, 4)]).to_string(),
+    );
+    let report = json_of(&mut trimsail_in(
+        &files,
+        "simulate -f all --from 2027-01-04T07:00 --to +2h",
+    ));
+    let changes = columns(
+        &report["changes"],
+        &["/from", "/to", "/range/to/min", "/range/to/max"],
+    );
     assert_eq!(changes, json!([[3, 0, 2, 4], [0, 6, 6, 6]]));
 }
 
@@ -59,10 +95,21 @@ fn a_scheduled_scaler_is_simulated_as_the_scaler_that_it_becomes() {
         target: {kind: HorizontalPodAutoscaler, name: web},
         steps: [{runat: '0 0 8 * * *', mode: fixed, replicas: 5}, {runat: '0 0 19 * * *', mode: range, minReplicas: 1, maxReplicas: 3}]}}";
     files.write("a.yaml", manifest);
-    let report =
-        json_of(&mut trimsail_in(&files, "simulate -f a.yaml --from 2027-01-04 --to +1d --range 1..3 --replicas 2"));
-    let expected = json!([["ss-web", "2027-01-04T08:00:00Z", 5, 5], ["ss-web", "2027-01-04T19:00:00Z", 2, 3]]);
-    assert_eq!(columns(&report["changes"], &["/scaler", "/at", "/to", "/range/to/max"]), expected);
+    let report = json_of(&mut trimsail_in(
+        &files,
+        "simulate -f a.yaml --from 2027-01-04 --to +1d --range 1..3 --replicas 2",
+    ));
+    let expected = json!([
+        ["ss-web", "2027-01-04T08:00:00Z", 5, 5],
+        ["ss-web", "2027-01-04T19:00:00Z", 2, 3]
+    ]);
+    assert_eq!(
+        columns(
+            &report["changes"],
+            &["/scaler", "/at", "/to", "/range/to/max"]
+        ),
+        expected
+    );
 }
 
 #[test]
@@ -71,15 +118,23 @@ fn two_versions_are_set_side_by_side() {
     files.write("b.yaml", web(&OFFICE.replace("min: 6", "min: 8")));
     let args = "simulate -f a.yaml --compare b.yaml --from 2027-01-04 --to +1d --replicas 4";
     let report = json_of(&mut trimsail_in(&files, args));
-    assert_eq!([&report["totals"]["replicaHours"], &report["compare"]["totals"]["replicaHours"]], [72.0, 96.0]);
-    assert_says(&succeed(&mut trimsail_in(&files, args)), &["08:00:00 0 → 6 0 → 8", "replica-hours 72.0 96.0 +24.0"]);
+    assert_eq!(
+        [
+            &report["totals"]["replicaHours"],
+            &report["compare"]["totals"]["replicaHours"]
+        ],
+        [72.0, 96.0]
+    );
+    assert_says(
+        &succeed(&mut trimsail_in(&files, args)),
+        &["08:00:00 0 → 6 0 → 8", "replica-hours 72.0 96.0 +24.0"],
+    );
 }
 
 #[test]
 fn names_and_reasons_stay_text_in_svg_csv_and_the_terminal() {
     let files = Scratch::new();
-    let policy =
-        r#"policies: [{plugin: schedule, name: "=1+1\e[2J", config: {steps: [{cron: '@daily', replicas: 2}]}}]"#;
+    let policy = r#"policies: [{plugin: schedule, name: "=1+1\e[2J", config: {steps: [{cron: '@daily', replicas: 2}]}}]"#;
     files.write("a.yaml", web(policy));
     files.write("<b>&.yaml", web(policy));
     let args = "simulate -f a.yaml --compare <b>&.yaml --from 2027-01-04 --to +1h --replicas 1 --plot a.svg";
@@ -87,28 +142,49 @@ fn names_and_reasons_stay_text_in_svg_csv_and_the_terminal() {
     let rows: Vec<&str> = csv.lines().take(2).collect();
     assert_eq!(
         rows,
-        ["at,from,to,reason,scaler,min,max,file", "2027-01-04T00:00:00Z,1,2,'=1+1 [2J: step @daily,web,,,a.yaml"]
+        [
+            "at,from,to,reason,scaler,min,max,file",
+            "2027-01-04T00:00:00Z,1,2,'=1+1 [2J: step @daily,web,,,a.yaml"
+        ]
     );
     assert!(!succeed(trimsail_in(&files, args).env("CLICOLOR_FORCE", "1")).contains("\x1b[2J"));
     let svg = std::fs::read_to_string(files.path().join("a.svg")).unwrap();
-    assert!(svg.contains("&lt;b&gt;&amp;.yaml") && !svg.contains("<b>"), "{svg}");
+    assert!(
+        svg.contains("&lt;b&gt;&amp;.yaml") && !svg.contains("<b>"),
+        "{svg}"
+    );
 }
 
 #[test]
 fn what_cannot_be_simulated_is_refused_with_its_cause() {
     let files = office();
     files.write("typo.yaml", web(&OFFICE.replace("mon-fri", "mon-fry")));
-    files.write("polls.yaml", web("interval: 1s, inputs: {rps: {prometheus: {endpoint: p, query: q}}}"));
+    files.write(
+        "polls.yaml",
+        web("interval: 1s, inputs: {rps: {prometheus: {endpoint: p, query: q}}}"),
+    );
     for (args, cause) in [
         ("-f a.yaml --to +11y", "limit of 10 years"),
-        ("-f a.yaml --from 2027-01-02 --to 2027-01-01", "not after its start"),
+        (
+            "-f a.yaml --from 2027-01-02 --to 2027-01-01",
+            "not after its start",
+        ),
         ("-f a.yaml --scaler wep", "did you mean web?"),
-        ("-f typo.yaml", "typo.yaml:1: spec.policies[0].config.steps[0].cron"),
+        (
+            "-f typo.yaml",
+            "typo.yaml:1: spec.policies[0].config.steps[0].cron",
+        ),
         ("-f polls.yaml --input rps=1 --to +60d", "limit of 5000000"),
         ("-f polls.yaml", "pass --input rps=NUMBER"),
         ("-f polls.yaml --input rpss=1", "did you mean rps?"),
-        ("-f polls.yaml --input rps=1,5", "neither a file nor a number"),
+        (
+            "-f polls.yaml --input rps=1,5",
+            "neither a file nor a number",
+        ),
     ] {
-        assert_says(&failure(1, &mut trimsail_in(&files, &format!("simulate {args}"))), &[cause]);
+        assert_says(
+            &failure(1, &mut trimsail_in(&files, &format!("simulate {args}"))),
+            &[cause],
+        );
     }
 }

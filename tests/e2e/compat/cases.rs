@@ -12,12 +12,22 @@ fn cases(numbers: &[&str]) -> Option<Vec<Value>> {
         return None;
     };
     let files: Vec<_> = entries.flatten().collect();
-    let file =
-        |number: &&str| files.iter().find(|it| it.file_name().to_string_lossy().starts_with(number)).unwrap().path();
-    let mut objects: Vec<_> =
-        numbers.iter().flat_map(|number| documents(&fs::read_to_string(file(number)).unwrap())).collect();
+    let file = |number: &&str| {
+        files
+            .iter()
+            .find(|it| it.file_name().to_string_lossy().starts_with(number))
+            .unwrap()
+            .path()
+    };
+    let mut objects: Vec<_> = numbers
+        .iter()
+        .flat_map(|number| documents(&fs::read_to_string(file(number)).unwrap()))
+        .collect();
     for object in &mut objects {
-        object["metadata"].as_object_mut().unwrap().remove("namespace");
+        object["metadata"]
+            .as_object_mut()
+            .unwrap()
+            .remove("namespace");
     }
     Some(objects)
 }
@@ -40,8 +50,14 @@ fn wait_for_step(ns: &Namespace, name: &str, range: impl Fn() -> Value) {
 
 #[test]
 fn every_scheduled_scaler_applies_its_step_or_says_why_not() {
-    let Some(objects) = cases(&["01", "02", "03", "04", "06"]) else { return };
-    let (ns, google, pool) = (Namespace::new(), Google::start(), format!("{HOME}/render-pool"));
+    let Some(objects) = cases(&["01", "02", "03", "04", "06"]) else {
+        return;
+    };
+    let (ns, google, pool) = (
+        Namespace::new(),
+        Google::start(),
+        format!("{HOME}/render-pool"),
+    );
     google.put(&pool, 40, 50);
     for name in ["ledger", "search", "loader"] {
         ns.hpa(name, 40, 50);
@@ -75,16 +91,24 @@ fn every_scheduled_scaler_applies_its_step_or_says_why_not() {
         ("bad-numbers", "spec.steps[3].mode"),
         ("bad-numbers", "spec.steps[4].minReplicas"),
     ] {
-        assert_eq!(ns.wait_for_event(&format!("scheduledscaler/{name}"), field)["type"], "Warning");
+        assert_eq!(
+            ns.wait_for_event(&format!("scheduledscaler/{name}"), field)["type"],
+            "Warning"
+        );
         assert_eq!(ns.find(&format!("scaler/ss-{name}")), None);
     }
 }
 
 #[test]
 fn targets_of_one_name_in_two_namespaces_do_not_meet() {
-    let Some(objects) = cases(&["05"]) else { return };
+    let Some(objects) = cases(&["05"]) else {
+        return;
+    };
     let (blue, green) = (Namespace::new(), Namespace::new());
-    let _host = blue.host().args(["--watch-namespace", green.name()]).start();
+    let _host = blue
+        .host()
+        .args(["--watch-namespace", green.name()])
+        .start();
     blue.hpa("gateway", 2, 2);
     blue.apply_object(&objects[0]);
     green.apply_object(&objects[1]);
@@ -97,7 +121,9 @@ fn targets_of_one_name_in_two_namespaces_do_not_meet() {
 
 #[test]
 fn every_custom_pod_autoscaler_gets_its_pod_or_its_pause() {
-    let Some(objects) = cases(&["07", "08", "09", "10"]) else { return };
+    let Some(objects) = cases(&["07", "08", "09", "10"]) else {
+        return;
+    };
     let ns = Namespace::new();
     ns.stateful_set("recorder", 4);
     ns.deployment("mixer", 4);
@@ -113,26 +139,53 @@ fn every_custom_pod_autoscaler_gets_its_pod_or_its_pause() {
     ns.wait_for_replicas("statefulset/recorder", 0);
     wait_for_reason(&ns, "custompodautoscaler/mixer-scaler", "InvalidPause");
     assert_eq!(ns.replicas("deployment/mixer"), 4);
-    assert_eq!(names(&ns.list("pods")), ["index-scaler", "quotes-scaler-runner", "thumbnails-scaler"]);
+    assert_eq!(
+        names(&ns.list("pods")),
+        ["index-scaler", "quotes-scaler-runner", "thumbnails-scaler"]
+    );
 
     let runner = ns.get("pod/quotes-scaler-runner");
-    let mut env = runner["spec"]["containers"][0]["env"].as_array().unwrap().iter();
-    assert_eq!(env.rfind(|it| it["name"] == "minReplicas").unwrap()["value"], "3");
+    let mut env = runner["spec"]["containers"][0]["env"]
+        .as_array()
+        .unwrap()
+        .iter();
     assert_eq!(
-        json!([runner["metadata"]["labels"]["team"], runner["spec"]["serviceAccountName"]]),
+        env.rfind(|it| it["name"] == "minReplicas").unwrap()["value"],
+        "3"
+    );
+    assert_eq!(
+        json!([
+            runner["metadata"]["labels"]["team"],
+            runner["spec"]["serviceAccountName"]
+        ]),
         json!(["pricing", "quotes-scaler"])
     );
-    assert_eq!(ns.get("role/quotes-scaler")["rules"][3]["resources"][0], "rollouts");
+    assert_eq!(
+        ns.get("role/quotes-scaler")["rules"][3]["resources"][0],
+        "rollouts"
+    );
     assert_eq!(ns.get("role/index-scaler")["rules"], own_rules);
 
-    for object in objects.iter().filter(|object| object["kind"] == "CustomPodAutoscaler") {
+    for object in objects
+        .iter()
+        .filter(|object| object["kind"] == "CustomPodAutoscaler")
+    {
         let name = object["metadata"]["name"].as_str().unwrap();
-        ns.annotate(&format!("custompodautoscaler/{name}"), "trimsail.dev/plugin", "ported");
-        ns.wait_until(&format!("scaler/cpa-{name}"), |it| it["spec"]["policies"][0]["plugin"] == "ported");
+        ns.annotate(
+            &format!("custompodautoscaler/{name}"),
+            "trimsail.dev/plugin",
+            "ported",
+        );
+        ns.wait_until(&format!("scaler/cpa-{name}"), |it| {
+            it["spec"]["policies"][0]["plugin"] == "ported"
+        });
     }
     assert_eq!(
         ns.get("scaler/cpa-quotes-scaler")["spec"]["inputs"],
         json!({"metric-0": {"resource": {"name": "cpu"}}})
     );
-    assert_eq!((ns.list("pods").len(), ns.replicas("statefulset/recorder")), (0, 0));
+    assert_eq!(
+        (ns.list("pods").len(), ns.replicas("statefulset/recorder")),
+        (0, 0)
+    );
 }

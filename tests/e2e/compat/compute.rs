@@ -54,7 +54,11 @@ impl Google {
             .route("/token", post(exchange))
             .route("/computeMetadata/v1/{*path}", get(metadata))
             .layer(middleware::from_fn_with_state(cloud.clone(), admit));
-        Self { server: Server::http(router.with_state(cloud.clone())), cloud, folder: Scratch::new() }
+        Self {
+            server: Server::http(router.with_state(cloud.clone())),
+            cloud,
+            folder: Scratch::new(),
+        }
     }
 
     pub fn cloud(&self) -> MutexGuard<'_, Cloud> {
@@ -65,7 +69,10 @@ impl Google {
     pub fn host(&self, ns: &Namespace, granted: &str) -> HostBuilder {
         let projects = ["home", "other"].map(|id| json!({"id": id, "namespaces": [granted]}));
         let config = json!({"gce": {"apiUrl": format!("{}/compute/v1", self.server.url()), "projects": projects}});
-        ns.host().config(&config.to_string()).env("GCE_METADATA_HOST", format!("127.0.0.1:{}", self.server.port()))
+        ns.host().config(&config.to_string()).env(
+            "GCE_METADATA_HOST",
+            format!("127.0.0.1:{}", self.server.port()),
+        )
     }
 
     /// A service account's key, whose tokens come from here.
@@ -79,8 +86,7 @@ impl Google {
 
     pub fn put(&self, autoscaler: &str, min: u32, max: u32) {
         let policy = json!({"minNumReplicas": min, "maxNumReplicas": max, "coolDownPeriodSec": 60});
-        let object =
-            json!({"kind": "compute#autoscaler", "id": "1", "recommendedSize": min, "autoscalingPolicy": policy});
+        let object = json!({"kind": "compute#autoscaler", "id": "1", "recommendedSize": min, "autoscalingPolicy": policy});
         self.cloud().autoscalers.insert(autoscaler.into(), object);
     }
 
@@ -91,38 +97,65 @@ impl Google {
 
     #[track_caller]
     pub fn wait_for_range(&self, autoscaler: &str, min: u32, max: u32) {
-        eventually(&format!("{autoscaler} has {min}..{max}"), || self.range(autoscaler) == json!([min, max]));
+        eventually(&format!("{autoscaler} has {min}..{max}"), || {
+            self.range(autoscaler) == json!([min, max])
+        });
     }
 }
 
 fn error(status: StatusCode, reason: &str) -> (StatusCode, Json<Value>) {
     let errors = json!([{"domain": "global", "reason": reason, "message": reason}]);
-    (status, Json(json!({"error": {"code": status.as_u16(), "message": reason, "errors": errors}})))
+    (
+        status,
+        Json(json!({"error": {"code": status.as_u16(), "message": reason, "errors": errors}})),
+    )
 }
 
 async fn admit(State(cloud): State<Shared>, request: Request, next: Next) -> Response {
     let path = request.uri().path().to_owned();
     let token = format!("Bearer token-{}", cloud.lock().tokens.len());
-    let is_refused =
-        path.starts_with("/compute/") && request.headers().get("authorization").is_none_or(|it| *it != *token);
+    let is_refused = path.starts_with("/compute/")
+        && request
+            .headers()
+            .get("authorization")
+            .is_none_or(|it| *it != *token);
     cloud.lock().requests.push(path);
-    if is_refused { error(StatusCode::UNAUTHORIZED, "authError").into_response() } else { next.run(request).await }
+    if is_refused {
+        error(StatusCode::UNAUTHORIZED, "authError").into_response()
+    } else {
+        next.run(request).await
+    }
 }
 
 fn issue(cloud: &Shared, to: &'static str) -> Json<Value> {
     let tokens = &mut cloud.lock().tokens;
     tokens.push(to);
-    Json(json!({"access_token": format!("token-{}", tokens.len()), "expires_in": 3599, "token_type": "Bearer"}))
+    Json(
+        json!({"access_token": format!("token-{}", tokens.len()), "expires_in": 3599, "token_type": "Bearer"}),
+    )
 }
 
 async fn exchange(State(cloud): State<Shared>, form: String) -> Answer {
     let is_signed = form.contains("grant-type%3Ajwt-bearer") && form.matches('.').count() == 2;
-    if is_signed { Ok(issue(&cloud, "key")) } else { Err(error(StatusCode::BAD_REQUEST, "invalid_grant")) }
+    if is_signed {
+        Ok(issue(&cloud, "key"))
+    } else {
+        Err(error(StatusCode::BAD_REQUEST, "invalid_grant"))
+    }
 }
 
-async fn metadata(State(cloud): State<Shared>, Path(path): Path<String>, headers: HeaderMap) -> Response {
+async fn metadata(
+    State(cloud): State<Shared>,
+    Path(path): Path<String>,
+    headers: HeaderMap,
+) -> Response {
     match path.as_str() {
-        _ if headers.get("metadata-flavor").is_none_or(|it| it != "Google") => StatusCode::FORBIDDEN.into_response(),
+        _ if headers
+            .get("metadata-flavor")
+            .is_none_or(|it| it != "Google") =>
+        {
+            StatusCode::FORBIDDEN.into_response()
+        }
         "project/project-id" => "home".into_response(),
         "instance/zone" => "projects/123456/zones/us-central1-a".into_response(),
         "instance/service-accounts/default/token" => issue(&cloud, "machine").into_response(),
@@ -131,7 +164,13 @@ async fn metadata(State(cloud): State<Shared>, Path(path): Path<String>, headers
 }
 
 async fn read(State(cloud): State<Shared>, Path(parts): Path<Vec<String>>) -> Answer {
-    cloud.lock().autoscalers.get(&parts.join("/")).cloned().map(Json).ok_or(error(StatusCode::NOT_FOUND, "notFound"))
+    cloud
+        .lock()
+        .autoscalers
+        .get(&parts.join("/"))
+        .cloned()
+        .map(Json)
+        .ok_or(error(StatusCode::NOT_FOUND, "notFound"))
 }
 
 async fn write(
@@ -141,11 +180,15 @@ async fn write(
     Json(patch): Json<Value>,
 ) -> Answer {
     let mut cloud = cloud.lock();
-    let name = query.get("autoscaler").ok_or(error(StatusCode::BAD_REQUEST, "required"))?;
+    let name = query
+        .get("autoscaler")
+        .ok_or(error(StatusCode::BAD_REQUEST, "required"))?;
     if let Some(reason) = cloud.refusals.pop_front() {
         return Err(error(StatusCode::FORBIDDEN, reason));
     }
-    cloud.operations.push((format!("{}/{name}", place.join("/")), 0));
+    cloud
+        .operations
+        .push((format!("{}/{name}", place.join("/")), 0));
     cloud.patches.push(patch);
     Ok(Json(
         json!({"kind": "compute#operation", "name": format!("op-{}", cloud.patches.len() - 1), "status": "PENDING"}),
@@ -154,20 +197,35 @@ async fn write(
 
 /// An operation takes effect only when it is asked about for the second time.
 async fn operation(State(cloud): State<Shared>, Path(parts): Path<Vec<String>>) -> Answer {
-    let Cloud { autoscalers, operations, patches, failure, .. } = &mut *cloud.lock();
-    let index: usize = parts[3].trim_start_matches("op-").parse().expect("one of our names");
+    let Cloud {
+        autoscalers,
+        operations,
+        patches,
+        failure,
+        ..
+    } = &mut *cloud.lock();
+    let index: usize = parts[3]
+        .trim_start_matches("op-")
+        .parse()
+        .expect("one of our names");
     let (autoscaler, asked) = &mut operations[index];
     *asked += 1;
-    let mut operation = json!({"name": parts[3], "status": if *asked == 1 { "RUNNING" } else { "DONE" }});
+    let mut operation =
+        json!({"name": parts[3], "status": if *asked == 1 { "RUNNING" } else { "DONE" }});
     match (*asked, failure) {
         (1, _) => {}
         (_, Some(message)) => {
             operation["httpErrorStatusCode"] = 400.into();
-            operation["error"] = json!({"errors": [{"code": "INVALID_FIELD_VALUE", "message": message}]});
+            operation["error"] =
+                json!({"errors": [{"code": "INVALID_FIELD_VALUE", "message": message}]});
         }
         (_, None) => {
-            for (field, value) in patches[index]["autoscalingPolicy"].as_object().expect("a policy") {
-                autoscalers.get_mut(autoscaler).expect("it was read")["autoscalingPolicy"][field] = value.clone();
+            for (field, value) in patches[index]["autoscalingPolicy"]
+                .as_object()
+                .expect("a policy")
+            {
+                autoscalers.get_mut(autoscaler).expect("it was read")["autoscalingPolicy"][field] =
+                    value.clone();
             }
         }
     }

@@ -17,7 +17,13 @@ fn a_scheduled_scaler_is_stored_whatever_it_holds() {
         status: {mode: range}
         ",
     );
-    assert_eq!((&stored["spec"]["owner"], &stored["spec"]["steps"][0]["replicas"]), (&json!("me"), &json!("2")));
+    assert_eq!(
+        (
+            &stored["spec"]["owner"],
+            &stored["spec"]["steps"][0]["replicas"]
+        ),
+        (&json!("me"), &json!("2"))
+    );
     assert_eq!(stored["status"]["mode"], "range");
 }
 

@@ -26,14 +26,19 @@ fn apply(ns: &Namespace, fields: &str) -> Value {
 /// A folder with the plugin `twelve`, which wants that many.
 fn plugins() -> Scratch {
     let folder = Scratch::new();
-    folder.write("twelve.wasm", Guest::new("(call $want (i32.const 12))").build());
+    folder.write(
+        "twelve.wasm",
+        Guest::new("(call $want (i32.const 12))").build(),
+    );
     folder
 }
 
 /// Waits for a pod `own` that is not `earlier`.
 #[track_caller]
 fn next_pod(ns: &Namespace, earlier: &Value) -> Value {
-    ns.wait_until("pod/own", |pod| pod["metadata"]["uid"] != earlier["metadata"]["uid"])
+    ns.wait_until("pod/own", |pod| {
+        pod["metadata"]["uid"] != earlier["metadata"]["uid"]
+    })
 }
 
 #[test]
@@ -43,7 +48,10 @@ fn it_is_left_alone_until_it_names_a_plugin_and_then_keeps_its_limits_and_pause(
     let _host = ns.host().plugin_dir(plugins.path()).start();
     let applied = apply(&ns, "config: [{name: minReplicas, value: '2'}]");
     ns.wait_for_event(OWN, "--cpa-pods");
-    assert_eq!((ns.get(OWN), ns.list("scalers"), ns.list("pods")), (applied, vec![], vec![]));
+    assert_eq!(
+        (ns.get(OWN), ns.list("scalers"), ns.list("pods")),
+        (applied, vec![], vec![])
+    );
 
     ns.annotate(OWN, PLUGIN, "twelve");
     ns.wait_for_replicas(WEB, 10);
@@ -67,13 +75,24 @@ fn its_pod_is_kept_replaced_paused_and_retired() {
     let (ns, plugins) = (Namespace::new(), plugins());
     ns.deployment("web", 3);
     let proxy = ns.plane().proxy();
-    let _host = ns.host().arg("--cpa-pods").plugin_dir(plugins.path()).through(&proxy).start();
+    let _host = ns
+        .host()
+        .arg("--cpa-pods")
+        .plugin_dir(plugins.path())
+        .through(&proxy)
+        .start();
     let owner = apply(&ns, "");
     wait_for_reason(&ns, OWN, "Provisioned");
     for kind in ["serviceaccount", "role", "rolebinding", "pod"] {
         let metadata = &ns.get(&format!("{kind}/own"))["metadata"];
-        assert_eq!(metadata["ownerReferences"][0]["uid"], owner["metadata"]["uid"], "{kind}");
-        assert_eq!(metadata["labels"]["v1.custompodautoscaler.com/owned-by"], "own", "{kind}");
+        assert_eq!(
+            metadata["ownerReferences"][0]["uid"], owner["metadata"]["uid"],
+            "{kind}"
+        );
+        assert_eq!(
+            metadata["labels"]["v1.custompodautoscaler.com/owned-by"], "own",
+            "{kind}"
+        );
     }
     wait_until_idle(&proxy);
 
@@ -81,16 +100,33 @@ fn its_pod_is_kept_replaced_paused_and_retired() {
     ns.delete("pod/own");
     ns.delete("role/own");
     let second = next_pod(&ns, &first);
-    apply(&ns, "roleRequiresMetricsServer: true, config: [{name: interval, value: '5000'}]");
+    apply(
+        &ns,
+        "roleRequiresMetricsServer: true, config: [{name: interval, value: '5000'}]",
+    );
     let third = next_pod(&ns, &second);
-    assert_eq!(third["spec"]["containers"][0]["env"][2], json!({"name": "interval", "value": "5000"}));
-    assert_eq!(ns.get("role/own")["rules"][2]["apiGroups"][0], "metrics.k8s.io");
+    assert_eq!(
+        third["spec"]["containers"][0]["env"][2],
+        json!({"name": "interval", "value": "5000"})
+    );
+    assert_eq!(
+        ns.get("role/own")["rules"][2]["apiGroups"][0],
+        "metrics.k8s.io"
+    );
 
-    ns.patch(OWN, json!({"spec": {"template": {"spec": {"restartPolicy": "Sometimes"}}}}));
+    ns.patch(
+        OWN,
+        json!({"spec": {"template": {"spec": {"restartPolicy": "Sometimes"}}}}),
+    );
     ns.wait_for_event(OWN, "spec.restartPolicy");
-    assert_eq!(ns.get("pod/own")["metadata"]["uid"], third["metadata"]["uid"]);
+    assert_eq!(
+        ns.get("pod/own")["metadata"]["uid"],
+        third["metadata"]["uid"]
+    );
     ns.patch(OWN, json!({"spec": {"template": {"metadata": {"name": "renamed"}, "spec": {"restartPolicy": null}}}}));
-    eventually("the pod is renamed", || names(&ns.list("pods")) == ["renamed"]);
+    eventually("the pod is renamed", || {
+        names(&ns.list("pods")) == ["renamed"]
+    });
 
     ns.annotate(OWN, PAUSED, "0");
     ns.wait_for_replicas(WEB, 0);
@@ -113,13 +149,24 @@ fn what_the_user_supplies_is_adopted_and_what_is_anothers_is_spared() {
     stranger["metadata"]["labels"]["v1.custompodautoscaler.com/owned-by"] = "own".into();
     let stranger = ns.apply_object(&stranger);
 
-    apply(&ns, "provisionServiceAccount: false, provisionRoleBinding: false");
+    apply(
+        &ns,
+        "provisionServiceAccount: false, provisionRoleBinding: false",
+    );
     wait_for_reason(&ns, OWN, "Conflict");
-    assert_eq!(ns.get("serviceaccount/own")["metadata"]["ownerReferences"][0]["name"], "own");
-    assert_eq!((ns.find("rolebinding/own"), ns.get("pod/own")), (None, stranger));
+    assert_eq!(
+        ns.get("serviceaccount/own")["metadata"]["ownerReferences"][0]["name"],
+        "own"
+    );
+    assert_eq!(
+        (ns.find("rolebinding/own"), ns.get("pod/own")),
+        (None, stranger)
+    );
 
     ns.patch(OWN, json!({"spec": {"provisionPod": false}}));
-    ns.wait_until("pod/own", |pod| pod["metadata"]["ownerReferences"][0]["name"] == "own");
+    ns.wait_until("pod/own", |pod| {
+        pod["metadata"]["ownerReferences"][0]["name"] == "own"
+    });
     ns.delete(OWN);
     for kind in ["serviceaccount", "role", "pod"] {
         ns.wait_until_gone(&format!("{kind}/own"));

@@ -4,7 +4,8 @@ use super::compute::{Google, HOME};
 use super::*;
 
 fn bound_pool(ns: &Namespace, name: &str, target: &str, bound: &str) {
-    let fields = format!("interval: 1s, target: {{apiVersion: compute/v1, kind: InstanceGroup, {target}}}");
+    let fields =
+        format!("interval: 1s, target: {{apiVersion: compute/v1, kind: InstanceGroup, {target}}}");
     schedule(ns, name, &fields, &always(bound));
 }
 
@@ -23,7 +24,9 @@ fn a_zonal_autoscaler_sleeps_and_gets_its_own_range_back_after_a_crash() {
 
     // Only the end that a person changes becomes the baseline.
     google.put(&pool, 4, 12);
-    ns.wait_until("scaler/pool", |it| first_target(it)["range"]["baseline"] == json!({"min": 2, "max": 12}));
+    ns.wait_until("scaler/pool", |it| {
+        first_target(it)["range"]["baseline"] == json!({"min": 2, "max": 12})
+    });
     bound_pool(&ns, "pool", "name: pool", "replicas: 0");
     ns.wait_for_event("instancegroup/pool", "to 0..0");
     let zeros = json!({"autoscalingPolicy": {"minNumReplicas": 0, "maxNumReplicas": 0}});
@@ -40,45 +43,95 @@ fn a_zonal_autoscaler_sleeps_and_gets_its_own_range_back_after_a_crash() {
 
 #[test]
 fn a_regional_autoscaler_is_written_with_a_key_through_every_kind_of_refusal() {
-    let (ns, google, pool) = (Namespace::new(), Google::start(), "other/regions/europe-west4/pool");
+    let (ns, google, pool) = (
+        Namespace::new(),
+        Google::start(),
+        "other/regions/europe-west4/pool",
+    );
     let target = "name: pool, project: other, region: europe-west4";
-    let _host = google.host(&ns, ns.name()).env("GOOGLE_APPLICATION_CREDENTIALS", google.key_file()).start();
+    let _host = google
+        .host(&ns, ns.name())
+        .env("GOOGLE_APPLICATION_CREDENTIALS", google.key_file())
+        .start();
     bound_pool(&ns, "pool", target, "min: 4");
-    assert!(ns.wait_until_not_ready("pool", "TargetNotFound").contains("other/regions/europe-west4"));
+    assert!(
+        ns.wait_until_not_ready("pool", "TargetNotFound")
+            .contains("other/regions/europe-west4")
+    );
 
     google.cloud().refusals = ["forbidden"; 100].into();
     google.put(pool, 2, 8);
-    assert!(ns.wait_until_not_ready("pool", "Forbidden").contains("compute.autoscalers.update"));
+    assert!(
+        ns.wait_until_not_ready("pool", "Forbidden")
+            .contains("compute.autoscalers.update")
+    );
 
     google.cloud().failure = Some("the minimum is too large");
     google.cloud().refusals.clear();
-    assert!(ns.wait_until_not_ready("pool", "WriteFailed").contains("the minimum is too large"));
+    assert!(
+        ns.wait_until_not_ready("pool", "WriteFailed")
+            .contains("the minimum is too large")
+    );
     assert_eq!(ns.events("instancegroup/pool").len(), 0);
 
     google.cloud().refusals = ["rateLimitExceeded"].into();
     bound_pool(&ns, "pool", target, "min: 3");
-    assert!(ns.wait_until_not_ready("pool", "WriteFailed").contains("Compute Engine"));
-    eventually("the rate limit is met", || google.cloud().refusals.is_empty());
+    assert!(
+        ns.wait_until_not_ready("pool", "WriteFailed")
+            .contains("Compute Engine")
+    );
+    eventually("the rate limit is met", || {
+        google.cloud().refusals.is_empty()
+    });
     google.cloud().failure = None;
     google.cloud().tokens.push("someone else");
     google.wait_for_range(pool, 3, 8);
     ns.wait_until_ready("pool");
     let cloud = google.cloud();
     assert_eq!(cloud.tokens, ["key", "someone else", "key"]);
-    assert!(cloud.requests.iter().all(|path| !path.contains("computeMetadata")));
+    assert!(
+        cloud
+            .requests
+            .iter()
+            .all(|path| !path.contains("computeMetadata"))
+    );
 }
 
 #[test]
 fn without_a_grant_or_with_a_name_that_is_a_path_nothing_is_asked_of_google() {
     let (ns, outsider, google) = (Namespace::new(), Namespace::new(), Google::start());
-    let _host = google.host(&ns, ns.name()).args(["--watch-namespace", outsider.name()]).start();
+    let _host = google
+        .host(&ns, ns.name())
+        .args(["--watch-namespace", outsider.name()])
+        .start();
     bound_pool(&outsider, "home", "name: pool", "min: 1");
-    bound_pool(&outsider, "named", "name: pool, project: home, zone: z", "min: 1");
-    bound_pool(&ns, "third", "name: pool, project: third, zone: z", "min: 1");
-    bound_pool(&ns, "path", "name: ../../../../third/zones/z/autoscalers/pool, project: home, zone: z", "min: 1");
+    bound_pool(
+        &outsider,
+        "named",
+        "name: pool, project: home, zone: z",
+        "min: 1",
+    );
+    bound_pool(
+        &ns,
+        "third",
+        "name: pool, project: third, zone: z",
+        "min: 1",
+    );
+    bound_pool(
+        &ns,
+        "path",
+        "name: ../../../../third/zones/z/autoscalers/pool, project: home, zone: z",
+        "min: 1",
+    );
     for (ns, scaler) in [(&outsider, "home"), (&outsider, "named"), (&ns, "third")] {
-        assert!(ns.wait_until_not_ready(scaler, "Forbidden").contains("gce.projects"));
+        assert!(
+            ns.wait_until_not_ready(scaler, "Forbidden")
+                .contains("gce.projects")
+        );
     }
-    assert!(ns.wait_until_not_ready("path", "InvalidSpec").contains("spec.target.name"));
+    assert!(
+        ns.wait_until_not_ready("path", "InvalidSpec")
+            .contains("spec.target.name")
+    );
     assert_eq!(google.cloud().requests, [""; 0]);
 }

@@ -14,12 +14,32 @@ fn every_example_gives_a_scaler_that_the_api_server_and_its_plugins_accept() {
     assert_eq!(status, 0, "{notes}");
     let (ns, folder) = (Namespace::new(), Scratch::new());
     let here = format!("namespace: {}", ns.name());
-    let scalers = scalers.replace("namespace: shop", &here).replace("namespace: staging", &here);
-    succeed(ns.kubectl().args(["apply", "-f"]).arg(folder.write("scalers.yaml", &scalers)));
+    let scalers = scalers
+        .replace("namespace: shop", &here)
+        .replace("namespace: staging", &here);
+    succeed(
+        ns.kubectl()
+            .args(["apply", "-f"])
+            .arg(folder.write("scalers.yaml", &scalers)),
+    );
     let stored = ns.list("scalers");
-    assert_eq!(names(&stored), ["api", "batch", "nights", "office-hours", "renderer", "search", "worker"]);
+    assert_eq!(
+        names(&stored),
+        [
+            "api",
+            "batch",
+            "nights",
+            "office-hours",
+            "renderer",
+            "search",
+            "worker"
+        ]
+    );
     for written in documents(&scalers) {
-        let stored = ns.get(&format!("scaler/{}", written["metadata"]["name"].as_str().unwrap()));
+        let stored = ns.get(&format!(
+            "scaler/{}",
+            written["metadata"]["name"].as_str().unwrap()
+        ));
         assert_eq!(
             (&stored["spec"]["dryRun"], &stored["spec"]["policies"]),
             (&json!(true), &written["spec"]["policies"])
@@ -36,7 +56,10 @@ fn every_example_gives_a_scaler_that_the_api_server_and_its_plugins_accept() {
     }
     // A policy reads its inputs only once its config has passed.
     for name in ["search", "worker"] {
-        assert!(ns.wait_until_not_ready(name, "InputFailed").contains("no endpoint named"));
+        assert!(
+            ns.wait_until_not_ready(name, "InputFailed")
+                .contains("no endpoint named")
+        );
     }
 }
 
@@ -44,20 +67,34 @@ fn every_example_gives_a_scaler_that_the_api_server_and_its_plugins_accept() {
 fn the_exit_status_says_whether_everything_carried_over() {
     let folder = Scratch::new();
     let mut whole = hpa("web", 1, 5);
-    assert!(matches!(import(folder.write("a.json", whole.to_string()), &[]), (0, _, notes) if notes.is_empty()));
+    assert!(
+        matches!(import(folder.write("a.json", whole.to_string()), &[]), (0, _, notes) if notes.is_empty())
+    );
 
     whole["spec"]["cooldown"] = 5.into();
     let (status, scalers, notes) = import(folder.write("b.json", whole.to_string()), &[]);
     assert_eq!((status, documents(&scalers).len()), (1, 1));
-    assert!(notes.contains("b.json:1: HorizontalPodAutoscaler web: spec.cooldown: "), "{notes}");
+    assert!(
+        notes.contains("b.json:1: HorizontalPodAutoscaler web: spec.cooldown: "),
+        "{notes}"
+    );
 
-    let (status, _, notes) = import(folder.write("c.json", deployment("web", 1).to_string()), &[]);
-    assert!(status == 1 && notes.contains("nothing to import"), "{notes}");
+    let (status, _, notes) = import(
+        folder.write("c.json", deployment("web", 1).to_string()),
+        &[],
+    );
+    assert!(
+        status == 1 && notes.contains("nothing to import"),
+        "{notes}"
+    );
 }
 
 #[test]
 fn an_imported_hpa_reaches_the_same_count_as_the_original() {
-    let (ns, folder) = (ControlPlane::shared_with_controllers().namespace(), Scratch::new());
+    let (ns, folder) = (
+        ControlPlane::shared_with_controllers().namespace(),
+        Scratch::new(),
+    );
     let metrics = ns.metrics_api();
     metrics.set_external("backlog", &[("queue", "mail")], "200");
     metrics.set_external("backlog", &[("queue", "other")], "900");
@@ -87,6 +124,8 @@ fn an_imported_hpa_reaches_the_same_count_as_the_original() {
     ns.scale(WEB, 2);
     ns.apply(&scalers);
     let _host = ns.host().start();
-    ns.wait_until("scaler/web", |it| is_ready(it) && it["status"]["desiredReplicas"] == 7);
+    ns.wait_until("scaler/web", |it| {
+        is_ready(it) && it["status"]["desiredReplicas"] == 7
+    });
     ns.wait_for_replicas(WEB, 7);
 }

@@ -24,25 +24,40 @@ fn it_sets_the_range_reports_it_and_outlasts_a_bad_edit() {
     let _host = ns.host().through(&proxy).start();
     ns.apply_object(&scheduled_scaler("hours", RANGE));
     ns.wait_for_range("web", 6, 30);
-    ns.wait_until(HOURS, |it| step_of(it) == json!(["range", 6, 30]) && condition(it, "Ready")["status"] == "True");
+    ns.wait_until(HOURS, |it| {
+        step_of(it) == json!(["range", 6, 30]) && condition(it, "Ready")["status"] == "True"
+    });
     wait_until_idle(&proxy);
 
     let scaler = ns.get("scaler/ss-hours");
     ns.apply_object(&scheduled_scaler("hours", "mode: fixed"));
-    assert_eq!(ns.wait_for_event(HOURS, "spec.steps[0].replicas: it is missing")["type"], "Warning");
-    assert_eq!(step_of(&wait_for_reason(&ns, HOURS, "InvalidSpec")), json!(["range", 6, 30]));
+    assert_eq!(
+        ns.wait_for_event(HOURS, "spec.steps[0].replicas: it is missing")["type"],
+        "Warning"
+    );
+    assert_eq!(
+        step_of(&wait_for_reason(&ns, HOURS, "InvalidSpec")),
+        json!(["range", 6, 30])
+    );
     assert_eq!(ns.get("scaler/ss-hours")["spec"], scaler["spec"]);
 
     ns.annotate(HOURS, "trimsail.dev/paused", "true");
-    ns.wait_until("scaler/ss-hours", |it| condition(it, "Paused")["status"] == "True");
+    ns.wait_until("scaler/ss-hours", |it| {
+        condition(it, "Paused")["status"] == "True"
+    });
     ns.annotate(HOURS, "trimsail.dev/paused", None);
     ns.apply_object(&scheduled_scaler("hours", "mode: fixed, replicas: 4"));
     ns.wait_until(HOURS, |it| step_of(it) == json!(["fixed", 4, 4]));
     assert_eq!(ns.range("web"), (4, 4));
-    assert_eq!(first_target(&ns.get("scaler/ss-hours"))["range"]["baseline"], json!({"min": 2, "max": 8}));
+    assert_eq!(
+        first_target(&ns.get("scaler/ss-hours"))["range"]["baseline"],
+        json!({"min": 2, "max": 8})
+    );
 
     ns.delete("scaler/ss-hours");
-    ns.wait_until("scaler/ss-hours", |it| it["metadata"]["uid"] != scaler["metadata"]["uid"]);
+    ns.wait_until("scaler/ss-hours", |it| {
+        it["metadata"]["uid"] != scaler["metadata"]["uid"]
+    });
 }
 
 #[test]
@@ -62,12 +77,17 @@ fn a_dry_run_and_a_standby_write_nothing() {
     let ns = shop(Namespace::new());
     ns.apply_object(&scheduled_scaler("hours", RANGE));
     ns.apply_object(&scheduled_scaler("broken", "mode: Fixed"));
-    let mut leader = ns.host().args(["--dry-run", "--lease-duration", "5m"]).start();
+    let mut leader = ns
+        .host()
+        .args(["--dry-run", "--lease-duration", "5m"])
+        .start();
     leader.wait_for_log("spec.steps[0].mode");
     let standby = ns.host().start();
     standby.wait_for_log("serving another autoscaler's kind");
     consistently(A_WHILE, "nothing is written", || {
-        ns.list("scalers").is_empty() && ns.list("events").is_empty() && ns.get(HOURS)["status"].is_null()
+        ns.list("scalers").is_empty()
+            && ns.list("events").is_empty()
+            && ns.get(HOURS)["status"].is_null()
     });
     leader.terminate();
     ns.wait_for_range("web", 6, 30);
@@ -81,9 +101,16 @@ fn deletion_takes_the_scaler_and_leaves_the_range_unless_the_workload_sleeps() {
     held["metadata"]["finalizers"] = json!(["test.example/hold"]);
     ns.apply_object(&held);
     ns.wait_for_range("web", 6, 30);
-    ns.call(Method::DELETE, &ns.path(HOURS), Some(&json!({"propagationPolicy": "Foreground"}))).unwrap();
+    ns.call(
+        Method::DELETE,
+        &ns.path(HOURS),
+        Some(&json!({"propagationPolicy": "Foreground"})),
+    )
+    .unwrap();
     ns.wait_until_gone("scaler/ss-hours");
-    consistently(A_WHILE, "it is left alone", || ns.list("scalers").is_empty() && ns.range("web") == (6, 30));
+    consistently(A_WHILE, "it is left alone", || {
+        ns.list("scalers").is_empty() && ns.range("web") == (6, 30)
+    });
 
     ns.wait_for_replicas(WEB, 6);
     ns.apply_object(&scheduled_scaler("nights", "mode: fixed, replicas: 0"));
@@ -111,7 +138,9 @@ fn it_works_under_the_original_definitions_which_may_arrive_later() {
     wait_until_idle(&proxy);
 
     plane.apply_object(&open);
-    eventually("status is kept", || ns.patch(HOURS, json!({"status": {"mode": "range"}}))["status"].is_object());
+    eventually("status is kept", || {
+        ns.patch(HOURS, json!({"status": {"mode": "range"}}))["status"].is_object()
+    });
     ns.apply_object(&scheduled_scaler("hours", "mode: fixed, replicas: 4"));
     ns.wait_until(HOURS, |it| step_of(it) == json!(["fixed", 4, 4]));
 }

@@ -55,7 +55,10 @@ fn render(values: &str) -> Result<Vec<Value>, String> {
 
 #[track_caller]
 fn first<'a>(objects: &'a [Value], kind: &str) -> &'a Value {
-    objects.iter().find(|object| object["kind"] == kind).expect("an object of that kind")
+    objects
+        .iter()
+        .find(|object| object["kind"] == kind)
+        .expect("an object of that kind")
 }
 
 fn container(objects: &[Value]) -> &Value {
@@ -66,12 +69,22 @@ fn container(objects: &[Value]) -> &Value {
 #[track_caller]
 fn assert_accepted_as_restricted(objects: &[Value]) {
     let ns = Namespace::new();
-    ns.label(&format!("namespace/{}", ns.name()), "pod-security.kubernetes.io/warn", "restricted");
+    ns.label(
+        &format!("namespace/{}", ns.name()),
+        "pod-security.kubernetes.io/warn",
+        "restricted",
+    );
     eventually("the level applies", || {
         dry_run(&ns, &deployment("lax", 1)).is_err_and(|why| why.contains("PodSecurity"))
     });
     for object in objects.iter().filter(|object| is_served(&ns, object)) {
-        assert_eq!(dry_run(&ns, object), Ok(()), "{} {}", object["kind"], object["metadata"]["name"]);
+        assert_eq!(
+            dry_run(&ns, object),
+            Ok(()),
+            "{} {}",
+            object["kind"],
+            object["metadata"]["name"]
+        );
     }
 }
 
@@ -82,19 +95,38 @@ fn the_plain_manifest_gives_two_guarded_hosts_of_this_version() {
 
     let spec = &first(&objects, "Deployment")["spec"];
     assert_eq!(spec["replicas"], 2);
-    assert_eq!(first(&objects, "PodDisruptionBudget")["spec"]["selector"], spec["selector"]);
-    assert_eq!(spec["template"]["spec"]["topologySpreadConstraints"][0]["labelSelector"], spec["selector"]);
+    assert_eq!(
+        first(&objects, "PodDisruptionBudget")["spec"]["selector"],
+        spec["selector"]
+    );
+    assert_eq!(
+        spec["template"]["spec"]["topologySpreadConstraints"][0]["labelSelector"],
+        spec["selector"]
+    );
     let container = container(&objects);
     assert_eq!(container["securityContext"]["readOnlyRootFilesystem"], true);
-    assert_eq!(container["image"], concat!("trimsail:", env!("CARGO_PKG_VERSION")));
+    assert_eq!(
+        container["image"],
+        concat!("trimsail:", env!("CARGO_PKG_VERSION"))
+    );
     assert!(container["resources"]["requests"]["memory"].is_string());
 
     let specs = |objects: Vec<Value>| -> Vec<_> {
-        let crds = objects.into_iter().filter(|object| object["kind"] == "CustomResourceDefinition");
-        crds.map(|crd| serde_json::from_value::<CustomResourceDefinition>(crd).unwrap().spec).collect()
+        let crds = objects
+            .into_iter()
+            .filter(|object| object["kind"] == "CustomResourceDefinition");
+        crds.map(|crd| {
+            serde_json::from_value::<CustomResourceDefinition>(crd)
+                .unwrap()
+                .spec
+        })
+        .collect()
     };
     let own = documents(&succeed(trimsail().arg("crds")));
-    assert!(specs(objects) == specs(own), "the CRDs differ from the binary's; run ./dev generate");
+    assert!(
+        specs(objects) == specs(own),
+        "the CRDs differ from the binary's; run ./dev generate"
+    );
 }
 
 #[test]
@@ -103,16 +135,33 @@ fn every_value_at_once_gives_objects_that_the_api_server_accepts() {
     assert_accepted_as_restricted(&objects);
 
     let args = each(&container(&objects)["args"]);
-    for arg in ["--namespace-selector=team in (shop, search), !legacy", "--dry-run", "--cpa-pods", "--listen=[::]:9090"]
-    {
+    for arg in [
+        "--namespace-selector=team in (shop, search), !legacy",
+        "--dry-run",
+        "--cpa-pods",
+        "--listen=[::]:9090",
+    ] {
         assert!(args.contains(&json!(arg)), "{arg} is not among {args:?}");
     }
     let file = |name: &str| fs::read_to_string(checkout("deploy/chart/files").join(name)).unwrap();
-    assert_eq!(first(&objects, "PrometheusRule")["spec"], yaml(&file("alerts.yaml")));
-    assert!(objects.iter().any(|object| object["data"]["trimsail.json"] == file("dashboard.json")));
+    assert_eq!(
+        first(&objects, "PrometheusRule")["spec"],
+        yaml(&file("alerts.yaml"))
+    );
+    assert!(
+        objects
+            .iter()
+            .any(|object| object["data"]["trimsail.json"] == file("dashboard.json"))
+    );
 
-    let (monitor, service) = (&first(&objects, "ServiceMonitor")["spec"], first(&objects, "Service"));
-    assert_eq!(monitor["endpoints"][0]["port"], service["spec"]["ports"][0]["name"]);
+    let (monitor, service) = (
+        &first(&objects, "ServiceMonitor")["spec"],
+        first(&objects, "Service"),
+    );
+    assert_eq!(
+        monitor["endpoints"][0]["port"],
+        service["spec"]["ports"][0]["name"]
+    );
     for (label, value) in monitor["selector"]["matchLabels"].as_object().unwrap() {
         assert_eq!(service["metadata"]["labels"][label], *value);
     }
@@ -127,11 +176,26 @@ fn a_wrong_value_is_refused_by_name() {
         ("watchNamespaces: shop", "/watchNamespaces"),
         ("watchNamespaces: [Shop]", "/watchNamespaces/0"),
         ("config: {endpoint: {}}", "endpoint"),
-        ("credentials: {p: {secretName: p}}", "/credentials/p/secretName"),
-        ("scalableResources: [{apiGroup: '', resource: secrets}]", "/scalableResources/0/apiGroup"),
-        ("scalableResources: [{apiGroup: apps, resource: '*'}]", "/scalableResources/0/resource"),
-        ("shards: [{name: a}]", "shards[0]: set watchNamespaces or namespaceSelector"),
-        ("{shards: [{name: a, namespaceSelector: a}], namespaceSelector: b}", "in each shard"),
+        (
+            "credentials: {p: {secretName: p}}",
+            "/credentials/p/secretName",
+        ),
+        (
+            "scalableResources: [{apiGroup: '', resource: secrets}]",
+            "/scalableResources/0/apiGroup",
+        ),
+        (
+            "scalableResources: [{apiGroup: apps, resource: '*'}]",
+            "/scalableResources/0/resource",
+        ),
+        (
+            "shards: [{name: a}]",
+            "shards[0]: set watchNamespaces or namespaceSelector",
+        ),
+        (
+            "{shards: [{name: a, namespaceSelector: a}], namespaceSelector: b}",
+            "in each shard",
+        ),
         (
             "shards: [{name: a, watchNamespaces: [shop]}, {name: b, watchNamespaces: [shop]}]",
             "shards[1]: shards[0] has the namespace shop",
@@ -145,11 +209,22 @@ fn a_wrong_value_is_refused_by_name() {
 #[test]
 fn a_release_names_its_image_in_the_chart_and_in_the_manifest() {
     let folder = Scratch::new();
-    succeed(command(checkout("deploy/package.sh")).arg("registry.example/team/trimsail").arg(folder.path()));
+    succeed(
+        command(checkout("deploy/package.sh"))
+            .arg("registry.example/team/trimsail")
+            .arg(folder.path()),
+    );
     let version = env!("CARGO_PKG_VERSION");
-    let chart = helm::render(&folder.path().join(format!("trimsail-{version}.tgz")), &json!({})).unwrap();
+    let chart = helm::render(
+        &folder.path().join(format!("trimsail-{version}.tgz")),
+        &json!({}),
+    )
+    .unwrap();
     let manifest = documents(&fs::read_to_string(folder.path().join("trimsail.yaml")).unwrap());
     for objects in [chart, manifest] {
-        assert_eq!(text(&container(&objects)["image"]), format!("registry.example/team/trimsail:{version}"));
+        assert_eq!(
+            text(&container(&objects)["image"]),
+            format!("registry.example/team/trimsail:{version}")
+        );
     }
 }

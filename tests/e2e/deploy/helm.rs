@@ -17,7 +17,10 @@ fn helm(
     let files = Scratch::new();
     let mut helm = command("helm");
     complete(helm.arg("--kubeconfig").arg(kubeconfig));
-    match run(helm.arg("--values").arg(files.write("values.json", values.to_string()))) {
+    match run(helm
+        .arg("--values")
+        .arg(files.write("values.json", values.to_string())))
+    {
         (0, output, _) => Ok(output),
         (_, _, complaint) => Err(complaint),
     }
@@ -25,7 +28,9 @@ fn helm(
 
 /// The objects that these values give, or Helm's complaint.
 pub fn render(chart: &Path, values: &Value) -> Result<Vec<Value>, String> {
-    let output = helm(Path::new("/dev/null"), values, |helm| helm.args(["template", "trimsail"]).arg(chart))?;
+    let output = helm(Path::new("/dev/null"), values, |helm| {
+        helm.args(["template", "trimsail"]).arg(chart)
+    })?;
     Ok(documents(&output))
 }
 
@@ -50,7 +55,9 @@ impl Release {
     #[track_caller]
     pub fn upgrade(&self, chart: &Path, values: &Value) {
         let upgraded = helm(&self.ns.plane().kubeconfig(), values, |helm| {
-            helm.args(["upgrade", "--install", "trimsail"]).arg(chart).args(["--namespace", self.ns.name()])
+            helm.args(["upgrade", "--install", "trimsail"])
+                .arg(chart)
+                .args(["--namespace", self.ns.name()])
         });
         assert_eq!(upgraded.err(), None);
     }
@@ -75,27 +82,46 @@ impl Release {
     /// The requests of its hosts, from the audit log.
     pub fn requests(&self) -> Vec<Value> {
         let user = self.user();
-        self.ns.plane().audit_log().into_iter().filter(|event| event["user"]["username"] == user).collect()
+        self.ns
+            .plane()
+            .audit_log()
+            .into_iter()
+            .filter(|event| event["user"]["username"] == user)
+            .collect()
     }
 
     #[track_caller]
     pub fn assert_nothing_was_denied(&self) {
         let requests = self.requests();
-        assert!(requests.iter().any(|event| event["verb"] == "patch"), "the audit log shows no write of the host's");
-        let denied = requests.iter().filter(|event| event["responseStatus"]["code"] == 403);
-        let denied: BTreeSet<_> = denied.map(|event| event["responseStatus"]["message"].to_string()).collect();
+        assert!(
+            requests.iter().any(|event| event["verb"] == "patch"),
+            "the audit log shows no write of the host's"
+        );
+        let denied = requests
+            .iter()
+            .filter(|event| event["responseStatus"]["code"] == 403);
+        let denied: BTreeSet<_> = denied
+            .map(|event| event["responseStatus"]["message"].to_string())
+            .collect();
         assert!(denied.is_empty(), "{denied:#?}");
     }
 }
 
 /// Asks RBAC about `VERB GROUP RESOURCE[/SUBRESOURCE]`, where the core group is `core`.
 pub fn may(client: &Client, user: &str, action: &str, namespace: &str) -> bool {
-    let [verb, group, resource] = action.split(' ').collect::<Vec<_>>().try_into().expect("three words");
+    let [verb, group, resource] = action
+        .split(' ')
+        .collect::<Vec<_>>()
+        .try_into()
+        .expect("three words");
     let (resource, subresource) = resource.split_once('/').unwrap_or((resource, ""));
     let group = if group == "core" { "" } else { group };
-    let attributes =
-        json!({"verb": verb, "group": group, "resource": resource, "subresource": subresource, "namespace": namespace});
+    let attributes = json!({"verb": verb, "group": group, "resource": resource, "subresource": subresource, "namespace": namespace});
     let review = json!({"spec": {"user": user, "resourceAttributes": attributes}});
-    let reply = client.call(Method::POST, "/apis/authorization.k8s.io/v1/subjectaccessreviews", Some(&review));
+    let reply = client.call(
+        Method::POST,
+        "/apis/authorization.k8s.io/v1/subjectaccessreviews",
+        Some(&review),
+    );
     reply.expect("a review")["status"]["allowed"] == true
 }

@@ -18,23 +18,55 @@ static ROOT: LazyLock<PathBuf> = LazyLock::new(|| {
     if root.exists() {
         fs::remove_dir_all(&root).unwrap();
     }
-    succeed(command(checkout("deploy/image/assemble.sh")).arg(trimsail_path()).arg(&root));
+    succeed(
+        command(checkout("deploy/image/assemble.sh"))
+            .arg(trimsail_path())
+            .arg(&root),
+    );
     root
 });
 
 fn instruction(name: &str) -> String {
     let dockerfile = fs::read_to_string(checkout("Dockerfile")).unwrap();
-    dockerfile.lines().rev().find_map(|line| line.strip_prefix(name)).expect("the instruction").trim().into()
+    dockerfile
+        .lines()
+        .rev()
+        .find_map(|line| line.strip_prefix(name))
+        .expect("the instruction")
+        .trim()
+        .into()
 }
 
 /// The image's entry point as process 1, awaiting its arguments. `options` are bubblewrap's, for mounts and variables.
 pub fn container(options: impl IntoIterator<Item: AsRef<OsStr>>) -> Command {
     let (user, variable) = (instruction("USER"), instruction("ENV"));
-    let ((uid, gid), (name, value)) = (user.split_once(':').unwrap(), variable.split_once('=').unwrap());
+    let ((uid, gid), (name, value)) = (
+        user.split_once(':').unwrap(),
+        variable.split_once('=').unwrap(),
+    );
     let mut bwrap = command("bwrap");
-    bwrap.args(["--unshare-user", "--uid", uid, "--gid", gid, "--cap-drop", "ALL"]);
-    bwrap.args(["--unshare-pid", "--as-pid-1", "--die-with-parent", "--clearenv", "--setenv", name, value]);
-    bwrap.arg("--bind").arg(&*ROOT).args(["/", "--proc", "/proc", "--dev", "/dev", "--chdir", "/"]);
+    bwrap.args([
+        "--unshare-user",
+        "--uid",
+        uid,
+        "--gid",
+        gid,
+        "--cap-drop",
+        "ALL",
+    ]);
+    bwrap.args([
+        "--unshare-pid",
+        "--as-pid-1",
+        "--die-with-parent",
+        "--clearenv",
+        "--setenv",
+        name,
+        value,
+    ]);
+    bwrap
+        .arg("--bind")
+        .arg(&*ROOT)
+        .args(["/", "--proc", "/proc", "--dev", "/dev", "--chdir", "/"]);
     bwrap.args(options).args(["--remount-ro", "/"]);
     bwrap.args(serde_json::from_str::<Vec<String>>(&instruction("ENTRYPOINT")).unwrap());
     bwrap
@@ -43,8 +75,17 @@ pub fn container(options: impl IntoIterator<Item: AsRef<OsStr>>) -> Command {
 #[test]
 fn with_no_cache_and_no_network_the_image_compiles_and_runs_a_policy() {
     let mut simulate = container(["--unshare-net"]);
-    simulate.args(["simulate", "-f", "-", "--from=2027-01-04T00:00:00Z", "--to=2027-01-05T00:00:00Z", "-o", "json"]);
-    let report = succeed(simulate.stdin(File::open(checkout("tests/fixtures/office-hours.yaml")).unwrap()));
+    simulate.args([
+        "simulate",
+        "-f",
+        "-",
+        "--from=2027-01-04T00:00:00Z",
+        "--to=2027-01-05T00:00:00Z",
+        "-o",
+        "json",
+    ]);
+    let report =
+        succeed(simulate.stdin(File::open(checkout("tests/fixtures/office-hours.yaml")).unwrap()));
     let report: Value = serde_json::from_str(&report).unwrap();
     assert!(
         super::each(&report["changes"])

@@ -14,14 +14,27 @@ const SCALER_CRD: &str = "customresourcedefinition/scalers.trimsail.dev";
 #[test]
 fn the_chart_is_installed_used_watched_upgraded_and_removed_with_no_request_denied() {
     let controllers = &["clusterrole-aggregation"];
-    let plane = ControlPlane::start(Options { crds: Crds::None, audit: true, controllers, ..Options::default() });
-    let (admin, shop) = (plane.namespace_named("trimsail-system"), plane.namespace_named("shop"));
+    let plane = ControlPlane::start(Options {
+        crds: Crds::None,
+        audit: true,
+        controllers,
+        ..Options::default()
+    });
+    let (admin, shop) = (
+        plane.namespace_named("trimsail-system"),
+        plane.namespace_named("shop"),
+    );
     let world = scenarios::World::around(&admin);
     let mut values = world.values();
 
     values["crds"] = json!({"install": false});
     let release = Release::install(admin, &values);
-    assert!(release.spawn("trimsail").last_words().contains("trimsail crds | kubectl apply"));
+    assert!(
+        release
+            .spawn("trimsail")
+            .last_words()
+            .contains("trimsail crds | kubectl apply")
+    );
 
     values["crds"] = json!({"compat": true});
     release.upgrade(&checkout("deploy/chart"), &values);
@@ -46,28 +59,54 @@ fn the_chart_is_installed_used_watched_upgraded_and_removed_with_no_request_deni
     shop.wait_for_replicas(WEB, 1);
 
     // As docs/install.md has it.
-    succeed(plane.kubectl().args(["delete", "scheduledscalers,custompodautoscalers", "--all", "--all-namespaces"]));
-    succeed(plane.kubectl().args(["delete", "scalers", "--all", "--all-namespaces", "--timeout=90s"]));
+    succeed(plane.kubectl().args([
+        "delete",
+        "scheduledscalers,custompodautoscalers",
+        "--all",
+        "--all-namespaces",
+    ]));
+    succeed(plane.kubectl().args([
+        "delete",
+        "scalers",
+        "--all",
+        "--all-namespaces",
+        "--timeout=90s",
+    ]));
     assert_eq!(shop.replicas(WEB), 4);
     new.stop();
     release.assert_nothing_was_denied();
     release.uninstall();
-    assert!(release.ns.list("deployments").is_empty() && plane.find("clusterrolebinding/trimsail").is_none());
+    assert!(
+        release.ns.list("deployments").is_empty()
+            && plane.find("clusterrolebinding/trimsail").is_none()
+    );
     assert!(plane.get(SCALER_CRD)["metadata"]["deletionTimestamp"].is_null());
     assert!(!shop.list("plugins").is_empty());
     release.upgrade(&checkout("deploy/chart"), &json!({}));
 }
 
 fn wait_for_crds(plane: &ControlPlane) {
-    for kind in ["scalers", "plugins", "scheduledscalers", "custompodautoscalers"] {
+    for kind in [
+        "scalers",
+        "plugins",
+        "scheduledscalers",
+        "custompodautoscalers",
+    ] {
         plane.list(kind);
     }
 }
 
 fn baselines_as_the_manual_lists_them(plane: &ControlPlane) -> String {
     let manual = fs::read_to_string(checkout("docs/operations.md")).unwrap();
-    let format = manual.split('\'').find(|quoted| quoted.starts_with("jsonpath=")).unwrap();
-    succeed(plane.kubectl().args(["get", "scalers", "--all-namespaces", "--output", format]))
+    let format = manual
+        .split('\'')
+        .find(|quoted| quoted.starts_with("jsonpath="))
+        .unwrap();
+    succeed(
+        plane
+            .kubectl()
+            .args(["get", "scalers", "--all-namespaces", "--output", format]),
+    )
 }
 
 fn assert_least_privilege(release: &Release) {
@@ -89,17 +128,37 @@ fn assert_least_privilege(release: &Release) {
         "update coordination.k8s.io leases",
     ] {
         for namespace in ["shop", release.ns.name()] {
-            assert!(!release.may(action, namespace), "the host may {action} in {namespace}");
+            assert!(
+                !release.may(action, namespace),
+                "the host may {action} in {namespace}"
+            );
         }
     }
 }
 
 fn assert_roles_aggregate(ns: &Namespace) {
     for (role, writes) in [("view", false), ("edit", true), ("admin", true)] {
-        succeed(ns.kubectl().args(["create", "rolebinding", role, "--clusterrole", role, "--user", role]));
+        succeed(ns.kubectl().args([
+            "create",
+            "rolebinding",
+            role,
+            "--clusterrole",
+            role,
+            "--user",
+            role,
+        ]));
         for kind in ["scalers", "plugins"] {
-            let may = |verb: &str, part: &str| may(ns, role, &format!("{verb} trimsail.dev {kind}{part}"), ns.name());
-            eventually(&format!("{role} covers {kind}"), || may("list", "") && may("create", "") == writes);
+            let may = |verb: &str, part: &str| {
+                may(
+                    ns,
+                    role,
+                    &format!("{verb} trimsail.dev {kind}{part}"),
+                    ns.name(),
+                )
+            };
+            eventually(&format!("{role} covers {kind}"), || {
+                may("list", "") && may("create", "") == writes
+            });
             assert!(!may("patch", "/status"));
         }
     }
@@ -108,14 +167,25 @@ fn assert_roles_aggregate(ns: &Namespace) {
 /// Its CRDs have one more category, and its values have another config.
 fn upgrade_to_a_later_chart(release: &Release, mut values: Value) {
     let folder = Scratch::new();
-    succeed(command("cp").arg("-R").arg(checkout("deploy/chart")).arg(folder.path()));
+    succeed(
+        command("cp")
+            .arg("-R")
+            .arg(checkout("deploy/chart"))
+            .arg(folder.path()),
+    );
     let crds = fs::read_to_string(folder.path().join("chart/files/crds.yaml")).unwrap();
-    folder.write("chart/files/crds.yaml", crds.replace("    categories:\n", "    categories:\n    - later\n"));
-    values["config"]["watchKinds"] = json!([{"apiVersion": "v1", "kind": "ConfigMap", "namespaces": ["shop"]}]);
+    folder.write(
+        "chart/files/crds.yaml",
+        crds.replace("    categories:\n", "    categories:\n    - later\n"),
+    );
+    values["config"]["watchKinds"] =
+        json!([{"apiVersion": "v1", "kind": "ConfigMap", "namespaces": ["shop"]}]);
 
     let template = || release.ns.get("deployment/trimsail")["spec"]["template"].clone();
     let before = template();
     release.upgrade(&folder.path().join("chart"), &values);
     assert_ne!(template(), before, "a new config must roll the pods");
-    assert!(each(&release.ns.get(SCALER_CRD)["spec"]["names"]["categories"]).contains(&json!("later")));
+    assert!(
+        each(&release.ns.get(SCALER_CRD)["spec"]["names"]["categories"]).contains(&json!("later"))
+    );
 }

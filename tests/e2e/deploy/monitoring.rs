@@ -15,37 +15,72 @@ fn read(path: &str) -> String {
 
 /// The metrics that a text names, a histogram's buckets under its own name.
 fn metrics_in(text: &str) -> BTreeSet<&str> {
-    let words = text.split(|c: char| !c.is_ascii_lowercase() && c != '_').filter(|word| word.starts_with("trimsail_"));
-    words.map(|name| name.trim_end_matches("_bucket").trim_end_matches("_total")).collect()
+    let words = text
+        .split(|c: char| !c.is_ascii_lowercase() && c != '_')
+        .filter(|word| word.starts_with("trimsail_"));
+    words
+        .map(|name| name.trim_end_matches("_bucket").trim_end_matches("_total"))
+        .collect()
 }
 
 /// `pod` must have polled inputs, run plugins and written counts.
 pub fn assert_every_query_has_data(pod: &Pod, ns: &Namespace) {
     ns.scaler("unready", "{target: {kind: Deployment, name: absent}}");
     let prometheus = Prometheus::scraping(&pod.address);
-    let dashboard: Value = serde_json::from_str(&read("deploy/chart/files/dashboard.json")).unwrap();
-    let panels = each(&dashboard["panels"]).iter().flat_map(|panel| each(&panel["targets"]));
+    let dashboard: Value =
+        serde_json::from_str(&read("deploy/chart/files/dashboard.json")).unwrap();
+    let panels = each(&dashboard["panels"])
+        .iter()
+        .flat_map(|panel| each(&panel["targets"]));
     let variables = each(&dashboard["templating"]["list"])
         .iter()
-        .filter_map(|variable| Some(text(&variable["query"]).strip_prefix("label_values(")?.rsplit_once(", ")?.0));
+        .filter_map(|variable| {
+            Some(
+                text(&variable["query"])
+                    .strip_prefix("label_values(")?
+                    .rsplit_once(", ")?
+                    .0,
+            )
+        });
     for query in panels.map(|target| text(&target["expr"])).chain(variables) {
-        let query = query.replace("$__rate_interval", "5m").replace("$job", ".+").replace("$scaler", ".+");
+        let query = query
+            .replace("$__rate_interval", "5m")
+            .replace("$job", ".+")
+            .replace("$scaler", ".+");
         let query = query.replace("$namespace", ns.name());
-        eventually(&format!("{query} has data"), || prometheus.query(&query).is_some_and(|found| !found.is_empty()));
+        eventually(&format!("{query} has data"), || {
+            prometheus
+                .query(&query)
+                .is_some_and(|found| !found.is_empty())
+        });
     }
 
     let alerts = read("deploy/chart/files/alerts.yaml");
     for rule in each(&yaml(&alerts)["groups"][0]["rules"]) {
-        let is_met = !prometheus.query(text(&rule["expr"])).expect("the expression is valid").is_empty();
+        let is_met = !prometheus
+            .query(text(&rule["expr"]))
+            .expect("the expression is valid")
+            .is_empty();
         // How slow writes are depends on the machine.
         if rule["alert"] != "TrimsailWritesSlow" {
-            assert_eq!(is_met, rule["alert"] == "TrimsailScalerNotReady", "{}", rule["alert"]);
+            assert_eq!(
+                is_met,
+                rule["alert"] == "TrimsailScalerNotReady",
+                "{}",
+                rule["alert"]
+            );
         }
     }
 
-    let page = http_get(&format!("http://{}/metrics", pod.address)).unwrap().1;
+    let page = http_get(&format!("http://{}/metrics", pod.address))
+        .unwrap()
+        .1;
     let types = page.lines().filter(|line| line.starts_with("# TYPE "));
     let exported: BTreeSet<_> = types.flat_map(metrics_in).collect();
     assert!(metrics_in(&alerts).is_subset(&exported));
-    assert_eq!(metrics_in(&read("docs/operations.md")), exported, "docs/operations.md must list what the host exports");
+    assert_eq!(
+        metrics_in(&read("docs/operations.md")),
+        exported,
+        "docs/operations.md must list what the host exports"
+    );
 }

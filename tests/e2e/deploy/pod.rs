@@ -30,24 +30,47 @@ struct Surroundings {
 
 impl Surroundings {
     fn set(&mut self, name: &str, value: &str) {
-        self.options.extend(["--setenv", name, value].map(OsString::from));
+        self.options
+            .extend(["--setenv", name, value].map(OsString::from));
     }
 
     fn mount(&mut self, source: &Path, at: &str, read_only: bool) {
-        self.options.extend([if read_only { "--ro-bind" } else { "--bind" }.into(), source.into(), at.into()]);
+        self.options.extend([
+            if read_only { "--ro-bind" } else { "--bind" }.into(),
+            source.into(),
+            at.into(),
+        ]);
     }
 
     fn join_cluster(&mut self, ns: &Namespace, account: &str) {
-        let kubeconfig = fs::read_to_string(ns.plane().service_account_kubeconfig(ns.name(), account)).unwrap();
+        let kubeconfig =
+            fs::read_to_string(ns.plane().service_account_kubeconfig(ns.name(), account)).unwrap();
         let kubeconfig: Value = serde_json::from_str(&kubeconfig).unwrap();
         let cluster = &kubeconfig["clusters"][0]["cluster"];
-        self.files.write("account/token", text(&kubeconfig["users"][0]["user"]["token"]));
-        self.files.write("account/ca.crt", fs::read(text(&cluster["certificate-authority"])).unwrap());
+        self.files.write(
+            "account/token",
+            text(&kubeconfig["users"][0]["user"]["token"]),
+        );
+        self.files.write(
+            "account/ca.crt",
+            fs::read(text(&cluster["certificate-authority"])).unwrap(),
+        );
         self.files.write("account/namespace", ns.name());
-        self.mount(&self.files.path().join("account"), "/var/run/secrets/kubernetes.io/serviceaccount", true);
-        self.mount(&self.files.write("hosts", "127.0.0.1 localhost\n"), "/etc/hosts", true);
+        self.mount(
+            &self.files.path().join("account"),
+            "/var/run/secrets/kubernetes.io/serviceaccount",
+            true,
+        );
+        self.mount(
+            &self.files.write("hosts", "127.0.0.1 localhost\n"),
+            "/etc/hosts",
+            true,
+        );
         self.set("KUBERNETES_SERVICE_HOST", "127.0.0.1");
-        self.set("KUBERNETES_SERVICE_PORT", text(&cluster["server"]).rsplit(':').next().unwrap());
+        self.set(
+            "KUBERNETES_SERVICE_PORT",
+            text(&cluster["server"]).rsplit(':').next().unwrap(),
+        );
         // Port 0 refuses every connection, so nothing can reach a real cloud's metadata server.
         self.set("GCE_METADATA_HOST", "127.0.0.1:0");
     }
@@ -67,8 +90,19 @@ impl Surroundings {
         for field in ["data", "binaryData"] {
             for (key, value) in source[field].as_object().into_iter().flatten() {
                 let is_text = source["kind"] == "ConfigMap" && field == "data";
-                let decode = || serde_json::from_value::<ByteString>(value.clone()).unwrap().0;
-                self.files.write(&format!("{folder}/{key}"), if is_text { text(value).into() } else { decode() });
+                let decode = || {
+                    serde_json::from_value::<ByteString>(value.clone())
+                        .unwrap()
+                        .0
+                };
+                self.files.write(
+                    &format!("{folder}/{key}"),
+                    if is_text {
+                        text(value).into()
+                    } else {
+                        decode()
+                    },
+                );
             }
         }
         self.files.path().join(folder)
@@ -78,25 +112,48 @@ impl Surroundings {
 impl Release {
     /// Starts a pod of this Deployment, without waiting for its probes.
     pub fn spawn(&self, deployment: &str) -> Pod {
-        eventually("its role applies", || self.may("create coordination.k8s.io leases", self.ns.name()));
+        eventually("its role applies", || {
+            self.may("create coordination.k8s.io leases", self.ns.name())
+        });
         let pod = &self.ns.get(&format!("deployment/{deployment}"))["spec"]["template"]["spec"];
         let container = pod["containers"][0].clone();
-        let mut around = Surroundings { options: Vec::new(), files: Scratch::new() };
+        let mut around = Surroundings {
+            options: Vec::new(),
+            files: Scratch::new(),
+        };
         around.join_cluster(&self.ns, text(&pod["serviceAccountName"]));
         for variable in each(&container["env"]) {
             around.set(text(&variable["name"]), text(&variable["value"]));
         }
         for mount in each(&container["volumeMounts"]) {
-            let volume = each(&pod["volumes"]).iter().find(|volume| volume["name"] == mount["name"]).unwrap();
-            around.mount(&around.fill(&self.ns, volume), text(&mount["mountPath"]), mount["readOnly"] == true);
+            let volume = each(&pod["volumes"])
+                .iter()
+                .find(|volume| volume["name"] == mount["name"])
+                .unwrap();
+            around.mount(
+                &around.fill(&self.ns, volume),
+                text(&mount["mountPath"]),
+                mount["readOnly"] == true,
+            );
         }
 
         let address = format!("127.0.0.1:{}", free_port());
-        let listen = format!("--listen=0.0.0.0:{}", container["ports"][0]["containerPort"]);
+        let listen = format!(
+            "--listen=0.0.0.0:{}",
+            container["ports"][0]["containerPort"]
+        );
         let mut args: Vec<String> = serde_json::from_value(container["args"].clone()).unwrap();
-        *args.iter_mut().find(|arg| **arg == listen).expect("it listens on its port") = format!("--listen={address}");
+        *args
+            .iter_mut()
+            .find(|arg| **arg == listen)
+            .expect("it listens on its port") = format!("--listen={address}");
         let process = Process::spawn(image::container(&around.options).args(args));
-        Pod { process, address, container, _volumes: around.files }
+        Pod {
+            process,
+            address,
+            container,
+            _volumes: around.files,
+        }
     }
 
     /// Starts a pod of this Deployment, and waits until its probes pass.
@@ -111,7 +168,11 @@ impl Release {
 impl Pod {
     /// The answer to one of the container's probes, such as `readinessProbe`.
     pub fn probe(&self, name: &str) -> Option<(u16, String)> {
-        http_get(&format!("http://{}{}", self.address, text(&self.container[name]["httpGet"]["path"])))
+        http_get(&format!(
+            "http://{}{}",
+            self.address,
+            text(&self.container[name]["httpGet"]["path"])
+        ))
     }
 
     #[track_caller]
@@ -136,7 +197,11 @@ impl Pod {
     pub fn stop(mut self) {
         self.assert_running();
         let child = fs::read_to_string(format!("/proc/{0}/task/{0}/children", self.id())).unwrap();
-        kill_process(Pid::from_raw(child.trim().parse().unwrap()).unwrap(), Signal::TERM).unwrap();
+        kill_process(
+            Pid::from_raw(child.trim().parse().unwrap()).unwrap(),
+            Signal::TERM,
+        )
+        .unwrap();
         assert!(self.wait_for_exit().success());
     }
 }

@@ -19,8 +19,14 @@ impl World {
         let certificate = Certificate::generate();
         let queue = Endpoint::served_by(|router| Server::https(router, &certificate));
         queue.set_with("/depth", |headers: &HeaderMap| {
-            let is_known = headers.get(AUTHORIZATION).is_some_and(|login| login == "Bearer sesame");
-            if is_known { Ok("7") } else { Err(StatusCode::UNAUTHORIZED) }
+            let is_known = headers
+                .get(AUTHORIZATION)
+                .is_some_and(|login| login == "Bearer sesame");
+            if is_known {
+                Ok("7")
+            } else {
+                Err(StatusCode::UNAUTHORIZED)
+            }
         });
         let login = json!({"token": "sesame", "ca.crt": certificate.pem});
         admin.apply_object(
@@ -71,7 +77,12 @@ fn scaled(ns: &Namespace, name: &str, fields: &str) -> String {
 
 fn schedules(ns: &Namespace) {
     ns.stateful_set("database", 2);
-    schedule(ns, "database", "target: {kind: StatefulSet, name: database}", &always("replicas: 3"));
+    schedule(
+        ns,
+        "database",
+        "target: {kind: StatefulSet, name: database}",
+        &always("replicas: 3"),
+    );
     ns.wait_for_replicas("statefulset/database", 3);
     ns.wait_for_event("statefulset/database", "3");
     ns.delete("scaler/database");
@@ -80,10 +91,20 @@ fn schedules(ns: &Namespace) {
 
     ns.deployment("ranged", 3);
     ns.hpa("ranged", 2, 8);
-    schedule(ns, "ranged", "target: {kind: HorizontalPodAutoscaler, name: ranged}", &always("min: 6, max: 30"));
+    schedule(
+        ns,
+        "ranged",
+        "target: {kind: HorizontalPodAutoscaler, name: ranged}",
+        &always("min: 6, max: 30"),
+    );
     ns.wait_for_range("ranged", 6, 30);
 
-    schedule(ns, "selected", "target: {selector: {matchLabels: {app: database}}}", &always("replicas: 0"));
+    schedule(
+        ns,
+        "selected",
+        "target: {selector: {matchLabels: {app: database}}}",
+        &always("replicas: 0"),
+    );
     ns.wait_for_replicas("statefulset/database", 0);
 }
 
@@ -155,7 +176,9 @@ fn other_autoscalers(ns: &Namespace) {
         ",
     );
     ns.wait_for_range("stepped", 3, 9);
-    ns.wait_until("scheduledscaler/stepped", |stepped| stepped["status"]["maxReplicas"] == 9);
+    ns.wait_until("scheduledscaler/stepped", |stepped| {
+        stepped["status"]["maxReplicas"] == 9
+    });
     ns.wait_for_replicas("deployment/custom", 6);
 }
 
@@ -163,9 +186,10 @@ fn other_autoscalers(ns: &Namespace) {
 pub fn select_across_namespaces(release: &Release) {
     let (admin, preview) = (&release.ns, release.ns.plane().namespace());
     preview.deployment("site", 2);
-    let namespaces =
-        json!({"key": "kubernetes.io/metadata.name", "operator": "In", "values": [admin.name(), preview.name()]});
-    let target = format!("target: {{selector: {{}}, namespaceSelector: {{matchExpressions: [{namespaces}]}}}}");
+    let namespaces = json!({"key": "kubernetes.io/metadata.name", "operator": "In", "values": [admin.name(), preview.name()]});
+    let target = format!(
+        "target: {{selector: {{}}, namespaceSelector: {{matchExpressions: [{namespaces}]}}}}"
+    );
     schedule(admin, "previews", &target, &always("replicas: 0"));
     preview.wait_for_replicas("deployment/site", 0);
     admin.wait_until_ready("previews");

@@ -31,22 +31,42 @@ fn a_bad_reading_is_never_zero_load_even_with_a_default_and_delays_no_other_scal
         ("hung", "no answer within 10s"),
     ];
     for (name, _) in cases.iter().rev() {
-        follow(&ns, name, &format!("{{http: {{endpoint: api, path: /{name}}}, default: 0}}"));
+        follow(
+            &ns,
+            name,
+            &format!("{{http: {{endpoint: api, path: /{name}}}, default: 0}}"),
+        );
     }
     api.set("/empty", "");
     follow(&ns, "empty", "{http: {endpoint: api, path: /empty}}");
-    follow(&ns, "defaulted", "{http: {endpoint: api, path: /empty}, default: 10}");
+    follow(
+        &ns,
+        "defaulted",
+        "{http: {endpoint: api, path: /empty}, default: 10}",
+    );
     api.set("/good", "50");
     follow(&ns, "good", "{http: {endpoint: api, path: /good}}");
 
     reaches(&ns, "good", 5);
     reaches(&ns, "defaulted", 1);
     is_refused(&ns, "empty", "the reply is empty");
-    cases.iter().for_each(|(name, cause)| is_refused(&ns, name, cause));
-    assert_eq!(condition(&ns.get("scaler/hung"), "Ready")["reason"], "InputFailed");
+    cases
+        .iter()
+        .for_each(|(name, cause)| is_refused(&ns, name, cause));
+    assert_eq!(
+        condition(&ns.get("scaler/hung"), "Ready")["reason"],
+        "InputFailed"
+    );
     assert_eq!(api.hits("/elsewhere"), 0);
-    assert!(api.hits("/good") > api.hits("/hung") + 1, "the good input waited for the hung one");
-    assert!(host.metrics().get("trimsail_input_failures_total", &[("source", "http")]) >= Some(8.0));
+    assert!(
+        api.hits("/good") > api.hits("/hung") + 1,
+        "the good input waited for the hung one"
+    );
+    assert!(
+        host.metrics()
+            .get("trimsail_input_failures_total", &[("source", "http")])
+            >= Some(8.0)
+    );
 
     let version = || ns.get("scaler/error")["metadata"]["resourceVersion"].clone();
     let before = version();
@@ -61,12 +81,24 @@ fn a_bad_reading_is_never_zero_load_even_with_a_default_and_delays_no_other_scal
 fn a_sample_older_than_max_age_is_a_failure() {
     let ns = Namespace::new();
     let _host = ns.host().start();
-    let old = ns.metrics_api().taken_at(Timestamp::now() - SignedDuration::from_mins(6));
+    let old = ns
+        .metrics_api()
+        .taken_at(Timestamp::now() - SignedDuration::from_mins(6));
     old.set_external("depth", &[], "10");
-    follow(&ns, "total", "{externalMetric: {metric: {name: depth}}, default: 0}");
-    follow(&ns, "patient", "{externalMetric: {metric: {name: depth}}, maxAge: 1h}");
+    follow(
+        &ns,
+        "total",
+        "{externalMetric: {metric: {name: depth}}, default: 0}",
+    );
+    follow(
+        &ns,
+        "patient",
+        "{externalMetric: {metric: {name: depth}}, maxAge: 1h}",
+    );
     ns.deployment("pods", START);
-    ns.ready_pods("pods", START).iter().for_each(|pod| old.set_usage(pod, "1m", "1Mi"));
+    ns.ready_pods("pods", START)
+        .iter()
+        .for_each(|pod| old.set_usage(pod, "1m", "1Mi"));
     follow(&ns, "pods", "{resource: {name: cpu}}");
 
     reaches(&ns, "patient", 1);

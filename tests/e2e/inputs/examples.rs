@@ -10,7 +10,10 @@ fn apply_example(ns: &Namespace, file: &str) {
 /// Spares the test the example's waits.
 fn hurry(ns: &Namespace, name: &str) {
     let behavior = json!({"scaleDown": {"stabilizationWindowSeconds": 0}});
-    ns.patch(&format!("scaler/{name}"), json!({"spec": {"interval": "1s", "behavior": behavior}}));
+    ns.patch(
+        &format!("scaler/{name}"),
+        json!({"spec": {"interval": "1s", "behavior": behavior}}),
+    );
 }
 
 #[test]
@@ -18,7 +21,9 @@ fn the_cpu_example_grows_a_busy_workload() {
     let ns = Namespace::new();
     let (api, _host) = (ns.metrics_api(), ns.host().start());
     ns.deployment("web", START);
-    ns.ready_pods("web", START).iter().for_each(|pod| api.set_usage(pod, "140m", "1Mi"));
+    ns.ready_pods("web", START)
+        .iter()
+        .for_each(|pod| api.set_usage(pod, "140m", "1Mi"));
     apply_example(&ns, "cpu.yaml");
     reaches(&ns, "web", 6);
 }
@@ -26,8 +31,14 @@ fn the_cpu_example_grows_a_busy_workload() {
 #[test]
 fn the_prometheus_examples_follow_a_queue_to_zero_and_a_request_rate() {
     let (ns, prometheus) = (Namespace::new(), Prometheus::shared());
-    let _host = ns.host().args(["--endpoint", &format!("prometheus={}", prometheus.url())]).start();
-    let (queue, rate) = (r#"rabbitmq_queue_messages{queue="orders"}"#, r#"job:http_requests:rate1m{job="shop"}"#);
+    let _host = ns
+        .host()
+        .args(["--endpoint", &format!("prometheus={}", prometheus.url())])
+        .start();
+    let (queue, rate) = (
+        r#"rabbitmq_queue_messages{queue="orders"}"#,
+        r#"job:http_requests:rate1m{job="shop"}"#,
+    );
     prometheus.set(queue, 0.0);
     prometheus.set(rate, 700.0);
     for (name, file) in [("worker", "queue.yaml"), ("shop", "office-hours.yaml")] {
@@ -46,10 +57,14 @@ fn the_dry_run_example_reports_beside_a_live_hpa_and_writes_nothing() {
     let ns = Namespace::new();
     let (api, _host) = (ns.metrics_api(), ns.host().start());
     ns.deployment("web", START);
-    ns.ready_pods("web", START).iter().for_each(|pod| api.set_usage(pod, "140m", "1Mi"));
+    ns.ready_pods("web", START)
+        .iter()
+        .for_each(|pod| api.set_usage(pod, "140m", "1Mi"));
     apply_example(&ns, "dry-run.yaml");
     hurry(&ns, "web");
-    ns.wait_until("scaler/web", |scaler| is_ready(scaler) && scaler["status"]["desiredReplicas"] == 6);
+    ns.wait_until("scaler/web", |scaler| {
+        is_ready(scaler) && scaler["status"]["desiredReplicas"] == 6
+    });
     after_polls(|| api.requests());
     assert_eq!((replicas(&ns, "web"), ns.range("web")), (START, (2, 20)));
 }

@@ -12,7 +12,8 @@ fn on_load(more: Value, metric: Value, fallback: Value) -> Value {
     let mut metric = metric;
     (metric["input"], metric["averageValue"]) = ("load".into(), 10.into());
     fields["inputs"] = yaml(LOAD);
-    fields["policies"] = json!([{"plugin": "hpa", "config": {"metrics": [metric]}, "fallback": fallback}]);
+    fields["policies"] =
+        json!([{"plugin": "hpa", "config": {"metrics": [metric]}, "fallback": fallback}]);
     fields
 }
 
@@ -22,12 +23,18 @@ fn a_fallback_waits_for_its_failures_in_a_row_and_a_success_resets_them() {
     let _host = host_with(&ns, &api).start();
     // Three failures and a success, over and over.
     let polls = std::sync::atomic::AtomicUsize::new(0);
-    api.set_with("/load", move |_| match polls.fetch_add(1, std::sync::atomic::Ordering::Relaxed) % 4 {
-        3 => Ok("20"),
-        _ => Err(StatusCode::BAD_GATEWAY),
+    api.set_with("/load", move |_| {
+        match polls.fetch_add(1, std::sync::atomic::Ordering::Relaxed) % 4 {
+            3 => Ok("20"),
+            _ => Err(StatusCode::BAD_GATEWAY),
+        }
     });
     ns.deployment("web", 2);
-    autoscale(&ns, "web", on_load(json!({}), json!({}), json!({"after": 7, "replicas": 5})));
+    autoscale(
+        &ns,
+        "web",
+        on_load(json!({}), json!({}), json!({"after": 7, "replicas": 5})),
+    );
     eventually("nine polls have failed", || {
         assert_eq!(replicas(&ns, "web"), 2);
         api.hits("/load") >= 12
@@ -35,7 +42,9 @@ fn a_fallback_waits_for_its_failures_in_a_row_and_a_success_resets_them() {
 
     api.set("/load", StatusCode::BAD_GATEWAY);
     reaches(&ns, "web", 5);
-    ns.wait_until("scaler/web", |scaler| scaler["status"]["targets"][0]["policies"][0]["failures"] == 7);
+    ns.wait_until("scaler/web", |scaler| {
+        scaler["status"]["targets"][0]["policies"][0]["failures"] == 7
+    });
     api.set("/load", "20");
     reaches(&ns, "web", 2);
     ns.wait_until_ready("web");
@@ -49,12 +58,19 @@ fn a_fallback_never_shrinks_and_what_cpu_wants_beats_it() {
         - {name: cpu, plugin: hpa, config: {metrics: [{input: cpu, averageUtilization: 50}]}}
         - {name: rps, plugin: hpa, config: {metrics: [{input: rps, averageValue: 10}]}, fallback: {after: 1, replicas: 5}}
     ";
-    workload(&ns, "web", "{cpu: {resource: {name: cpu}}, rps: {prometheus: {endpoint: api, query: rps}}}", policies);
+    workload(
+        &ns,
+        "web",
+        "{cpu: {resource: {name: cpu}}, rps: {prometheus: {endpoint: api, query: rps}}}",
+        policies,
+    );
     reaches(&ns, "web", 5);
     let pods = ns.ready_pods("web", START);
-    pods.iter().for_each(|pod| metrics.set_usage(pod, "150m", "1Mi"));
+    pods.iter()
+        .for_each(|pod| metrics.set_usage(pod, "150m", "1Mi"));
     reaches(&ns, "web", 9);
-    pods.iter().for_each(|pod| metrics.set_usage(pod, "1m", "1Mi"));
+    pods.iter()
+        .for_each(|pod| metrics.set_usage(pod, "1m", "1Mi"));
     after_polls(|| metrics.requests());
     assert_eq!(replicas(&ns, "web"), 9);
 }
@@ -68,7 +84,11 @@ fn a_queue_scales_to_zero_and_back_and_an_outage_wakes_it_to_the_fallback() {
     autoscale(
         &ns,
         "worker",
-        on_load(json!({"minReplicas": 0}), json!({"activation": 5}), json!({"after": 2, "replicas": 2})),
+        on_load(
+            json!({"minReplicas": 0}),
+            json!({"activation": 5}),
+            json!({"after": 2, "replicas": 2}),
+        ),
     );
     reaches(&ns, "worker", 0);
     api.set("/load", "5");
@@ -100,11 +120,15 @@ fn a_rollouts_surge_and_a_jobs_finished_pods_do_not_move_the_count() {
     );
     // Under the target, with a surge pod that has no sample yet.
     ns.deployment("surge", 4);
-    ns.ready_pods("surge", 5)[..4].iter().for_each(|pod| api.set_usage(pod, "30m", "1Mi"));
+    ns.ready_pods("surge", 5)[..4]
+        .iter()
+        .for_each(|pod| api.set_usage(pod, "30m", "1Mi"));
     autoscale(&ns, "surge", cpu.clone());
     // A Job's pod has the Deployment's labels, and no request.
     ns.deployment("shared", START);
-    ns.ready_pods("shared", START).iter().for_each(|pod| api.set_usage(pod, "100m", "1Mi"));
+    ns.ready_pods("shared", START)
+        .iter()
+        .for_each(|pod| api.set_usage(pod, "100m", "1Mi"));
     ns.apply(
         "
         apiVersion: v1
@@ -117,10 +141,17 @@ fn a_rollouts_surge_and_a_jobs_finished_pods_do_not_move_the_count() {
     autoscale(&ns, "shared", cpu);
 
     is_refused(&ns, "shared", "pod migration has no cpu request");
-    ns.patch("pod/migration/status", json!({"status": {"phase": "Succeeded"}}));
+    ns.patch(
+        "pod/migration/status",
+        json!({"status": {"phase": "Succeeded"}}),
+    );
     reaches(&ns, "shared", 6);
     for (name, count) in [("total", 10), ("surge", 4)] {
-        assert_eq!(ns.wait_until_ready(name)["status"]["desiredReplicas"], count, "{name}");
+        assert_eq!(
+            ns.wait_until_ready(name)["status"]["desiredReplicas"],
+            count,
+            "{name}"
+        );
         assert_eq!(replicas(&ns, name), count);
     }
 }
@@ -131,7 +162,9 @@ fn a_selector_measures_each_workload_by_its_own_pods() {
     let (api, _host) = (ns.metrics_api(), ns.host().start());
     for (name, cpu) in [("busy", "100m"), ("quiet", "10m")] {
         ns.deployment(name, START);
-        ns.ready_pods(name, START).iter().for_each(|pod| api.set_usage(pod, cpu, "1Mi"));
+        ns.ready_pods(name, START)
+            .iter()
+            .for_each(|pod| api.set_usage(pod, cpu, "1Mi"));
     }
     let fields = "
         target: {selector: {matchExpressions: [{key: app, operator: Exists}]}}
@@ -150,7 +183,11 @@ fn a_new_leader_shrinks_nothing_at_once_and_carries_on_from_a_policys_saved_stat
     api.set("/load", "100");
     let damped = |seconds: u32| {
         let behavior = json!({"scaleDown": {"stabilizationWindowSeconds": seconds}});
-        autoscale(&ns, "damped", on_load(json!({"behavior": behavior}), json!({}), Value::Null));
+        autoscale(
+            &ns,
+            "damped",
+            on_load(json!({"behavior": behavior}), json!({}), Value::Null),
+        );
     };
     let cooling = |cooldown: &str| {
         let signals = json!([{"input": "load", "setpoint": 50}]);
@@ -171,14 +208,20 @@ fn a_new_leader_shrinks_nothing_at_once_and_carries_on_from_a_policys_saved_stat
     cooling("1h");
     reaches(&ns, "damped", 10);
     reaches(&ns, "cooling", 8);
-    ns.wait_until("scaler/cooling", |scaler| scaler["status"]["targets"][0]["policies"][0]["state"].is_string());
+    ns.wait_until("scaler/cooling", |scaler| {
+        scaler["status"]["targets"][0]["policies"][0]["state"].is_string()
+    });
 
     let standby = host_with(&ns, &api).start();
-    eventually("the standby polls", || standby.metrics().get("trimsail_input_polls_total", &[]) > Some(0.0));
+    eventually("the standby polls", || {
+        standby.metrics().get("trimsail_input_polls_total", &[]) > Some(0.0)
+    });
     leader.kill();
     api.set("/load", "10");
     ns.release_lease();
-    eventually("the standby leads", || standby.metrics().get("trimsail_leader", &[]) == Some(1.0));
+    eventually("the standby leads", || {
+        standby.metrics().get("trimsail_leader", &[]) == Some(1.0)
+    });
     after_polls(|| api.hits("/load"));
     assert_eq!((replicas(&ns, "damped"), replicas(&ns, "cooling")), (10, 8));
 
@@ -195,7 +238,11 @@ fn a_pause_applies_while_the_source_is_down() {
     let _host = host_with(&ns, &api).start();
     api.hang("/load");
     ns.deployment("web", START);
-    autoscale(&ns, "web", on_load(json!({}), json!({}), json!({"after": 1, "replicas": 5})));
+    autoscale(
+        &ns,
+        "web",
+        on_load(json!({}), json!({}), json!({"after": 1, "replicas": 5})),
+    );
     ns.annotate("scaler/web", "trimsail.dev/paused-replicas", "1");
     reaches(&ns, "web", 1);
 }

@@ -25,8 +25,17 @@ fn the_hpa_policy_agrees_with_the_hpa_controller() {
     let ns = ControlPlane::shared_with_controllers().namespace();
     let now = Timestamp::now();
     let case = |index: usize| {
-        let (api, random) = (ns.metrics_api().taken_at(now), StdRng::seed_from_u64(index as u64));
-        let mut case = Case { ns: &ns, api, now, name: format!("case-{index}"), random };
+        let (api, random) = (
+            ns.metrics_api().taken_at(now),
+            StdRng::seed_from_u64(index as u64),
+        );
+        let mut case = Case {
+            ns: &ns,
+            api,
+            now,
+            name: format!("case-{index}"),
+            random,
+        };
         let start = case.make_workloads();
         case.make_autoscalers(index, start);
         (case.name, start)
@@ -57,12 +66,20 @@ fn the_hpa_policy_agrees_with_the_hpa_controller() {
 impl Case<'_> {
     /// Returns their count.
     fn make_workloads(&mut self) -> u32 {
-        let (count, level) = (self.random.random_range(2..=6), self.random.random_range(8..=110));
-        let ready = (0..count).filter(|&index| self.make_pod(index, level)).count();
+        let (count, level) = (
+            self.random.random_range(2..=6),
+            self.random.random_range(8..=110),
+        );
+        let ready = (0..count)
+            .filter(|&index| self.make_pod(index, level))
+            .count();
         if self.random.random_bool(0.3) {
             let evicted = format!("{}-evicted", self.name);
             self.ns.pod(&evicted, &self.name);
-            self.ns.patch(&format!("pod/{evicted}/status"), json!({"status": {"phase": "Failed"}}));
+            self.ns.patch(
+                &format!("pod/{evicted}/status"),
+                json!({"status": {"phase": "Failed"}}),
+            );
             self.api.set_usage(&evicted, "900m", "900Mi");
         }
         for name in [self.name.clone(), format!("{}-twin", self.name)] {
@@ -94,12 +111,15 @@ impl Case<'_> {
         let condition = json!({"type": "Ready", "status": if ready { "True" } else { "False" }, "lastTransitionTime": ago(changed)});
         self.ns.pod(&pod, &self.name);
         let status = json!({"phase": phase, "startTime": ago(started), "conditions": [condition]});
-        self.ns.patch(&format!("pod/{pod}/status"), json!({"status": status}));
+        self.ns
+            .patch(&format!("pod/{pod}/status"), json!({"status": status}));
         if has_sample {
             let load = level + self.random.random_range(0..15);
             let nanocores = load * 1_000_000 + self.random.random_range(0..1_000_000);
-            self.api.set_usage(&pod, &format!("{nanocores}n"), &format!("{load}Mi"));
-            self.api.set_pod_metric(&pod, "sessions", &format!("{}m", load * 997));
+            self.api
+                .set_usage(&pod, &format!("{nanocores}n"), &format!("{load}Mi"));
+            self.api
+                .set_pod_metric(&pod, "sessions", &format!("{}m", load * 997));
         }
         ready
     }
@@ -108,22 +128,44 @@ impl Case<'_> {
         let name = self.name.as_str();
         let goal = [53, 59, 61, 67][self.random.random_range(0..4)];
         let total = self.random.random_range(goal / 3..goal * 2);
-        self.api.set_external(name, &[("shard", "a")], &(total * count - 7).to_string());
+        self.api
+            .set_external(name, &[("shard", "a")], &(total * count - 7).to_string());
         self.api.set_external(name, &[("shard", "b")], "7");
-        self.api.set_object_metric(&format!("services/{name}"), "latency", &total.to_string());
+        self.api
+            .set_object_metric(&format!("services/{name}"), "latency", &total.to_string());
         let service = json!({"apiVersion": "v1", "kind": "Service", "name": name});
         // The HPA's type and the input's, their common fields, and the target.
         let (kind, source, fields, (target_type, target)) = match index % 7 {
-            0 | 1 => ("Resource", "resource", json!({"name": "cpu"}), ("Utilization", json!(goal))),
-            2 => ("Resource", "resource", json!({"name": "memory"}), ("AverageValue", json!(format!("{goal}Mi")))),
+            0 | 1 => (
+                "Resource",
+                "resource",
+                json!({"name": "cpu"}),
+                ("Utilization", json!(goal)),
+            ),
+            2 => (
+                "Resource",
+                "resource",
+                json!({"name": "memory"}),
+                ("AverageValue", json!(format!("{goal}Mi"))),
+            ),
             3 => (
                 "ContainerResource",
                 "resource",
                 json!({"name": "cpu", "container": "app"}),
                 ("Utilization", json!(goal)),
             ),
-            4 => ("Pods", "podsMetric", json!({"metric": {"name": "sessions"}}), ("AverageValue", json!(goal))),
-            5 => ("External", "externalMetric", json!({"metric": {"name": name}}), ("AverageValue", json!(goal))),
+            4 => (
+                "Pods",
+                "podsMetric",
+                json!({"metric": {"name": "sessions"}}),
+                ("AverageValue", json!(goal)),
+            ),
+            5 => (
+                "External",
+                "externalMetric",
+                json!({"metric": {"name": name}}),
+                ("AverageValue", json!(goal)),
+            ),
             _ => (
                 "Object",
                 "objectMetric",
@@ -131,8 +173,13 @@ impl Case<'_> {
                 ("Value", json!(goal)),
             ),
         };
-        let field = if target_type == "Utilization" { "averageUtilization".into() } else { camel_case(target_type) };
-        let workload = |name: &str| json!({"apiVersion": "apps/v1", "kind": "StatefulSet", "name": name});
+        let field = if target_type == "Utilization" {
+            "averageUtilization".into()
+        } else {
+            camel_case(target_type)
+        };
+        let workload =
+            |name: &str| json!({"apiVersion": "apps/v1", "kind": "StatefulSet", "name": name});
         let spec = json!({
             "target": workload(&format!("{name}-twin")),
             "interval": "5s",
@@ -143,8 +190,7 @@ impl Case<'_> {
 
         let mut metric = fields;
         metric["target"] = json!({"type": target_type, field: target});
-        let unlimited =
-            json!({"stabilizationWindowSeconds": 0, "policies": [{"type": "Pods", "value": 100, "periodSeconds": 1}]});
+        let unlimited = json!({"stabilizationWindowSeconds": 0, "policies": [{"type": "Pods", "value": 100, "periodSeconds": 1}]});
         self.ns.apply_object(&json!({
             "apiVersion": "autoscaling/v2",
             "kind": "HorizontalPodAutoscaler",

@@ -12,18 +12,31 @@ fn a_replaced_file_takes_over_and_a_bad_one_never_does() {
     let builder = ns.host().plugin_dir(folder.path()).cache_dir(cache.path());
     let mut host = builder.start();
     scale_by(&ns, "web", "{plugin: rule}");
-    assert!(ns.wait_until_not_ready("web", "PluginNotFound").contains("--plugin-dir"));
+    assert!(
+        ns.wait_until_not_ready("web", "PluginNotFound")
+            .contains("--plugin-dir")
+    );
 
     for count in [3, 4] {
         folder.write("rule.wasm", pinning(count));
         ns.wait_for_replicas("deployment/web", count);
     }
     folder.write("rule.wasm", trapping());
-    assert!(host.wait_for_log("plugin refused").contains(&digest(&trapping())));
+    assert!(
+        host.wait_for_log("plugin refused")
+            .contains(&digest(&trapping()))
+    );
     assert_pins(&ns, "before-restart", "rule", 4);
-    let reloads = |result| host.metrics().get("trimsail_plugin_reloads_total", &[("result", result)]);
+    let reloads = |result| {
+        host.metrics()
+            .get("trimsail_plugin_reloads_total", &[("result", result)])
+    };
     assert_eq!((reloads("ok"), reloads("refused")), (Some(1.0), Some(1.0)));
-    assert!(host.metrics().get("trimsail_evaluations_total", &[("plugin", "rule")]) >= Some(3.0));
+    assert!(
+        host.metrics()
+            .get("trimsail_evaluations_total", &[("plugin", "rule")])
+            >= Some(3.0)
+    );
 
     host.terminate();
     for entry in fs::read_dir(cache.path().join("v1/code")).unwrap() {
@@ -62,5 +75,9 @@ fn a_folder_that_cannot_be_read_stops_the_start() {
     let (ns, folder) = (Namespace::new(), Scratch::new());
     let mut host = ns.host().plugin_dir(&folder.path().join("absent")).spawn();
     assert_eq!(host.wait_for_exit().code(), Some(1));
-    assert!(host.log().contains("cannot read --plugin-dir"), "{}", host.log());
+    assert!(
+        host.log().contains("cannot read --plugin-dir"),
+        "{}",
+        host.log()
+    );
 }

@@ -12,11 +12,19 @@ fn each_bad_component_is_refused_and_the_running_version_goes_on() {
     install(&ns, "rule", &good);
     assert_pins(&ns, "web", "rule", 3);
 
-    let clock = Guest::new("(call $want (i32.wrap_i64 (call $clock/now)))").import("clock/now", "(result i64)").build();
+    let clock = Guest::new("(call $want (i32.wrap_i64 (call $clock/now)))")
+        .import("clock/now", "(result i64)")
+        .build();
     let cases = [
-        (wat::parse_str("(module)").unwrap(), "not a component; build it with"),
+        (
+            wat::parse_str("(module)").unwrap(),
+            "not a component; build it with",
+        ),
         (good[..good.len() / 2].to_vec(), "cut short or damaged"),
-        (renamed(clock, "trimsail:host/clock", "acmecorp:host/clock"), "imports acmecorp:host/clock@1.0.0"),
+        (
+            renamed(clock, "trimsail:host/clock", "acmecorp:host/clock"),
+            "imports acmecorp:host/clock@1.0.0",
+        ),
         (renamed(pinning(4), "@1.0.0", "@2.0.0"), "upgrade trimsail"),
         (b"\x7fELF\xff".to_vec(), "not WebAssembly"),
     ];
@@ -38,6 +46,11 @@ fn each_bad_component_is_refused_and_the_running_version_goes_on() {
     store(&ns, "other", &pinning(5));
     ns.wait_for_replicas("deployment/web", 5);
     ns.delete("configmap/other");
-    wait_for_trouble(&ns, "rule", "SourceUnavailable", "The last good version is still running");
+    wait_for_trouble(
+        &ns,
+        "rule",
+        "SourceUnavailable",
+        "The last good version is still running",
+    );
     assert_pins(&ns, "jobs", "rule", 5);
 }

@@ -19,7 +19,10 @@ pub struct Guest {
 
 impl Guest {
     pub fn new(body: impl Into<String>) -> Self {
-        Self { body: body.into(), ..Self::default() }
+        Self {
+            body: body.into(),
+            ..Self::default()
+        }
     }
 
     /// Imports a function of `trimsail:host`, such as `clock/now`, or of WASI preview 1, as `$` and that name.
@@ -28,7 +31,9 @@ impl Guest {
             Some((interface, function)) => (format!("trimsail:host/{interface}@1.0.0"), function),
             None => ("wasi_snapshot_preview1".to_owned(), name),
         };
-        self.imports.push_str(&format!(r#"(import "{module}" "{function}" (func ${name} {signature}))"#));
+        self.imports.push_str(&format!(
+            r#"(import "{module}" "{function}" (func ${name} {signature}))"#
+        ));
         self
     }
 
@@ -47,18 +52,28 @@ impl Guest {
     /// Exports `about`, as version 1.2 of `sample`, with this config schema.
     pub fn described(mut self, schema: &str) -> Self {
         self.described = true;
-        let fields = [8192, 6, 8198, 3, 8201, 4, 1, 8205, schema.len()].into_iter().enumerate();
-        let stores: String =
-            fields.map(|(place, value)| format!("(i32.store (i32.const {}) (i32.const {value}))", place * 4)).collect();
-        let describe =
-            format!(r#"(func (export "trimsail:policy/about@1.0.0#describe") (result i32) {stores} (i32.const 0))"#);
-        self.text(8192, &format!("sample1.2Test{schema}")).with(&describe)
+        let fields = [8192, 6, 8198, 3, 8201, 4, 1, 8205, schema.len()]
+            .into_iter()
+            .enumerate();
+        let stores: String = fields
+            .map(|(place, value)| {
+                format!("(i32.store (i32.const {}) (i32.const {value}))", place * 4)
+            })
+            .collect();
+        let describe = format!(
+            r#"(func (export "trimsail:policy/about@1.0.0#describe") (result i32) {stores} (i32.const 0))"#
+        );
+        self.text(8192, &format!("sample1.2Test{schema}"))
+            .with(&describe)
     }
 
     /// Adds an `import` item for a function of the one world in the package `wit`.
     pub fn import_from(mut self, wit: &'static str, item: &str) -> Self {
         self.imports.push_str(item);
-        Self { other_wit: Some(wit), ..self }
+        Self {
+            other_wit: Some(wit),
+            ..self
+        }
     }
 
     pub fn build(&self) -> Vec<u8> {
@@ -70,10 +85,16 @@ impl Guest {
         )
         .unwrap();
         let mut ancestors = Path::new(env!("CARGO_MANIFEST_DIR")).ancestors();
-        let wit = ancestors.find_map(|folder| Some(folder.join("wit")).filter(|wit| wit.exists())).unwrap();
+        let wit = ancestors
+            .find_map(|folder| Some(folder.join("wit")).filter(|wit| wit.exists()))
+            .unwrap();
         let mut resolve = Resolve::default();
         let (package, _) = resolve.push_dir(wit).unwrap();
-        let world = if self.described { "described-plugin" } else { "plugin" };
+        let world = if self.described {
+            "described-plugin"
+        } else {
+            "plugin"
+        };
         let world = resolve.select_world(&[package], Some(world)).unwrap();
         embed_component_metadata(&mut module, &resolve, world, StringEncoding::UTF8).unwrap();
         if let Some(wit) = self.other_wit {
@@ -83,7 +104,14 @@ impl Guest {
         }
         let mut encoder = ComponentEncoder::default();
         let encoder = encoder.module(&module).unwrap();
-        encoder.adapter("wasi_snapshot_preview1", WASI_SNAPSHOT_PREVIEW1_REACTOR_ADAPTER).unwrap().encode().unwrap()
+        encoder
+            .adapter(
+                "wasi_snapshot_preview1",
+                WASI_SNAPSHOT_PREVIEW1_REACTOR_ADAPTER,
+            )
+            .unwrap()
+            .encode()
+            .unwrap()
     }
 }
 
@@ -106,16 +134,28 @@ pub fn looping() -> Vec<u8> {
 pub fn slow_to_compile() -> Vec<u8> {
     const LOCALS: usize = 4000;
     let each = |step: fn(usize) -> String| (1..=LOCALS).map(step).collect::<String>();
-    let loads = each(|local| format!("(local.set {local} (i32.load offset={local} (local.get 0)))"));
-    let loops = each(|local| format!("(loop (br_if 0 (local.tee {local} (i32.load (local.get {local})))))"));
-    let stores = each(|local| format!("(i32.store offset={local} (local.get 0) (local.get {local}))"));
-    let function = format!("(func $slow (param i32) (local {}) {loads} {loops} {stores})", "i32 ".repeat(LOCALS));
-    Guest::new("(call $slow (local.get $length)) (call $pin (i32.const 1))").with(&function).build()
+    let loads =
+        each(|local| format!("(local.set {local} (i32.load offset={local} (local.get 0)))"));
+    let loops = each(|local| {
+        format!("(loop (br_if 0 (local.tee {local} (i32.load (local.get {local})))))")
+    });
+    let stores =
+        each(|local| format!("(i32.store offset={local} (local.get 0) (local.get {local}))"));
+    let function = format!(
+        "(func $slow (param i32) (local {}) {loads} {loops} {stores})",
+        "i32 ".repeat(LOCALS)
+    );
+    Guest::new("(call $slow (local.get $length)) (call $pin (i32.const 1))")
+        .with(&function)
+        .build()
 }
 
 /// The component with each `from` overwritten by a `to` of the same length.
 pub fn renamed(mut component: Vec<u8>, from: &str, to: &str) -> Vec<u8> {
-    while let Some(at) = component.windows(from.len()).position(|window| window == from.as_bytes()) {
+    while let Some(at) = component
+        .windows(from.len())
+        .position(|window| window == from.as_bytes())
+    {
         component[at..at + from.len()].copy_from_slice(to.as_bytes());
     }
     component

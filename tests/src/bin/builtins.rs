@@ -41,17 +41,29 @@ fn main() -> Result<()> {
     let built = build()?;
     for name in stale {
         let module = fs::read(built.join(format!("trimsail_plugin_{name}.wasm")))?;
-        let component = wit_component::ComponentEncoder::default().validate(true).module(&module)?.encode()?;
+        let component = wit_component::ComponentEncoder::default()
+            .validate(true)
+            .module(&module)?
+            .encode()?;
         for path in [root(), cargo_home()?] {
             let path = path.as_os_str().as_encoded_bytes();
-            ensure!(!component.windows(path.len()).any(|bytes| bytes == path), "{name} holds a path of this machine");
+            ensure!(
+                !component.windows(path.len()).any(|bytes| bytes == path),
+                "{name} holds a path of this machine"
+            );
         }
         fs::write(component_path(name), &component)?;
         println!("{OUTPUT}/{name}.wasm: {} bytes", component.len());
     }
-    let lines = NAMES.iter().map(|name| record_line(name)).collect::<Result<Vec<_>>>()?;
+    let lines = NAMES
+        .iter()
+        .map(|name| record_line(name))
+        .collect::<Result<Vec<_>>>()?;
     let heading = "# Written by `./dev generate`: each plugin, the SHA-256 of its sources, and that of its component.";
-    Ok(fs::write(root().join(RECORD), format!("{heading}\n{}\n", lines.join("\n")))?)
+    Ok(fs::write(
+        root().join(RECORD),
+        format!("{heading}\n{}\n", lines.join("\n")),
+    )?)
 }
 
 /// The plugins whose sources or component are not those on record.
@@ -70,16 +82,24 @@ fn stale() -> Result<Vec<&'static str>> {
 fn record_line(name: &str) -> Result<String> {
     let mut sources = Sha256::new();
     let plugin = format!("plugins/{name}");
-    for path in
-        [&format!("{plugin}/Cargo.toml"), &format!("{plugin}/src"), "sdk/rust/Cargo.toml", "sdk/rust/src", "wit"]
-    {
+    for path in [
+        &format!("{plugin}/Cargo.toml"),
+        &format!("{plugin}/src"),
+        "sdk/rust/Cargo.toml",
+        "sdk/rust/src",
+        "wit",
+    ] {
         hash_files(path, &mut sources)?;
     }
     for package in packages(name)? {
         sources.update(package);
     }
     let component = Sha256::digest(fs::read(component_path(name)).unwrap_or_default());
-    Ok(format!("{name} {} {}", hex::encode(sources.finalize()), hex::encode(component)))
+    Ok(format!(
+        "{name} {} {}",
+        hex::encode(sources.finalize()),
+        hex::encode(component)
+    ))
 }
 
 /// Hashes a file or a folder's files, with their paths from the root. Hidden files are an editor's or a desktop's.
@@ -101,11 +121,32 @@ fn hash_files(relative: &str, hash: &mut Sha256) -> Result<()> {
 
 /// The name and version of each crate that is linked into the plugin. The rest of `Cargo.lock` plays no part.
 fn packages(name: &str) -> Result<BTreeSet<String>> {
-    let options = ["--edges", "normal,no-proc-macro", "--prefix", "none", "--color", "never"];
-    let output = cargo("tree").args(options).arg(format!("--package=trimsail-plugin-{name}")).output()?;
-    ensure!(output.status.success(), "cargo tree failed: {}", String::from_utf8_lossy(&output.stderr));
+    let options = [
+        "--edges",
+        "normal,no-proc-macro",
+        "--prefix",
+        "none",
+        "--color",
+        "never",
+    ];
+    let output = cargo("tree")
+        .args(options)
+        .arg(format!("--package=trimsail-plugin-{name}"))
+        .output()?;
+    ensure!(
+        output.status.success(),
+        "cargo tree failed: {}",
+        String::from_utf8_lossy(&output.stderr)
+    );
     let tree = String::from_utf8(output.stdout)?;
-    Ok(tree.lines().map(|line| line.split_once(" (").map_or(line, |(package, _path)| package).to_owned()).collect())
+    Ok(tree
+        .lines()
+        .map(|line| {
+            line.split_once(" (")
+                .map_or(line, |(package, _path)| package)
+                .to_owned()
+        })
+        .collect())
 }
 
 /// Builds the core modules, and returns their folder.
@@ -114,7 +155,10 @@ fn build() -> Result<PathBuf> {
     let mut flags = vec![format!("-Clink-arg=-zstack-size={}", 128 << 10)];
     // Panic messages name source files: the workspace's by relative paths already, and those of other crates thus.
     for registry in fs::read_dir(cargo_home()?.join("registry/src"))? {
-        flags.push(format!("--remap-path-prefix={}=crates", registry?.path().display()));
+        flags.push(format!(
+            "--remap-path-prefix={}=crates",
+            registry?.path().display()
+        ));
     }
     let folder = root().join("target/builtins");
     let status = cargo("build")
@@ -129,9 +173,14 @@ fn build() -> Result<PathBuf> {
 
 fn cargo(subcommand: &str) -> Command {
     let mut command = Command::new("cargo");
-    command.current_dir(root()).args([subcommand, "--locked", "--target", TARGET]);
+    command
+        .current_dir(root())
+        .args([subcommand, "--locked", "--target", TARGET]);
     for (name, _) in env::vars_os() {
-        if OVERRIDES.iter().any(|start| name.to_string_lossy().starts_with(start)) {
+        if OVERRIDES
+            .iter()
+            .any(|start| name.to_string_lossy().starts_with(start))
+        {
             command.env_remove(name);
         }
     }
@@ -148,11 +197,17 @@ fn component_path(name: &str) -> PathBuf {
 
 fn cargo_home() -> Result<PathBuf> {
     let default = || env::home_dir().map(|home| home.join(".cargo"));
-    env::var_os("CARGO_HOME").map(PathBuf::from).or_else(default).context("set CARGO_HOME")
+    env::var_os("CARGO_HOME")
+        .map(PathBuf::from)
+        .or_else(default)
+        .context("set CARGO_HOME")
 }
 
 #[test]
 fn the_committed_built_in_plugins_are_current() {
     let stale = stale().unwrap();
-    assert!(stale.is_empty(), "{stale:?} changed after they were built; run ./dev generate, and commit {OUTPUT}");
+    assert!(
+        stale.is_empty(),
+        "{stale:?} changed after they were built; run ./dev generate, and commit {OUTPUT}"
+    );
 }

@@ -33,7 +33,14 @@ const SETTINGS: [&str; 9] = [
     "cpuInitializationPeriod",
     "initialReadinessDelay",
 ];
-const HOOKS: [&str; 6] = ["preMetric", "postMetric", "preEvaluate", "postEvaluate", "preScale", "postScale"];
+const HOOKS: [&str; 6] = [
+    "preMetric",
+    "postMetric",
+    "preEvaluate",
+    "postEvaluate",
+    "preScale",
+    "postScale",
+];
 const LONGEST_WINDOW_SECONDS: u32 = 3600;
 
 /// The value of each setting, by name.
@@ -41,7 +48,11 @@ struct Settings<'a>(BTreeMap<String, Field<'a>>);
 
 pub(super) fn wishes(root: &Field<'_>, cpa_pods: bool) -> (Wish<ScalerSpec>, Wish<Provision>) {
     let retiring_pod = |translated: Option<ScalerSpec>| {
-        let pod = if cpa_pods && translated.is_some() { Wish::Absent } else { Wish::Unchanged };
+        let pod = if cpa_pods && translated.is_some() {
+            Wish::Absent
+        } else {
+            Wish::Unchanged
+        };
         (translated.into(), pod)
     };
     if root.annotation(PLUGIN).is_present() {
@@ -52,7 +63,10 @@ pub(super) fn wishes(root: &Field<'_>, cpa_pods: bool) -> (Wish<ScalerSpec>, Wis
         // The `pause` policy does the work. When the annotation goes, so does the Scaler, giving the count back.
         check_pause(root);
         let target = scale_target(&root.get("spec").get("scaleTargetRef"));
-        retiring_pod(target.map(|target| ScalerSpec { target, ..ScalerSpec::default() }))
+        retiring_pod(target.map(|target| ScalerSpec {
+            target,
+            ..ScalerSpec::default()
+        }))
     } else {
         (Wish::Absent, provision::read(root).into())
     }
@@ -71,8 +85,11 @@ pub fn translate(root: &Field<'_>) -> Option<ScalerSpec> {
     let settings = Settings::read(&spec);
     settings.report_what_needs_a_pod();
 
-    let mut config: Map<String, Value> =
-        settings.0.iter().map(|(name, value)| (name.clone(), value.text().unwrap_or_default().into())).collect();
+    let mut config: Map<String, Value> = settings
+        .0
+        .iter()
+        .map(|(name, value)| (name.clone(), value.text().unwrap_or_default().into()))
+        .collect();
     let mut inputs = BTreeMap::new();
     if let Some(field) = settings.0.get(METRIC_SPECS)
         && let Some(specs) = field.embedded()
@@ -84,7 +101,13 @@ pub fn translate(root: &Field<'_>) -> Option<ScalerSpec> {
         config.insert(METRIC_SPECS.into(), specs.to_string().into());
     }
     if settings.is_per_pod() {
-        inputs.insert("pods".into(), Input { pods: Some(PodsSource {}), ..Input::default() });
+        inputs.insert(
+            "pods".into(),
+            Input {
+                pods: Some(PodsSource {}),
+                ..Input::default()
+            },
+        );
     }
     inputs.extend(extra_inputs(&root.annotation(INPUTS)));
 
@@ -105,8 +128,17 @@ pub fn translate(root: &Field<'_>) -> Option<ScalerSpec> {
 
 /// The name and the value's field of each entry of `spec.config`, in order.
 pub(super) fn config<'a>(spec: &Field<'a>) -> Vec<(String, Field<'a>)> {
-    let entry = |entry: &Field<'a>| Some((entry.get("name").required_text("name the setting")?, entry.get("value")));
-    spec.get("config").items().iter().filter_map(entry).collect()
+    let entry = |entry: &Field<'a>| {
+        Some((
+            entry.get("name").required_text("name the setting")?,
+            entry.get("value"),
+        ))
+    };
+    spec.get("config")
+        .items()
+        .iter()
+        .filter_map(entry)
+        .collect()
 }
 
 fn check_pause(root: &Field<'_>) {
@@ -120,14 +152,21 @@ fn check_pause(root: &Field<'_>) {
 }
 
 fn extra_inputs(annotation: &Field<'_>) -> BTreeMap<String, Input> {
-    let Some(written) = annotation.embedded() else { return BTreeMap::new() };
+    let Some(written) = annotation.embedded() else {
+        return BTreeMap::new();
+    };
     let read = |(name, field): (&str, Field<'_>)| {
         let input: Input = field.decode()?;
         let mut faults = crate::Faults::default();
         input.check(name, &mut faults);
         annotation.check(faults.or_ok((name.to_owned(), input)))
     };
-    annotation.holding(&written).entries().into_iter().filter_map(read).collect()
+    annotation
+        .holding(&written)
+        .entries()
+        .into_iter()
+        .filter_map(read)
+        .collect()
 }
 
 impl<'a> Settings<'a> {
@@ -136,12 +175,22 @@ impl<'a> Settings<'a> {
         let template = spec.get("template");
         template.take();
         let mut settings = BTreeMap::new();
-        for variable in template.get("spec").get("containers").items().iter().flat_map(|one| one.get("env").items()) {
+        for variable in template
+            .get("spec")
+            .get("containers")
+            .items()
+            .iter()
+            .flat_map(|one| one.get("env").items())
+        {
             match variable.get("name").text() {
-                Some(name) if SETTINGS.contains(&name.as_str()) && variable.get("value").is_present() => {
+                Some(name)
+                    if SETTINGS.contains(&name.as_str()) && variable.get("value").is_present() =>
+                {
                     settings.insert(name, variable.get("value"));
                 }
-                Some(name) => variable.loss(format!("a plugin has no environment; move {name} to spec.config")),
+                Some(name) => variable.loss(format!(
+                    "a plugin has no environment; move {name} to spec.config"
+                )),
                 None => {}
             }
         }
@@ -153,14 +202,21 @@ impl<'a> Settings<'a> {
     }
 
     fn count(&self, name: &str) -> Option<(u32, &Field<'a>)> {
-        self.0.get(name).and_then(|field| Some((field.count()?, field)))
+        self.0
+            .get(name)
+            .and_then(|field| Some((field.count()?, field)))
     }
 
     fn limits(&self) -> (u32, u32) {
         let given = [self.count("minReplicas"), self.count("maxReplicas")];
-        let (min, max) = (given[0].map_or(1, |(min, _)| min), given[1].map_or(10, |(max, _)| max));
+        let (min, max) = (
+            given[0].map_or(1, |(min, _)| min),
+            given[1].map_or(10, |(max, _)| max),
+        );
         if let Some((_, field)) = given.into_iter().flatten().next().filter(|_| min > max) {
-            field.fault(format!("minReplicas, {min}, is above maxReplicas, {max}; set both in spec.config"));
+            field.fault(format!(
+                "minReplicas, {min}, is above maxReplicas, {max}; set both in spec.config"
+            ));
         }
         (min, max)
     }
@@ -168,9 +224,15 @@ impl<'a> Settings<'a> {
     fn interval(&self) -> Option<String> {
         let (given, field) = self.count("interval")?;
         let millis = given.clamp(1000, 24 * 3_600_000);
-        let interval = if millis.is_multiple_of(1000) { format!("{}s", millis / 1000) } else { format!("{millis}ms") };
+        let interval = if millis.is_multiple_of(1000) {
+            format!("{}s", millis / 1000)
+        } else {
+            format!("{millis}ms")
+        };
         if millis != given {
-            field.loss(format!("an interval is from 1000 milliseconds to a day, so {interval} is used"));
+            field.loss(format!(
+                "an interval is from 1000 milliseconds to a day, so {interval} is used"
+            ));
         }
         Some(interval)
     }
@@ -178,25 +240,44 @@ impl<'a> Settings<'a> {
     /// The runtime has a window for shrinking, and no limit on the rate.
     fn behavior(&self) -> BehaviorSpec {
         let Some((seconds @ 1.., field)) = self.count("downscaleStabilization") else {
-            return BehaviorSpec { immediate: true, ..BehaviorSpec::default() };
+            return BehaviorSpec {
+                immediate: true,
+                ..BehaviorSpec::default()
+            };
         };
         if seconds > LONGEST_WINDOW_SECONDS {
-            field.loss(format!("the longest window is {LONGEST_WINDOW_SECONDS} seconds, so that is used"));
+            field.loss(format!(
+                "the longest window is {LONGEST_WINDOW_SECONDS} seconds, so that is used"
+            ));
         }
         let window = Some(seconds.min(LONGEST_WINDOW_SECONDS));
-        let unlimited = RateSpec { unit: RateUnit::Pods, value: i32::MAX.unsigned_abs(), period_seconds: 1 };
+        let unlimited = RateSpec {
+            unit: RateUnit::Pods,
+            value: i32::MAX.unsigned_abs(),
+            period_seconds: 1,
+        };
         BehaviorSpec {
             immediate: false,
-            scale_up: Some(RulesSpec { policies: vec![unlimited], ..RulesSpec::default() }),
-            scale_down: Some(RulesSpec { stabilization_window_seconds: window, ..RulesSpec::default() }),
+            scale_up: Some(RulesSpec {
+                policies: vec![unlimited],
+                ..RulesSpec::default()
+            }),
+            scale_down: Some(RulesSpec {
+                stabilization_window_seconds: window,
+                ..RulesSpec::default()
+            }),
         }
     }
 
     fn is_per_pod(&self) -> bool {
-        let Some(field) = self.0.get("runMode") else { return true };
+        let Some(field) = self.0.get("runMode") else {
+            return true;
+        };
         let mode = field.text().unwrap_or_default();
         if !["per-pod", "per-resource"].contains(&mode.as_str()) {
-            field.fault(format!("{mode:?} is not a runMode; write per-pod or per-resource"));
+            field.fault(format!(
+                "{mode:?} is not a runMode; write per-pod or per-resource"
+            ));
         }
         mode == "per-pod"
     }

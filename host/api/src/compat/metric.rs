@@ -27,14 +27,21 @@ pub fn read<'a>(spec: &Field<'a>) -> Option<Metric<'a>> {
         "Pods" => "pods",
         "Object" => "object",
         "External" => "external",
-        other => return spec.get("type").refuse(format!("{other:?} is not a type of metric; {TYPES}")),
+        other => {
+            return spec
+                .get("type")
+                .refuse(format!("{other:?} is not a type of metric; {TYPES}"));
+        }
     });
     source.required(&format!("a metric of type {kind} needs it"))?;
 
     let mut input = Input::default();
     let name = if kind.ends_with("Resource") {
         let name = source.get("name").required_text("write cpu or memory")?;
-        input.resource = Some(ResourceSource { name: name.clone(), container: source.get("container").text() });
+        input.resource = Some(ResourceSource {
+            name: name.clone(),
+            container: source.get("container").text(),
+        });
         name
     } else {
         let identifier = source.get("metric");
@@ -47,11 +54,21 @@ pub fn read<'a>(spec: &Field<'a>) -> Option<Metric<'a>> {
             "Pods" => input.pods_metric = Some(MetricSource { metric }),
             "External" => input.external_metric = Some(MetricSource { metric }),
             _ => {
-                let described_object = source.get("describedObject").required("name its kind and name")?.decode()?;
-                input.object_metric = Some(ObjectMetricSource { described_object, metric });
+                let described_object = source
+                    .get("describedObject")
+                    .required("name its kind and name")?
+                    .decode()?;
+                input.object_metric = Some(ObjectMetricSource {
+                    described_object,
+                    metric,
+                });
             }
         }
         name
     };
-    Some(Metric { input, name, target: source.get("target") })
+    Some(Metric {
+        input,
+        name,
+        target: source.get("target"),
+    })
 }

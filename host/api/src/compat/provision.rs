@@ -6,7 +6,10 @@ use super::{Field, custom, scale_target};
 
 /// The label that holds the name of the CustomPodAutoscaler.
 pub const OWNED_BY: &str = "v1.custompodautoscaler.com/owned-by";
-const MANAGED_BY: (&str, &str) = ("app.kubernetes.io/managed-by", "custom-pod-autoscaler-operator");
+const MANAGED_BY: (&str, &str) = (
+    "app.kubernetes.io/managed-by",
+    "custom-pod-autoscaler-operator",
+);
 const RBAC: &str = "rbac.authorization.k8s.io";
 
 pub(super) const FLAGS: [&str; 6] = [
@@ -38,9 +41,11 @@ pub(super) fn read(root: &Field<'_>) -> Option<Provision> {
     let (spec, own) = (root.get("spec"), &root.peek()["metadata"]);
     let (name, namespace) = (&own["name"], &own["namespace"]);
     let [account, role, binding, pod, metrics, rollouts] = FLAGS.map(|flag| spec.get(flag).flag());
-    let metadata =
-        json!({"name": name, "namespace": namespace, "labels": {MANAGED_BY.0: MANAGED_BY.1, OWNED_BY: name}});
-    let part = |flag: Option<bool>, object| Part { object, is_provisioned: flag.unwrap_or(true) };
+    let metadata = json!({"name": name, "namespace": namespace, "labels": {MANAGED_BY.0: MANAGED_BY.1, OWNED_BY: name}});
+    let part = |flag: Option<bool>, object| Part {
+        object,
+        is_provisioned: flag.unwrap_or(true),
+    };
 
     let provision = pod_of(&spec, &metadata, pod != Some(false)).map(|object| Provision {
         service_account: part(account, json!({"metadata": metadata})),
@@ -59,14 +64,35 @@ pub(super) fn read(root: &Field<'_>) -> Option<Provision> {
 }
 
 fn rules(metrics: bool, rollouts: bool) -> Vec<Value> {
-    let rule =
-        |groups: &[&str], resources: &[&str]| json!({"apiGroups": groups, "resources": resources, "verbs": ["*"]});
-    let apps =
-        ["deployments", "deployments/scale", "replicasets", "replicasets/scale", "statefulsets", "statefulsets/scale"];
+    let rule = |groups: &[&str], resources: &[&str]| json!({"apiGroups": groups, "resources": resources, "verbs": ["*"]});
+    let apps = [
+        "deployments",
+        "deployments/scale",
+        "replicasets",
+        "replicasets/scale",
+        "statefulsets",
+        "statefulsets/scale",
+    ];
     let rules = [
-        Some(rule(&[""], &["pods", "replicationcontrollers", "replicationcontrollers/scale"])),
+        Some(rule(
+            &[""],
+            &[
+                "pods",
+                "replicationcontrollers",
+                "replicationcontrollers/scale",
+            ],
+        )),
         Some(rule(&["apps"], &apps)),
-        metrics.then(|| rule(&["metrics.k8s.io", "custom.metrics.k8s.io", "external.metrics.k8s.io"], &["*"])),
+        metrics.then(|| {
+            rule(
+                &[
+                    "metrics.k8s.io",
+                    "custom.metrics.k8s.io",
+                    "external.metrics.k8s.io",
+                ],
+                &["*"],
+            )
+        }),
         rollouts.then(|| rule(&["argoproj.io"], &["rollouts", "rollouts/scale"])),
     ];
     rules.into_iter().flatten().collect()
@@ -78,17 +104,30 @@ fn pod_of(spec: &Field<'_>, shared: &Value, is_provisioned: bool) -> Option<Valu
     template.take();
     let injected = environment(spec, &shared["namespace"]);
     let listed = template.get("spec").get("containers");
-    let containers: Vec<Value> = listed.items().iter().filter_map(|one| container(one, injected.as_ref()?)).collect();
+    let containers: Vec<Value> = listed
+        .items()
+        .iter()
+        .filter_map(|one| container(one, injected.as_ref()?))
+        .collect();
     if is_provisioned && listed.items().is_empty() {
-        return listed.refuse(format!("list the pod's containers, or name a plugin in {}", custom::PLUGIN));
+        return listed.refuse(format!(
+            "list the pod's containers, or name a plugin in {}",
+            custom::PLUGIN
+        ));
     }
 
-    let mut pod = template.get("spec").peek().as_object().cloned().unwrap_or_default();
+    let mut pod = template
+        .get("spec")
+        .peek()
+        .as_object()
+        .cloned()
+        .unwrap_or_default();
     pod.insert("containers".into(), containers.into());
     pod.insert("serviceAccountName".into(), shared["name"].clone());
     // The older spelling of the same field.
     pod.remove("serviceAccount");
-    injected.map(|_| json!({"metadata": pod_metadata(&template.get("metadata"), shared), "spec": pod}))
+    injected
+        .map(|_| json!({"metadata": pod_metadata(&template.get("metadata"), shared), "spec": pod}))
 }
 
 fn pod_metadata(written: &Field<'_>, shared: &Value) -> Value {
@@ -97,8 +136,12 @@ fn pod_metadata(written: &Field<'_>, shared: &Value) -> Value {
         metadata["name"] = name.into();
     }
     let namespace = written.get("namespace");
-    if namespace.text().is_some_and(|other| shared["namespace"] != other) {
-        namespace.loss("the pod runs in the CustomPodAutoscaler's own namespace; remove this field");
+    if namespace
+        .text()
+        .is_some_and(|other| shared["namespace"] != other)
+    {
+        namespace
+            .loss("the pod runs in the CustomPodAutoscaler's own namespace; remove this field");
     }
     for group in ["labels", "annotations"] {
         for (key, value) in written.get(group).entries() {
@@ -113,19 +156,45 @@ fn pod_metadata(written: &Field<'_>, shared: &Value) -> Value {
 /// What each container gets after its own variables.
 fn environment(spec: &Field<'_>, namespace: &Value) -> Option<Vec<Value>> {
     let config = custom::config(spec);
-    let config: Vec<_> = config.iter().map(|(name, value)| (name.as_str(), value.text().unwrap_or_default())).collect();
+    let config: Vec<_> = config
+        .iter()
+        .map(|(name, value)| (name.as_str(), value.text().unwrap_or_default()))
+        .collect();
     let target = scale_target(&spec.get("scaleTargetRef"))?;
     // In the operator's order, for scripts that compare the text.
     let (kind, name) = (json!(target.kind), json!(target.name));
-    let api_version = target.api_version.map(|version| format!(",\"apiVersion\":{}", json!(version)));
-    let reference = format!("{{\"kind\":{kind},\"name\":{name}{}}}", api_version.unwrap_or_default());
-    let own = [("scaleTargetRef", reference), ("namespace", namespace.as_str().unwrap_or_default().into())];
-    Some(own.into_iter().chain(config).map(|(name, value)| json!({"name": name, "value": value})).collect())
+    let api_version = target
+        .api_version
+        .map(|version| format!(",\"apiVersion\":{}", json!(version)));
+    let reference = format!(
+        "{{\"kind\":{kind},\"name\":{name}{}}}",
+        api_version.unwrap_or_default()
+    );
+    let own = [
+        ("scaleTargetRef", reference),
+        ("namespace", namespace.as_str().unwrap_or_default().into()),
+    ];
+    Some(
+        own.into_iter()
+            .chain(config)
+            .map(|(name, value)| json!({"name": name, "value": value}))
+            .collect(),
+    )
 }
 
 fn container(written: &Field<'_>, injected: &[Value]) -> Option<Value> {
-    let own = written.required("give the container a name and an image")?.get("env").items();
+    let own = written
+        .required("give the container a name and an image")?
+        .get("env")
+        .items();
     let mut container = written.peek().as_object()?.clone();
-    container.insert("env".into(), own.iter().map(Field::peek).chain(injected).cloned().collect());
+    container.insert(
+        "env".into(),
+        own.iter()
+            .map(Field::peek)
+            .chain(injected)
+            .cloned()
+            .collect(),
+    );
     Some(container.into())
 }

@@ -9,7 +9,8 @@ use serde_saphyr::UserMessageFormatter;
 
 /// The deepest nesting of YAML inside a string.
 const MAX_DEPTH: usize = 16;
-const UNKNOWN_FIELD: &str = "a Scaler has nothing like it, so it is left out; check its spelling, or remove it";
+const UNKNOWN_FIELD: &str =
+    "a Scaler has nothing like it, so it is left out; check its spelling, or remove it";
 
 /// How much a finding matters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -63,11 +64,18 @@ impl fmt::Display for Finding {
 
 impl<'a> Reader<'a> {
     pub fn new(object: &'a Value) -> Self {
-        Self { object, log: RefCell::default() }
+        Self {
+            object,
+            log: RefCell::default(),
+        }
     }
 
     pub fn root(&self) -> Field<'_> {
-        Field { value: self.object, path: String::new(), log: &self.log }
+        Field {
+            value: self.object,
+            path: String::new(),
+            log: &self.log,
+        }
     }
 
     pub fn findings(&self) -> Vec<Finding> {
@@ -95,7 +103,14 @@ impl<'a> Field<'a> {
         if self.is_present() && !self.value.is_object() {
             self.wrong::<()>("a mapping");
         }
-        self.child(&self.value[key], if self.path.is_empty() { key.into() } else { format!("{}.{key}", self.path) })
+        self.child(
+            &self.value[key],
+            if self.path.is_empty() {
+                key.into()
+            } else {
+                format!("{}.{key}", self.path)
+            },
+        )
     }
 
     pub fn annotation(&self, key: &str) -> Self {
@@ -105,26 +120,39 @@ impl<'a> Field<'a> {
     pub fn items(&self) -> Vec<Self> {
         let items = self.read("a list", Value::as_array).into_iter().flatten();
         self.log.borrow_mut().taken.remove(&self.path);
-        items.enumerate().map(|(index, item)| self.child(item, format!("{}[{index}]", self.path))).collect()
+        items
+            .enumerate()
+            .map(|(index, item)| self.child(item, format!("{}[{index}]", self.path)))
+            .collect()
     }
 
     pub fn entries(&self) -> Vec<(&'a str, Self)> {
         if self.is_present() && !self.value.is_object() {
             self.wrong::<()>("a mapping");
         }
-        self.value.as_object().into_iter().flatten().map(|(key, _)| (key.as_str(), self.get(key))).collect()
+        self.value
+            .as_object()
+            .into_iter()
+            .flatten()
+            .map(|(key, _)| (key.as_str(), self.get(key)))
+            .collect()
     }
 
     /// Any scalar as text. Empty text is absent, as it is to the Go programs that these manifests were written for.
     pub fn text(&self) -> Option<String> {
-        let text = self.read("text", |value| (!value.is_object() && !value.is_array()).then(|| plain(value)));
+        let text = self.read("text", |value| {
+            (!value.is_object() && !value.is_array()).then(|| plain(value))
+        });
         text.filter(|text| !text.is_empty())
     }
 
     /// A count that fits Kubernetes' int32, quoted or not.
     pub fn count(&self) -> Option<u32> {
-        let whole = |number: &f64| number.fract() == 0.0 && (0.0..=f64::from(i32::MAX)).contains(number);
-        self.read("a whole number from 0 to 2147483647", |value| number(value).filter(whole).map(|count| count as u32))
+        let whole =
+            |number: &f64| number.fract() == 0.0 && (0.0..=f64::from(i32::MAX)).contains(number);
+        self.read("a whole number from 0 to 2147483647", |value| {
+            number(value).filter(whole).map(|count| count as u32)
+        })
     }
 
     /// A finite number, quoted or not.
@@ -133,7 +161,9 @@ impl<'a> Field<'a> {
     }
 
     pub fn flag(&self) -> Option<bool> {
-        self.read("true or false", |value| plain(value).trim().to_ascii_lowercase().parse().ok())
+        self.read("true or false", |value| {
+            plain(value).trim().to_ascii_lowercase().parse().ok()
+        })
     }
 
     /// The value as a `T`. A field that `T` does not have is a loss.
@@ -141,7 +171,9 @@ impl<'a> Field<'a> {
         serde_path_to_error::deserialize(Some(self.take()).filter(|value| !value.is_null())?)
             .map_err(|error| match error.path().to_string().as_str() {
                 "." => self.fault(error.inner()),
-                below => self.child(self.value, format!("{}.{below}", self.path)).fault(error.inner()),
+                below => self
+                    .child(self.value, format!("{}.{below}", self.path))
+                    .fault(error.inner()),
             })
             .ok()
             .inspect(|decoded| self.report_dropped(&serde_json::json!(decoded)))
@@ -150,7 +182,10 @@ impl<'a> Field<'a> {
     fn report_dropped(&self, kept: &Value) {
         match self.value {
             _ if kept.is_null() => self.loss_if_set(UNKNOWN_FIELD),
-            Value::Object(_) => self.entries().iter().for_each(|(key, child)| child.report_dropped(&kept[key])),
+            Value::Object(_) => self
+                .entries()
+                .iter()
+                .for_each(|(key, child)| child.report_dropped(&kept[key])),
             _ => {}
         }
     }
@@ -161,9 +196,15 @@ impl<'a> Field<'a> {
             budget: serde_saphyr::budget! { max_depth: MAX_DEPTH },
             with_snippet: false,
         };
-        let explain = |error: serde_saphyr::Error| error.render_with_formatter(&UserMessageFormatter);
+        let explain =
+            |error: serde_saphyr::Error| error.render_with_formatter(&UserMessageFormatter);
         serde_saphyr::from_str_with_options(&self.text()?, options)
-            .map_err(|error| self.fault(format!("its text is not valid YAML or JSON: {}", explain(error))))
+            .map_err(|error| {
+                self.fault(format!(
+                    "its text is not valid YAML or JSON: {}",
+                    explain(error)
+                ))
+            })
             .ok()
     }
 
@@ -173,7 +214,11 @@ impl<'a> Field<'a> {
         'a: 'b,
     {
         self.log.borrow_mut().taken.remove(&self.path);
-        Field { value, path: self.path.clone(), log: self.log }
+        Field {
+            value,
+            path: self.path.clone(),
+            log: self.log,
+        }
     }
 
     /// Itself, or a fault that ends in `fix` if it is absent or empty text.
@@ -221,12 +266,18 @@ impl<'a> Field<'a> {
     /// Ends the reading of this field. It gives `value` unless the object has a fault, and then reports as losses the
     /// fields below that nobody has read.
     pub fn finish<T>(&self, value: Option<T>) -> Option<T> {
-        value.filter(|_| self.is_sound()).inspect(|_| self.report_unread())
+        value
+            .filter(|_| self.is_sound())
+            .inspect(|_| self.report_unread())
     }
 
     /// Whether the object has no fault so far.
     pub fn is_sound(&self) -> bool {
-        self.log.borrow().findings.iter().all(|finding| finding.weight < Weight::Fault)
+        self.log
+            .borrow()
+            .findings
+            .iter()
+            .all(|finding| finding.weight < Weight::Fault)
     }
 
     fn report_unread(&self) {
@@ -235,7 +286,10 @@ impl<'a> Field<'a> {
         }
         let is_opened = self.log.borrow().opened.contains(&self.path);
         match self.value {
-            Value::Object(_) if is_opened => self.entries().iter().for_each(|(_, child)| child.report_unread()),
+            Value::Object(_) if is_opened => self
+                .entries()
+                .iter()
+                .for_each(|(_, child)| child.report_unread()),
             Value::Array(_) if is_opened => self.items().iter().for_each(Self::report_unread),
             _ => self.loss(UNKNOWN_FIELD),
         }
@@ -243,11 +297,16 @@ impl<'a> Field<'a> {
 
     fn child(&self, value: &'a Value, path: String) -> Self {
         self.log.borrow_mut().opened.insert(self.path.clone());
-        Self { value, path, log: self.log }
+        Self {
+            value,
+            path,
+            log: self.log,
+        }
     }
 
     fn read<T>(&self, expected: &str, convert: impl FnOnce(&'a Value) -> Option<T>) -> Option<T> {
-        convert(Some(self.take()).filter(|value| !value.is_null())?).or_else(|| self.wrong(expected))
+        convert(Some(self.take()).filter(|value| !value.is_null())?)
+            .or_else(|| self.wrong(expected))
     }
 
     fn wrong<T>(&self, expected: &str) -> Option<T> {
@@ -261,11 +320,21 @@ impl<'a> Field<'a> {
 
     /// A field that has been spoken of is dealt with.
     fn report(&self, weight: Weight, message: impl fmt::Display) {
-        let finding = Finding { weight, field: self.path.clone(), message: message.to_string() };
+        let finding = Finding {
+            weight,
+            field: self.path.clone(),
+            message: message.to_string(),
+        };
         let mut log = self.log.borrow_mut();
         log.taken.insert(self.path.clone());
         // A value of the wrong type is met again for each of its fields.
-        if !log.findings.iter().rev().take(16).any(|known| *known == finding) {
+        if !log
+            .findings
+            .iter()
+            .rev()
+            .take(16)
+            .any(|known| *known == finding)
+        {
             log.findings.push(finding);
         }
     }
@@ -273,11 +342,16 @@ impl<'a> Field<'a> {
 
 /// A scalar without quotes.
 pub(super) fn plain(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+    value
+        .as_str()
+        .map_or_else(|| value.to_string(), str::to_owned)
 }
 
 fn number(value: &Value) -> Option<f64> {
-    value.as_f64().or_else(|| value.as_str()?.trim().parse().ok()).filter(|number| number.is_finite())
+    value
+        .as_f64()
+        .or_else(|| value.as_str()?.trim().parse().ok())
+        .filter(|number| number.is_finite())
 }
 
 fn is_blank(value: &Value) -> bool {

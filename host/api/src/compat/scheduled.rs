@@ -42,7 +42,10 @@ pub fn translate(root: &Field<'_>) -> Option<ScalerSpec> {
             target,
             max_replicas: maximums().max().filter(|&max| max > UNLIMITED_CEILING),
             on_delete: (!sleeps).then_some(OnDelete::Keep),
-            policies: vec![policy("schedule", json!({"timeZone": zone, "steps": steps}))],
+            policies: vec![policy(
+                "schedule",
+                json!({"timeZone": zone, "steps": steps}),
+            )],
             ..ScalerSpec::default()
         }
     });
@@ -57,8 +60,14 @@ fn target(target: &Field<'_>) -> Option<TargetSpec> {
     let kind = target.get("kind");
     match kind.required_text(KINDS)?.as_str() {
         HPA_KIND => Some(TargetSpec::named("autoscaling/v2", HPA_KIND, &name?)),
-        INSTANCE_GROUP_KIND => Some(TargetSpec::named(INSTANCE_GROUP_API_VERSION, INSTANCE_GROUP_KIND, &name?)),
-        other => kind.refuse(format!("{other:?} is not a kind that a ScheduledScaler can target; {KINDS}")),
+        INSTANCE_GROUP_KIND => Some(TargetSpec::named(
+            INSTANCE_GROUP_API_VERSION,
+            INSTANCE_GROUP_KIND,
+            &name?,
+        )),
+        other => kind.refuse(format!(
+            "{other:?} is not a kind that a ScheduledScaler can target; {KINDS}"
+        )),
     }
 }
 
@@ -72,10 +81,16 @@ fn zone(field: &Field<'_>) -> Option<String> {
 fn step(step: &Field<'_>) -> Option<(Value, u32)> {
     const MODES: &str = "write fixed or range, in lower case";
     let field = step.get("runat");
-    let runat = field.required_text("write a cron expression that begins with seconds, such as \"0 0 8 * * *\"");
-    let runat = runat.filter(|runat| field.check(Recurrence::parse(runat, Dialect::Runat, "")).is_some());
+    let runat = field
+        .required_text("write a cron expression that begins with seconds, such as \"0 0 8 * * *\"");
+    let runat = runat.filter(|runat| {
+        field
+            .check(Recurrence::parse(runat, Dialect::Runat, ""))
+            .is_some()
+    });
 
-    let [replicas, min, max] = ["replicas", "minReplicas", "maxReplicas"].map(|name| step.get(name));
+    let [replicas, min, max] =
+        ["replicas", "minReplicas", "maxReplicas"].map(|name| step.get(name));
     // The numbers that the mode does not use are ignored, as in the original.
     for number in [&replicas, &min, &max] {
         number.take();
@@ -87,10 +102,13 @@ fn step(step: &Field<'_>) -> Option<(Value, u32)> {
             Some((json!({"runat": runat?, "replicas": count}), count))
         }
         "range" => {
-            let [least, most] = [&min, &max].map(|end| end.required("a range step needs both ends")?.count());
+            let [least, most] =
+                [&min, &max].map(|end| end.required("a range step needs both ends")?.count());
             let (least, most) = (least?, most?);
             if least > most {
-                return min.refuse(format!("{least} is above maxReplicas, {most}; lower the one or raise the other"));
+                return min.refuse(format!(
+                    "{least} is above maxReplicas, {most}; lower the one or raise the other"
+                ));
             }
             Some((json!({"runat": runat?, "min": least, "max": most}), most))
         }
@@ -100,17 +118,46 @@ fn step(step: &Field<'_>) -> Option<(Value, u32)> {
 
 /// The step in force, once its Scaler has written it to the target.
 pub fn applied(spec: &ScalerSpec, status: &ScalerStatus) -> Option<Applied> {
-    let target = status.targets.first().filter(|_| status.condition(PAUSED).is_none())?;
-    target.range.as_ref().filter(|range| range.configured == range.desired)?;
-    let answer = target.policies.iter().find(|policy| policy.name == "schedule" && policy.error.is_none())?;
+    let target = status
+        .targets
+        .first()
+        .filter(|_| status.condition(PAUSED).is_none())?;
+    target
+        .range
+        .as_ref()
+        .filter(|range| range.configured == range.desired)?;
+    let answer = target
+        .policies
+        .iter()
+        .find(|policy| policy.name == "schedule" && policy.error.is_none())?;
     let bound = answer.verdicts.first()?.bound?;
     let (min, max) = (bound.min?, bound.max?);
 
-    let steps = spec.policies.first()?.config.as_ref()?.get("steps")?.as_array()?;
+    let steps = spec
+        .policies
+        .first()?
+        .config
+        .as_ref()?
+        .get("steps")?
+        .as_array()?;
     let is_fixed = |step: &Value| min == max && step["replicas"] == min;
-    let fitting = steps.iter().filter(|step| is_fixed(step) || (step["min"] == min && step["max"] == max));
+    let fitting = steps
+        .iter()
+        .filter(|step| is_fixed(step) || (step["min"] == min && step["max"] == max));
     // Only the reason tells a fixed step from a range whose ends are equal.
-    let is_named = |step: &&Value| step["runat"].as_str().is_some_and(|runat| answer.reason.ends_with(runat.trim()));
-    let mode = if is_fixed(fitting.max_by_key(is_named)?) { "fixed" } else { "range" };
-    Some(Applied { mode, min_replicas: min, max_replicas: max })
+    let is_named = |step: &&Value| {
+        step["runat"]
+            .as_str()
+            .is_some_and(|runat| answer.reason.ends_with(runat.trim()))
+    };
+    let mode = if is_fixed(fitting.max_by_key(is_named)?) {
+        "fixed"
+    } else {
+        "range"
+    };
+    Some(Applied {
+        mode,
+        min_replicas: min,
+        max_replicas: max,
+    })
 }

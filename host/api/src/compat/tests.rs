@@ -8,11 +8,14 @@ use crate::scaler::OnDelete;
 
 const HPA: &str = "target: {kind: HorizontalPodAutoscaler, name: web}";
 const WORKLOAD: &str = "scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}";
-const TEMPLATE: &str = "template: {spec: {containers: [{name: c, image: i, env: [{name: maxReplicas, value: '7'}]}]}}";
+const TEMPLATE: &str =
+    "template: {spec: {containers: [{name: c, image: i, env: [{name: maxReplicas, value: '7'}]}]}}";
 const PLUGIN: &str = "trimsail.dev/plugin: mine";
 
 fn object(annotations: &str, spec: &str) -> Value {
-    let text = format!("{{metadata: {{name: a, namespace: shop, annotations: {{{annotations}}}}}, spec: {{{spec}}}}}");
+    let text = format!(
+        "{{metadata: {{name: a, namespace: shop, annotations: {{{annotations}}}}}, spec: {{{spec}}}}}"
+    );
     serde_saphyr::from_str(&text).unwrap()
 }
 
@@ -21,17 +24,27 @@ fn scheduled(spec: &str) -> Intent {
 }
 
 fn custom(annotations: &str, rest: &str, cpa_pods: bool) -> Intent {
-    Foreign::CustomPodAutoscaler.intent(&object(annotations, &format!("{WORKLOAD}, {rest}")), cpa_pods)
+    Foreign::CustomPodAutoscaler.intent(
+        &object(annotations, &format!("{WORKLOAD}, {rest}")),
+        cpa_pods,
+    )
 }
 
 #[track_caller]
 fn present<T: std::fmt::Debug>(wish: Wish<T>) -> T {
-    let Wish::Present(value) = wish else { panic!("it is {wish:?}") };
+    let Wish::Present(value) = wish else {
+        panic!("it is {wish:?}")
+    };
     value
 }
 
 fn fields(intent: &Intent, weight: Weight) -> Vec<&str> {
-    intent.findings.iter().filter(|found| found.weight == weight).map(|found| found.field.as_str()).collect()
+    intent
+        .findings
+        .iter()
+        .filter(|found| found.weight == weight)
+        .map(|found| found.field.as_str())
+        .collect()
 }
 
 #[test]
@@ -55,33 +68,67 @@ fn steps_become_a_schedule_whatever_their_unused_numbers_hold() {
 fn only_a_schedule_that_puts_a_workload_to_sleep_is_undone_by_deletion() {
     let steps = "steps: [{runat: '@daily', mode: fixed, replicas: 0}]";
     assert!(present(scheduled(&format!("{HPA}, {steps}")).scaler).restores());
-    let group = present(scheduled(&format!("target: {{kind: InstanceGroup, name: g}}, {steps}")).scaler);
-    assert_eq!((group.on_delete, group.target.api_version.as_deref()), (Some(OnDelete::Keep), Some("compute/v1")));
+    let group = present(
+        scheduled(&format!(
+            "target: {{kind: InstanceGroup, name: g}}, {steps}"
+        ))
+        .scaler,
+    );
+    assert_eq!(
+        (group.on_delete, group.target.api_version.as_deref()),
+        (Some(OnDelete::Keep), Some("compute/v1"))
+    );
 }
 
 #[test]
 fn a_broken_scheduled_scaler_changes_nothing_and_names_the_field() {
-    let step = |step: &str| format!("{HPA}, steps: [{{runat: '@daily', mode: fixed, replicas: 1}}, {{{step}}}]");
+    let step = |step: &str| {
+        format!("{HPA}, steps: [{{runat: '@daily', mode: fixed, replicas: 1}}, {{{step}}}]")
+    };
     for (spec, field) in [
         ("target: {kind: hpa, name: web}".into(), "spec.target.kind"),
         ("target: {kind: InstanceGroup}".into(), "spec.target.name"),
         (format!("{HPA}, timeZone: JST"), "spec.timeZone"),
         (format!("{HPA}, steps: {{runat: '@daily'}}"), "spec.steps"),
-        (step("runat: '0 0 9 31 APR *', mode: fixed, replicas: 1"), "spec.steps[1].runat"),
-        (step("runat: '@daily', mode: Fixed, replicas: 1"), "spec.steps[1].mode"),
-        (step("runat: '@daily', mode: fixed"), "spec.steps[1].replicas"),
-        (step("runat: '@daily', mode: fixed, replicas: 1.5"), "spec.steps[1].replicas"),
-        (step("runat: '@daily', mode: range, maxReplicas: 7"), "spec.steps[1].minReplicas"),
-        (step("runat: '@daily', mode: range, minReplicas: 9, maxReplicas: 3"), "spec.steps[1].minReplicas"),
+        (
+            step("runat: '0 0 9 31 APR *', mode: fixed, replicas: 1"),
+            "spec.steps[1].runat",
+        ),
+        (
+            step("runat: '@daily', mode: Fixed, replicas: 1"),
+            "spec.steps[1].mode",
+        ),
+        (
+            step("runat: '@daily', mode: fixed"),
+            "spec.steps[1].replicas",
+        ),
+        (
+            step("runat: '@daily', mode: fixed, replicas: 1.5"),
+            "spec.steps[1].replicas",
+        ),
+        (
+            step("runat: '@daily', mode: range, maxReplicas: 7"),
+            "spec.steps[1].minReplicas",
+        ),
+        (
+            step("runat: '@daily', mode: range, minReplicas: 9, maxReplicas: 3"),
+            "spec.steps[1].minReplicas",
+        ),
     ] {
         let intent = scheduled(&spec);
-        assert_eq!((&intent.scaler, fields(&intent, Weight::Fault)), (&Wish::Unchanged, vec![field]), "{spec}");
+        assert_eq!(
+            (&intent.scaler, fields(&intent, Weight::Fault)),
+            (&Wish::Unchanged, vec![field]),
+            "{spec}"
+        );
     }
 }
 
 #[test]
 fn an_unknown_field_is_reported_and_the_rest_applies() {
-    let intent = scheduled(&format!("{HPA}, steps: [{{runat: '@daily', mode: fixed, replicas: 1, cpu: 50}}]"));
+    let intent = scheduled(&format!(
+        "{HPA}, steps: [{{runat: '@daily', mode: fixed, replicas: 1, cpu: 50}}]"
+    ));
     assert_eq!(fields(&intent, Weight::Loss), ["spec.steps[0].cpu"]);
     assert_eq!(present(intent.scaler).policies.len(), 1);
 }
@@ -102,16 +149,25 @@ fn a_step_is_reported_once_the_target_holds_it() {
         scheduled::applied(&spec, &serde_json::from_value(status).unwrap()).map(|step| step.mode)
     };
     assert_eq!(
-        [mode("step @daily", 2), mode("step @weekly", 2), mode("step @daily", 9)],
+        [
+            mode("step @daily", 2),
+            mode("step @weekly", 2),
+            mode("step @daily", 9)
+        ],
         [Some("fixed"), Some("range"), None]
     );
 }
 
 #[test]
 fn a_misspelt_key_of_an_annotated_input_is_named() {
-    let annotations = format!("{PLUGIN}, trimsail.dev/inputs: 'depth: {{http: {{endpoint: queue, pionter: /n}}}}'");
+    let annotations = format!(
+        "{PLUGIN}, trimsail.dev/inputs: 'depth: {{http: {{endpoint: queue, pionter: /n}}}}'"
+    );
     let intent = custom(&annotations, TEMPLATE, true);
-    assert_eq!(fields(&intent, Weight::Loss), ["metadata.annotations.trimsail.dev/inputs.depth.http.pionter"]);
+    assert_eq!(
+        fields(&intent, Weight::Loss),
+        ["metadata.annotations.trimsail.dev/inputs.depth.http.pionter"]
+    );
 }
 
 #[test]
@@ -119,52 +175,100 @@ fn a_plugin_gets_the_settings_and_an_input_for_each_metric() {
     let config = "config: [{name: interval, value: '1500'}, {name: minReplicas, value: '0'}, {name: own, value: x}, \
                   {name: downscaleStabilization, value: '180'}, {name: runMode, value: per-resource}, \
                   {name: kubernetesMetricSpecs, value: \"- type: Resource\\n  resource: {name: cpu}\"}]";
-    let annotations = format!("{PLUGIN}, trimsail.dev/inputs: 'depth: {{http: {{endpoint: queue}}}}'");
+    let annotations =
+        format!("{PLUGIN}, trimsail.dev/inputs: 'depth: {{http: {{endpoint: queue}}}}'");
     let intent = custom(&annotations, &format!("{TEMPLATE}, {config}"), true);
     assert_eq!((&intent.findings, &intent.pod), (&vec![], &Wish::Absent));
     let spec = present(intent.scaler);
     let plan = spec.plan().unwrap();
-    assert_eq!((plan.limits.min, plan.limits.max, plan.interval.as_millis()), (Some(0), Some(7), 1500));
+    assert_eq!(
+        (plan.limits.min, plan.limits.max, plan.interval.as_millis()),
+        (Some(0), Some(7), 1500)
+    );
     assert_eq!(plan.behavior.unwrap().down.window.as_secs(), 180);
     assert_eq!(
         json!(spec.inputs),
         json!({"depth": {"http": {"endpoint": "queue"}}, "metric-0": {"resource": {"name": "cpu"}}})
     );
     let config = json!(spec.policies[0].config);
-    let specs: Value = serde_json::from_str(config["kubernetesMetricSpecs"].as_str().unwrap()).unwrap();
-    assert_eq!((&config["own"], &specs[0]["resource"]["name"]), (&json!("x"), &json!("cpu")));
+    let specs: Value =
+        serde_json::from_str(config["kubernetesMetricSpecs"].as_str().unwrap()).unwrap();
+    assert_eq!(
+        (&config["own"], &specs[0]["resource"]["name"]),
+        (&json!("x"), &json!("cpu"))
+    );
 }
 
 #[test]
 fn a_plugin_has_the_runtimes_defaults() {
     let spec = present(custom(PLUGIN, "", false).scaler);
     let plan = spec.plan().unwrap();
-    assert_eq!((plan.limits.min, plan.limits.max, plan.interval.as_secs()), (Some(1), Some(10), 15));
-    assert_eq!((plan.behavior, json!(spec.inputs)), (None, json!({"pods": {"pods": {}}})));
+    assert_eq!(
+        (plan.limits.min, plan.limits.max, plan.interval.as_secs()),
+        (Some(1), Some(10), 15)
+    );
+    assert_eq!(
+        (plan.behavior, json!(spec.inputs)),
+        (None, json!({"pods": {"pods": {}}}))
+    );
 }
 
 #[test]
 fn a_bad_setting_keeps_the_pod_and_one_that_needs_a_pod_is_reported() {
-    let with = |name: &str, value: &str| custom(PLUGIN, &format!("config: [{{name: {name}, value: '{value}'}}]"), true);
-    for (name, value) in
-        [("interval", "15s"), ("minReplicas", "11"), ("runMode", "pod"), ("kubernetesMetricSpecs", "[{")]
-    {
+    let with = |name: &str, value: &str| {
+        custom(
+            PLUGIN,
+            &format!("config: [{{name: {name}, value: '{value}'}}]"),
+            true,
+        )
+    };
+    for (name, value) in [
+        ("interval", "15s"),
+        ("minReplicas", "11"),
+        ("runMode", "pod"),
+        ("kubernetesMetricSpecs", "[{"),
+    ] {
         let intent = with(name, value);
-        assert_eq!(fields(&intent, Weight::Fault), ["spec.config[0].value"], "{name}");
-        assert_eq!((intent.scaler, intent.pod), (Wish::Unchanged, Wish::Unchanged));
+        assert_eq!(
+            fields(&intent, Weight::Fault),
+            ["spec.config[0].value"],
+            "{name}"
+        );
+        assert_eq!(
+            (intent.scaler, intent.pod),
+            (Wish::Unchanged, Wish::Unchanged)
+        );
     }
-    for (name, value) in [("interval", "10"), ("postScale", "{}"), ("downscaleStabilization", "9999")] {
-        assert_eq!(fields(&with(name, value), Weight::Loss), ["spec.config[0].value"], "{name}");
+    for (name, value) in [
+        ("interval", "10"),
+        ("postScale", "{}"),
+        ("downscaleStabilization", "9999"),
+    ] {
+        assert_eq!(
+            fields(&with(name, value), Weight::Loss),
+            ["spec.config[0].value"],
+            "{name}"
+        );
     }
 }
 
 #[test]
 fn a_pod_is_wanted_only_under_the_flag_and_while_not_paused() {
     assert_eq!(custom("", TEMPLATE, false).pod, Wish::Unchanged);
-    assert!(matches!(custom("", TEMPLATE, true), Intent { scaler: Wish::Absent, pod: Wish::Present(_), .. }));
+    assert!(matches!(
+        custom("", TEMPLATE, true),
+        Intent {
+            scaler: Wish::Absent,
+            pod: Wish::Present(_),
+            ..
+        }
+    ));
     for (value, losses) in [("0", 0), ("true", 1)] {
         let paused = custom(&format!("{}: '{value}'", custom::PAUSED), TEMPLATE, true);
-        assert_eq!((&paused.pod, fields(&paused, Weight::Loss).len()), (&Wish::Absent, losses));
+        assert_eq!(
+            (&paused.pod, fields(&paused, Weight::Loss).len()),
+            (&Wish::Absent, losses)
+        );
         assert_eq!(present(paused.scaler).policies, []);
     }
 }
@@ -173,26 +277,48 @@ fn a_pod_is_wanted_only_under_the_flag_and_while_not_paused() {
 fn the_pod_stays_in_its_namespace_under_its_own_account() {
     let template = "template: {metadata: {name: p, namespace: other, labels: {team: x, v1.custompodautoscaler.com/owned-by: b}}, \
                     spec: {serviceAccountName: admin, containers: [{name: c, env: [{name: k, value: '1'}]}]}}";
-    let intent = custom("", &format!("{template}, provisionRole: false, config: [{{name: k, value: '2'}}]"), true);
-    assert_eq!(fields(&intent, Weight::Loss), ["spec.template.metadata.namespace"]);
+    let intent = custom(
+        "",
+        &format!("{template}, provisionRole: false, config: [{{name: k, value: '2'}}]"),
+        true,
+    );
+    assert_eq!(
+        fields(&intent, Weight::Loss),
+        ["spec.template.metadata.namespace"]
+    );
     let Provision { role, pod, .. } = present(intent.pod);
     assert_eq!((role.is_provisioned, pod.is_provisioned), (false, true));
     let labels = json!({"team": "x", provision::OWNED_BY: "a", "app.kubernetes.io/managed-by": "custom-pod-autoscaler-operator"});
-    assert_eq!(pod.object["metadata"], json!({"name": "p", "namespace": "shop", "labels": labels}));
+    assert_eq!(
+        pod.object["metadata"],
+        json!({"name": "p", "namespace": "shop", "labels": labels})
+    );
     let env = json!([
         {"name": "k", "value": "1"},
         {"name": "scaleTargetRef", "value": r#"{"kind":"Deployment","name":"web","apiVersion":"apps/v1"}"#},
         {"name": "namespace", "value": "shop"},
         {"name": "k", "value": "2"},
     ]);
-    assert_eq!(pod.object["spec"], json!({"serviceAccountName": "a", "containers": [{"name": "c", "env": env}]}));
+    assert_eq!(
+        pod.object["spec"],
+        json!({"serviceAccountName": "a", "containers": [{"name": "c", "env": env}]})
+    );
 }
 
 fn any_json() -> impl Strategy<Value = Value> {
     let words = "target steps runat mode kind name replicas template spec containers env config value metadata labels \
                  scaleTargetRef fixed InstanceGroup @daily interval kubernetesMetricSpecs";
-    let word = prop::sample::select(words.split_whitespace().map(String::from).collect::<Vec<_>>());
-    let leaf = prop_oneof![Just(Value::Null), (-2..5).prop_map(Value::from), word.clone().prop_map(Value::from)];
+    let word = prop::sample::select(
+        words
+            .split_whitespace()
+            .map(String::from)
+            .collect::<Vec<_>>(),
+    );
+    let leaf = prop_oneof![
+        Just(Value::Null),
+        (-2..5).prop_map(Value::from),
+        word.clone().prop_map(Value::from)
+    ];
     leaf.prop_recursive(6, 96, 6, move |inner| {
         prop_oneof![
             prop::collection::vec(inner.clone(), 0..3).prop_map(Value::from),

@@ -34,24 +34,55 @@ impl PluginSpec {
     pub fn check(&self, name: &str) -> Result<Recipe, Faults> {
         let mut faults = Faults::default();
         if RESERVED.contains(&name) {
-            faults.add("metadata.name", format!("{name} is a built-in plugin, whose name is reserved; choose another"));
+            faults.add(
+                "metadata.name",
+                format!("{name} is a built-in plugin, whose name is reserved; choose another"),
+            );
         }
         let limits = self.limits.clone().unwrap_or_default();
         let origin = note(&mut faults, "spec.source", Some(self.source.origin()));
-        if self.source.config_map.as_ref().is_some_and(|entry| !is_path_segment(&entry.name)) {
-            faults.add("spec.source.configMap.name", "no ConfigMap can have this name; write its bare name");
+        if self
+            .source
+            .config_map
+            .as_ref()
+            .is_some_and(|entry| !is_path_segment(&entry.name))
+        {
+            faults.add(
+                "spec.source.configMap.name",
+                "no ConfigMap can have this name; write its bare name",
+            );
         }
-        let digest = note(&mut faults, "spec.source.sha256", self.source.sha256.as_deref().map(digest));
-        let interval = self.interval.as_deref().map(|text| duration(text, 1.0..=86_400.0, "1s to 24h"));
+        let digest = note(
+            &mut faults,
+            "spec.source.sha256",
+            self.source.sha256.as_deref().map(digest),
+        );
+        let interval = self
+            .interval
+            .as_deref()
+            .map(|text| duration(text, 1.0..=86_400.0, "1s to 24h"));
         let interval = note(&mut faults, "spec.interval", interval).unwrap_or(DEFAULT_INTERVAL);
-        let memory = limits.memory.map(|memory| memory.within(1 << 20..=256 << 20, "1Mi to 256Mi"));
+        let memory = limits
+            .memory
+            .map(|memory| memory.within(1 << 20..=256 << 20, "1Mi to 256Mi"));
         let memory = note(&mut faults, "spec.limits.memory", memory);
-        let fuel = limits.fuel.map(|fuel| fuel.within(1000..=5_000_000_000, "1k to 5G"));
+        let fuel = limits
+            .fuel
+            .map(|fuel| fuel.within(1000..=5_000_000_000, "1k to 5G"));
         let fuel = note(&mut faults, "spec.limits.fuel", fuel);
-        let time = limits.time.map(|text| duration(&text, 0.01..=10.0, "10ms to 10s"));
+        let time = limits
+            .time
+            .map(|text| duration(&text, 0.01..=10.0, "10ms to 10s"));
         let time = note(&mut faults, "spec.limits.time", time);
         match origin {
-            Some(origin) => faults.or_ok(Recipe { origin, digest, interval, memory, fuel, time }),
+            Some(origin) => faults.or_ok(Recipe {
+                origin,
+                digest,
+                interval,
+                memory,
+                fuel,
+                time,
+            }),
             None => Err(faults),
         }
     }
@@ -83,13 +114,17 @@ impl Amount {
             Self::Number(number) => *number as f64,
             Self::Quantity(text) => parse_quantity(text.trim())?,
         };
-        Some(value as u64).filter(|value| range.contains(value)).ok_or_else(|| out_of_range(shown))
+        Some(value as u64)
+            .filter(|value| range.contains(value))
+            .ok_or_else(|| out_of_range(shown))
     }
 }
 
 fn duration(text: &str, seconds: RangeInclusive<f64>, shown: &str) -> Result<Duration, String> {
     let duration = parse_duration(text.trim())?.unsigned_abs();
-    Some(duration).filter(|duration| seconds.contains(&duration.as_secs_f64())).ok_or_else(|| out_of_range(shown))
+    Some(duration)
+        .filter(|duration| seconds.contains(&duration.as_secs_f64()))
+        .ok_or_else(|| out_of_range(shown))
 }
 
 fn out_of_range(shown: &str) -> String {
@@ -102,7 +137,10 @@ fn digest(text: &str) -> Result<String, String> {
     if hash.len() == 64 && hash.bytes().all(|byte| byte.is_ascii_hexdigit()) {
         Ok(format!("sha256:{hash}"))
     } else {
-        Err("it is not a SHA-256; write the 64 hex digits that sha256sum prints for the .wasm file".into())
+        Err(
+            "it is not a SHA-256; write the 64 hex digits that sha256sum prints for the .wasm file"
+                .into(),
+        )
     }
 }
 
@@ -112,39 +150,83 @@ mod tests {
 
     fn check(name: &str, spec: &str) -> Result<Recipe, Vec<String>> {
         let spec: PluginSpec = serde_saphyr::from_str(spec).unwrap();
-        spec.check(name).map_err(|faults| faults.0.into_iter().map(|fault| fault.field).collect())
+        spec.check(name)
+            .map_err(|faults| faults.0.into_iter().map(|fault| fault.field).collect())
     }
 
     #[test]
     fn limits_are_quantities_or_plain_numbers() {
-        let recipe = check("a", "{source: {oci: r.example/a}, limits: {memory: 128Mi, fuel: 5000000000, time: 10ms}}");
-        let Recipe { memory, fuel, time, interval, .. } = recipe.unwrap();
+        let recipe = check(
+            "a",
+            "{source: {oci: r.example/a}, limits: {memory: 128Mi, fuel: 5000000000, time: 10ms}}",
+        );
+        let Recipe {
+            memory,
+            fuel,
+            time,
+            interval,
+            ..
+        } = recipe.unwrap();
         assert_eq!((memory, fuel), (Some(128 << 20), Some(5_000_000_000)));
-        assert_eq!((time, interval), (Some(Duration::from_millis(10)), Duration::from_secs(60)));
+        assert_eq!(
+            (time, interval),
+            (Some(Duration::from_millis(10)), Duration::from_secs(60))
+        );
     }
 
     #[test]
     fn a_digest_may_have_its_prefix_and_either_case() {
-        for written in ["ab".repeat(32), format!("sha256:{}", "AB".repeat(32)), format!(" {} ", "aB".repeat(32))] {
-            let recipe = check("a", &format!("source: {{oci: r.example/a, sha256: '{written}'}}")).unwrap();
+        for written in [
+            "ab".repeat(32),
+            format!("sha256:{}", "AB".repeat(32)),
+            format!(" {} ", "aB".repeat(32)),
+        ] {
+            let recipe = check(
+                "a",
+                &format!("source: {{oci: r.example/a, sha256: '{written}'}}"),
+            )
+            .unwrap();
             assert_eq!(recipe.digest, Some(format!("sha256:{}", "ab".repeat(32))));
         }
     }
 
     #[test]
     fn a_config_map_needs_a_name_that_an_object_can_have() {
-        let named = |name: &str| check("a", &format!("source: {{configMap: {{name: '{name}', key: a.wasm}}}}"));
+        let named = |name: &str| {
+            check(
+                "a",
+                &format!("source: {{configMap: {{name: '{name}', key: a.wasm}}}}"),
+            )
+        };
         assert!(named("code.v1-2").is_ok());
         for name in [".", "..", "other/code", "other%2Fcode"] {
-            assert_eq!(named(name).unwrap_err(), ["spec.source.configMap.name"], "{name}");
+            assert_eq!(
+                named(name).unwrap_err(),
+                ["spec.source.configMap.name"],
+                "{name}"
+            );
         }
     }
 
     #[test]
     fn every_wrong_field_is_named() {
-        let spec = "{source: {sha256: abc}, interval: 0s, limits: {memory: 1Gi, fuel: -1, time: soon}}";
-        let fields = ["source", "source.sha256", "interval", "limits.memory", "limits.fuel", "limits.time"];
-        assert_eq!(check("a", spec).unwrap_err(), fields.map(|field| format!("spec.{field}")));
-        assert_eq!(check("hpa", "source: {oci: r.example/a}").unwrap_err(), ["metadata.name"]);
+        let spec =
+            "{source: {sha256: abc}, interval: 0s, limits: {memory: 1Gi, fuel: -1, time: soon}}";
+        let fields = [
+            "source",
+            "source.sha256",
+            "interval",
+            "limits.memory",
+            "limits.fuel",
+            "limits.time",
+        ];
+        assert_eq!(
+            check("a", spec).unwrap_err(),
+            fields.map(|field| format!("spec.{field}"))
+        );
+        assert_eq!(
+            check("hpa", "source: {oci: r.example/a}").unwrap_err(),
+            ["metadata.name"]
+        );
     }
 }

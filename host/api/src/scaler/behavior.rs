@@ -76,11 +76,18 @@ impl BehaviorSpec {
     /// The rules with their defaults filled in, or `None` for no damping.
     pub(super) fn resolve(&self, faults: &mut Faults) -> Option<Behavior> {
         if self.immediate && (self.scale_up.is_some() || self.scale_down.is_some()) {
-            faults.add("spec.behavior.immediate", "it turns scaleUp and scaleDown off; remove it or them");
+            faults.add(
+                "spec.behavior.immediate",
+                "it turns scaleUp and scaleDown off; remove it or them",
+            );
         }
         let Behavior { up, down } = Behavior::default();
-        let fill = |spec: &Option<RulesSpec>, defaults| spec.clone().unwrap_or_default().over(defaults);
-        (!self.immediate).then(|| Behavior { up: fill(&self.scale_up, up), down: fill(&self.scale_down, down) })
+        let fill =
+            |spec: &Option<RulesSpec>, defaults| spec.clone().unwrap_or_default().over(defaults);
+        (!self.immediate).then(|| Behavior {
+            up: fill(&self.scale_up, up),
+            down: fill(&self.scale_down, down),
+        })
     }
 }
 
@@ -95,8 +102,14 @@ impl RulesSpec {
             },
         });
         Rules {
-            window: self.stabilization_window_seconds.map_or(defaults.window, seconds),
-            rates: if self.policies.is_empty() { defaults.rates } else { rates.collect() },
+            window: self
+                .stabilization_window_seconds
+                .map_or(defaults.window, seconds),
+            rates: if self.policies.is_empty() {
+                defaults.rates
+            } else {
+                rates.collect()
+            },
             select: match self.select_policy {
                 None | Some(SelectPolicy::Max) => Select::Max,
                 Some(SelectPolicy::Min) => Select::Min,

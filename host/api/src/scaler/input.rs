@@ -148,14 +148,21 @@ pub enum Source<'a> {
 
 impl Source<'_> {
     pub fn cadence(self) -> Cadence {
-        if matches!(self, Self::Watch(_)) { Cadence::Watched } else { Cadence::Polled }
+        if matches!(self, Self::Watch(_)) {
+            Cadence::Watched
+        } else {
+            Cadence::Polled
+        }
     }
 
     /// Whether its readings hold a value for each of the target's pods.
     pub fn is_per_pod(self) -> bool {
         matches!(
             self,
-            Self::Resource(_) | Self::PodsMetric(_) | Self::Pods | Self::Http(HttpSource { pods: Some(_), .. })
+            Self::Resource(_)
+                | Self::PodsMetric(_)
+                | Self::Pods
+                | Self::Http(HttpSource { pods: Some(_), .. })
         )
     }
 }
@@ -193,8 +200,10 @@ impl Input {
                 if watch.name.is_some() == watch.selector.is_some() {
                     faults.add(format!("{field}.watch"), "set either name or selector");
                 }
-                let checked =
-                    watch.selector.as_ref().map(|labels| selector(&format!("{field}.watch.selector"), labels));
+                let checked = watch
+                    .selector
+                    .as_ref()
+                    .map(|labels| selector(&format!("{field}.watch.selector"), labels));
                 faults.0.extend(checked.and_then(Result::err));
                 ("watch", &watch.pointer)
             }
@@ -204,8 +213,14 @@ impl Input {
                 return faults.add(field, format!("set exactly one of {sources}"));
             }
         };
-        if pointer.as_ref().is_some_and(|pointer| !pointer.is_empty() && !pointer.starts_with('/')) {
-            faults.add(format!("{field}.{part}.pointer"), "a JSON pointer starts with a slash, as in /queue/depth");
+        if pointer
+            .as_ref()
+            .is_some_and(|pointer| !pointer.is_empty() && !pointer.starts_with('/'))
+        {
+            faults.add(
+                format!("{field}.{part}.pointer"),
+                "a JSON pointer starts with a slash, as in /queue/depth",
+            );
         }
     }
 }

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use jiff::SignedDuration;
-use trimsail_engine::{Fallback, Limits, PAUSE, Plan, Policy, UNLIMITED_CEILING, units::parse_duration};
+use trimsail_engine::{
+    Fallback, Limits, PAUSE, Plan, Policy, UNLIMITED_CEILING, units::parse_duration,
+};
 
 use super::{PolicySpec, ScalerSpec};
 use crate::Faults;
@@ -16,9 +18,19 @@ impl ScalerSpec {
     /// The plan, or every fault of the spec, those of `target` included. Plugins check their own configs.
     pub fn plan(&self) -> Result<Plan, Faults> {
         let mut faults = Faults(self.target.selection().err().into_iter().collect());
-        let limits = Limits { min: self.min_replicas, max: self.max_replicas };
-        if limits.min.zip(limits.max).is_some_and(|(min, max)| min > max) {
-            faults.add("spec.minReplicas", "it is above maxReplicas; lower the one or raise the other");
+        let limits = Limits {
+            min: self.min_replicas,
+            max: self.max_replicas,
+        };
+        if limits
+            .min
+            .zip(limits.max)
+            .is_some_and(|(min, max)| min > max)
+        {
+            faults.add(
+                "spec.minReplicas",
+                "it is above maxReplicas; lower the one or raise the other",
+            );
         }
         for (name, input) in &self.inputs {
             input.check(&format!("spec.inputs.{name}"), &mut faults);
@@ -27,8 +39,14 @@ impl ScalerSpec {
             limits,
             interval: self.checked_interval(&mut faults),
             dry_run: self.dry_run,
-            policies: (0..self.policies.len()).map(|index| Arc::new(self.checked_policy(index, &mut faults))).collect(),
-            behavior: self.behavior.clone().unwrap_or_default().resolve(&mut faults),
+            policies: (0..self.policies.len())
+                .map(|index| Arc::new(self.checked_policy(index, &mut faults)))
+                .collect(),
+            behavior: self
+                .behavior
+                .clone()
+                .unwrap_or_default()
+                .resolve(&mut faults),
             inputs: self
                 .inputs
                 .iter()
@@ -52,16 +70,28 @@ impl ScalerSpec {
         let (spec, field) = (&self.policies[index], format!("spec.policies[{index}]"));
         let name = spec.name();
         if spec.plugin == PAUSE {
-            faults
-                .add(format!("{field}.plugin"), "pause runs for every Scaler without being listed; remove this entry");
-        } else if name == PAUSE || self.policies[..index].iter().map(PolicySpec::name).any(|earlier| earlier == name) {
+            faults.add(
+                format!("{field}.plugin"),
+                "pause runs for every Scaler without being listed; remove this entry",
+            );
+        } else if name == PAUSE
+            || self.policies[..index]
+                .iter()
+                .map(PolicySpec::name)
+                .any(|earlier| earlier == name)
+        {
             faults.add(
                 format!("{field}.name"),
                 format!("another policy is called {name}; give this one a name of its own"),
             );
         }
-        if self.max_replicas.is_none() && spec.fallback.is_some_and(|fallback| fallback.replicas > UNLIMITED_CEILING) {
-            let message = format!("it is above {UNLIMITED_CEILING}; if that is meant, set spec.maxReplicas");
+        if self.max_replicas.is_none()
+            && spec
+                .fallback
+                .is_some_and(|fallback| fallback.replicas > UNLIMITED_CEILING)
+        {
+            let message =
+                format!("it is above {UNLIMITED_CEILING}; if that is meant, set spec.maxReplicas");
             faults.add(format!("{field}.fallback.replicas"), message);
         }
         Policy {
@@ -83,8 +113,14 @@ mod tests {
     use super::*;
 
     fn plan(rest: &str) -> Result<Plan, Faults> {
-        let target = if rest.starts_with("target") { "" } else { "target: {kind: Deployment, name: web}\n" };
-        serde_saphyr::from_str::<ScalerSpec>(&format!("{target}{rest}")).unwrap().plan()
+        let target = if rest.starts_with("target") {
+            ""
+        } else {
+            "target: {kind: Deployment, name: web}\n"
+        };
+        serde_saphyr::from_str::<ScalerSpec>(&format!("{target}{rest}"))
+            .unwrap()
+            .plan()
     }
 
     #[test]
@@ -94,9 +130,12 @@ mod tests {
 
     #[test]
     fn behavior_keeps_the_defaults_that_it_does_not_name() {
-        let plan = plan("behavior: {scaleDown: {stabilizationWindowSeconds: 120, selectPolicy: Min}}").unwrap();
+        let plan =
+            plan("behavior: {scaleDown: {stabilizationWindowSeconds: 120, selectPolicy: Min}}")
+                .unwrap();
         let mut expected = Behavior::default();
-        (expected.down.window, expected.down.select) = (SignedDuration::from_secs(120), Select::Min);
+        (expected.down.window, expected.down.select) =
+            (SignedDuration::from_secs(120), Select::Min);
         assert_eq!(plan.behavior, Some(expected));
     }
 
@@ -109,10 +148,22 @@ mod tests {
         )
         .unwrap();
         assert_eq!((plan.interval.as_secs(), &plan.behavior), (90, &None));
-        assert_eq!(plan.inputs.values().collect::<Vec<_>>(), [&Cadence::Polled, &Cadence::Watched]);
-        assert_eq!(plan.policies[0].fallback, Some(Fallback { after: 3, replicas: 4 }));
-        let configs: Vec<_> =
-            plan.policies.iter().map(|policy| (policy.name.as_str(), policy.config.as_str())).collect();
+        assert_eq!(
+            plan.inputs.values().collect::<Vec<_>>(),
+            [&Cadence::Polled, &Cadence::Watched]
+        );
+        assert_eq!(
+            plan.policies[0].fallback,
+            Some(Fallback {
+                after: 3,
+                replicas: 4
+            })
+        );
+        let configs: Vec<_> = plan
+            .policies
+            .iter()
+            .map(|policy| (policy.name.as_str(), policy.config.as_str()))
+            .collect();
         assert_eq!(configs, [("hpa", r#"{"a":1}"#), ("second", "{}")]);
     }
 
@@ -123,24 +174,65 @@ mod tests {
             ("interval: 500ms", "spec.interval"),
             ("interval: soon", "spec.interval"),
             ("policies: [{plugin: pause}]", "spec.policies[0].plugin"),
-            ("policies: [{plugin: a}, {plugin: b, name: a}]", "spec.policies[1].name"),
-            ("policies: [{plugin: a, fallback: {replicas: 1001}}]", "spec.policies[0].fallback.replicas"),
-            ("behavior: {immediate: true, scaleUp: {}}", "spec.behavior.immediate"),
+            (
+                "policies: [{plugin: a}, {plugin: b, name: a}]",
+                "spec.policies[1].name",
+            ),
+            (
+                "policies: [{plugin: a, fallback: {replicas: 1001}}]",
+                "spec.policies[0].fallback.replicas",
+            ),
+            (
+                "behavior: {immediate: true, scaleUp: {}}",
+                "spec.behavior.immediate",
+            ),
             ("inputs: {x: {}}", "spec.inputs.x"),
-            ("inputs: {x: {pods: {}, resource: {name: cpu}}}", "spec.inputs.x"),
-            ("inputs: {x: {pods: {}, maxAge: old}}", "spec.inputs.x.maxAge"),
+            (
+                "inputs: {x: {pods: {}, resource: {name: cpu}}}",
+                "spec.inputs.x",
+            ),
+            (
+                "inputs: {x: {pods: {}, maxAge: old}}",
+                "spec.inputs.x.maxAge",
+            ),
             ("inputs: {x: {http: {path: /a}}}", "spec.inputs.x.http"),
-            ("inputs: {x: {http: {endpoint: e, pointer: a.b}}}", "spec.inputs.x.http.pointer"),
-            ("inputs: {x: {watch: {apiVersion: v1, kind: ConfigMap}}}", "spec.inputs.x.watch"),
+            (
+                "inputs: {x: {http: {endpoint: e, pointer: a.b}}}",
+                "spec.inputs.x.http.pointer",
+            ),
+            (
+                "inputs: {x: {watch: {apiVersion: v1, kind: ConfigMap}}}",
+                "spec.inputs.x.watch",
+            ),
             ("target: {kind: Deployment}", "spec.target"),
             ("target: {name: web}", "spec.target.kind"),
-            ("target: {kind: Deployment, name: web, zone: a}", "spec.target.zone"),
-            ("target: {kind: Deployment, name: web, namespaceSelector: {}}", "spec.target.namespaceSelector"),
-            ("target: {kind: InstanceGroup, name: g, zone: a, region: b}", "spec.target.region"),
-            ("target: {selector: {}, kinds: [HorizontalPodAutoscaler]}", "spec.target.kinds"),
-            ("target: {selector: {matchExpressions: [{key: a, operator: Is}]}}", "spec.target.selector"),
+            (
+                "target: {kind: Deployment, name: web, zone: a}",
+                "spec.target.zone",
+            ),
+            (
+                "target: {kind: Deployment, name: web, namespaceSelector: {}}",
+                "spec.target.namespaceSelector",
+            ),
+            (
+                "target: {kind: InstanceGroup, name: g, zone: a, region: b}",
+                "spec.target.region",
+            ),
+            (
+                "target: {selector: {}, kinds: [HorizontalPodAutoscaler]}",
+                "spec.target.kinds",
+            ),
+            (
+                "target: {selector: {matchExpressions: [{key: a, operator: Is}]}}",
+                "spec.target.selector",
+            ),
         ] {
-            let fields: Vec<_> = plan(spec).unwrap_err().0.into_iter().map(|fault| fault.field).collect();
+            let fields: Vec<_> = plan(spec)
+                .unwrap_err()
+                .0
+                .into_iter()
+                .map(|fault| fault.field)
+                .collect();
             assert_eq!(fields, [field], "{spec}");
         }
     }

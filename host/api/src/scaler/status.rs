@@ -19,7 +19,7 @@ pub const PAUSED: &str = "Paused";
 
 /// Why `Ready` is false, from the most to the least basic fault. Status shows the first that applies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum NotReady {
+pub enum NotReadyReason {
     /// A field of the spec is wrong.
     InvalidSpec,
     /// The host lacks a permission, or the operator has not granted the target.
@@ -250,19 +250,30 @@ pub enum HoldStatus {
 
 impl ScalerStatus {
     pub fn condition(&self, kind: &str) -> Option<&Condition> {
-        self.conditions.iter().find(|condition| condition.type_ == kind)
+        self.conditions
+            .iter()
+            .find(|condition| condition.type_ == kind)
     }
 }
 
 /// A condition that has yet to get its reason and message. If `before` has it the same way, it keeps that time.
-pub fn condition(kind: &str, holds: bool, generation: i64, before: &[Condition], now: Timestamp) -> Condition {
+pub fn condition(
+    kind: &str,
+    holds: bool,
+    generation: i64,
+    before: &[Condition],
+    now: Timestamp,
+) -> Condition {
     let status = if holds { "True" } else { "False" };
-    let unchanged = before.iter().find(|old| old.type_ == kind && old.status == status);
+    let unchanged = before
+        .iter()
+        .find(|old| old.type_ == kind && old.status == status);
     Condition {
         type_: kind.into(),
         status: status.into(),
         observed_generation: Some(generation),
-        last_transition_time: unchanged.map_or_else(|| stored_time(now), |old| old.last_transition_time.clone()),
+        last_transition_time: unchanged
+            .map_or_else(|| stored_time(now), |old| old.last_transition_time.clone()),
         reason: String::new(),
         message: String::new(),
     }

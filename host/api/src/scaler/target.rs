@@ -62,10 +62,19 @@ pub struct TargetSpec {
 /// What a checked `spec.target` selects.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Selection {
-    Workload { kind: KindName, name: String },
-    Hpa { name: String },
+    Workload {
+        kind: KindName,
+        name: String,
+    },
+    Hpa {
+        name: String,
+    },
     InstanceGroup(InstanceGroup),
-    Matching { kinds: Vec<KindName>, labels: Selector, namespaces: Option<Selector> },
+    Matching {
+        kinds: Vec<KindName>,
+        labels: Selector,
+        namespaces: Option<Selector>,
+    },
 }
 
 /// A GCE autoscaler. What is absent defaults to where the host runs.
@@ -87,12 +96,25 @@ pub struct KindName {
 impl KindName {
     /// The kind under an `apiVersion` such as `apps/v1` or `v1`.
     pub fn new(api_version: &str, kind: &str) -> Self {
-        Self { group: Some(api_version.rsplit_once('/').map_or("", |(group, _)| group).into()), kind: kind.into() }
+        Self {
+            group: Some(
+                api_version
+                    .rsplit_once('/')
+                    .map_or("", |(group, _)| group)
+                    .into(),
+            ),
+            kind: kind.into(),
+        }
     }
 
     fn parse(text: &str) -> Self {
-        let (kind, group) = text.split_once('.').map_or((text, None), |(kind, group)| (kind, Some(group.into())));
-        Self { group, kind: kind.into() }
+        let (kind, group) = text
+            .split_once('.')
+            .map_or((text, None), |(kind, group)| (kind, Some(group.into())));
+        Self {
+            group,
+            kind: kind.into(),
+        }
     }
 }
 
@@ -120,24 +142,57 @@ impl TargetSpec {
     pub fn selection(&self) -> Result<Selection, Fault> {
         let kind = self.kind.as_deref().map(|kind| match &self.api_version {
             Some(api_version) => KindName::new(api_version, kind),
-            None => KindName { group: None, kind: kind.into() },
+            None => KindName {
+                group: None,
+                kind: kind.into(),
+            },
         });
-        let is =
-            |name, group| kind.as_ref().is_some_and(|k| k.kind == name && k.group.as_ref().is_none_or(|g| g == group));
+        let is = |name, group| {
+            kind.as_ref()
+                .is_some_and(|k| k.kind == name && k.group.as_ref().is_none_or(|g| g == group))
+        };
         let is_instance_group = is(INSTANCE_GROUP_KIND, "compute") && self.name.is_some();
         let stray = [
-            ("kinds", !self.kinds.is_empty() && self.selector.is_none(), "a selector"),
-            ("namespaceSelector", self.namespace_selector.is_some() && self.selector.is_none(), "a selector"),
-            ("project", self.project.is_some() && !is_instance_group, "an InstanceGroup"),
-            ("zone", self.zone.is_some() && !is_instance_group, "an InstanceGroup"),
-            ("region", self.region.is_some() && !is_instance_group, "an InstanceGroup"),
+            (
+                "kinds",
+                !self.kinds.is_empty() && self.selector.is_none(),
+                "a selector",
+            ),
+            (
+                "namespaceSelector",
+                self.namespace_selector.is_some() && self.selector.is_none(),
+                "a selector",
+            ),
+            (
+                "project",
+                self.project.is_some() && !is_instance_group,
+                "an InstanceGroup",
+            ),
+            (
+                "zone",
+                self.zone.is_some() && !is_instance_group,
+                "an InstanceGroup",
+            ),
+            (
+                "region",
+                self.region.is_some() && !is_instance_group,
+                "an InstanceGroup",
+            ),
         ];
         if let Some((field, _, owner)) = stray.into_iter().find(|&(_, is_stray, _)| is_stray) {
-            return Err(Fault::new(format!("spec.target.{field}"), format!("it applies only to {owner}; remove it")));
+            return Err(Fault::new(
+                format!("spec.target.{field}"),
+                format!("it applies only to {owner}; remove it"),
+            ));
         }
         match (self.name.clone(), &self.selector, kind.clone()) {
-            (Some(_), Some(_), _) | (None, None, _) => Err(Fault::new("spec.target", "set either name or selector")),
-            (Some(_), None, None) => Err(Fault::new("spec.target.kind", "set it beside name, such as Deployment")),
+            (Some(_), Some(_), _) | (None, None, _) => {
+                Err(Fault::new("spec.target", "set either name or selector"))
+            }
+            (Some(_), None, None) => Err(Fault::new(
+                "spec.target.kind",
+                "set it beside name, such as Deployment",
+            )),
             (Some(name), None, _) if is(HPA_KIND, "autoscaling") => Ok(Selection::Hpa { name }),
             (Some(name), None, _) if is_instance_group => self.instance_group(name),
             (Some(name), None, Some(kind)) => Ok(Selection::Workload { kind, name }),
@@ -146,25 +201,46 @@ impl TargetSpec {
     }
 
     fn instance_group(&self, name: String) -> Result<Selection, Fault> {
-        let Self { project, zone, region, .. } = self.clone();
+        let Self {
+            project,
+            zone,
+            region,
+            ..
+        } = self.clone();
         if zone.is_some() && region.is_some() {
-            return Err(Fault::new("spec.target.region", "an autoscaler is zonal or regional; set zone or region"));
+            return Err(Fault::new(
+                "spec.target.region",
+                "an autoscaler is zonal or regional; set zone or region",
+            ));
         }
-        Ok(Selection::InstanceGroup(InstanceGroup { name, project, zone, region }))
+        Ok(Selection::InstanceGroup(InstanceGroup {
+            name,
+            project,
+            zone,
+            region,
+        }))
     }
 
     fn matching(&self, kind: Option<KindName>, labels: &LabelSelector) -> Result<Selection, Fault> {
-        let mut kinds: Vec<KindName> = self.kinds.iter().map(|kind| KindName::parse(kind)).chain(kind).collect();
+        let mut kinds: Vec<KindName> = self
+            .kinds
+            .iter()
+            .map(|kind| KindName::parse(kind))
+            .chain(kind)
+            .collect();
         if kinds.is_empty() {
-            kinds = ["Deployment", "StatefulSet"].map(|kind| KindName::new("apps/v1", kind)).into();
+            kinds = ["Deployment", "StatefulSet"]
+                .map(|kind| KindName::new("apps/v1", kind))
+                .into();
         }
         if kinds.iter().any(|kind| kind.kind == HPA_KIND) {
-            let message =
-                "a selector matches workloads, and goes through the HPA of each that has one; name their kind";
+            let message = "a selector matches workloads, and goes through the HPA of each that has one; name their kind";
             return Err(Fault::new("spec.target.kinds", message));
         }
-        let namespaces =
-            self.namespace_selector.as_ref().map(|labels| selector("spec.target.namespaceSelector", labels));
+        let namespaces = self
+            .namespace_selector
+            .as_ref()
+            .map(|labels| selector("spec.target.namespaceSelector", labels));
         Ok(Selection::Matching {
             kinds,
             labels: selector("spec.target.selector", labels)?,
@@ -176,6 +252,9 @@ impl TargetSpec {
 /// Checks a label selector that is found at `field`.
 pub fn selector(field: &str, labels: &LabelSelector) -> Result<Selector, Fault> {
     Selector::try_from(labels.clone()).map_err(|error| {
-        Fault::new(field, format!("{error}; use In or NotIn with values, or Exists or DoesNotExist without"))
+        Fault::new(
+            field,
+            format!("{error}; use In or NotIn with values, or Exists or DoesNotExist without"),
+        )
     })
 }

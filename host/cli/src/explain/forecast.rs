@@ -16,11 +16,22 @@ const CHANGES: usize = 4;
 
 /// Nothing, unless the first change that it finds is the one in status: the host may see what cannot be seen from here.
 pub async fn after_the_next(scaler: &Scaler, entry: &TargetStatus) -> Vec<NextChange> {
-    let is_paused = scaler.status.as_ref().is_some_and(|status| status.condition(PAUSED).is_some());
-    let Some(next) = entry.next_change.as_ref().filter(|_| !is_paused) else { return Vec::new() };
+    let is_paused = scaler
+        .status
+        .as_ref()
+        .is_some_and(|status| status.condition(PAUSED).is_some());
+    let Some(next) = entry.next_change.as_ref().filter(|_| !is_paused) else {
+        return Vec::new();
+    };
     let mut changes = foresee(scaler, entry).await.unwrap_or_default().into_iter();
-    let agrees = changes.next().is_some_and(|first| (first.at, first.to.replicas) == (next.at.0, next.replicas));
-    if agrees { changes.collect() } else { Vec::new() }
+    let agrees = changes
+        .next()
+        .is_some_and(|first| (first.at, first.to.replicas) == (next.at.0, next.replicas));
+    if agrees {
+        changes.collect()
+    } else {
+        Vec::new()
+    }
 }
 
 async fn foresee(scaler: &Scaler, entry: &TargetStatus) -> Option<Vec<NextChange>> {
@@ -30,21 +41,31 @@ async fn foresee(scaler: &Scaler, entry: &TargetStatus) -> Option<Vec<NextChange
     let view = |position: Position| {
         let mut world = World::default();
         world.target.counts = Counts::settled(position.replicas);
-        let autoscaler = if entry.workload.is_some() { Control::Hpa } else { Control::Group };
+        let autoscaler = if entry.workload.is_some() {
+            Control::Hpa
+        } else {
+            Control::Group
+        };
         (world, position.range.map_or(Control::Count, autoscaler))
     };
 
     let (library, mut now, mut changes) = (Library::open(None).ok()?, Timestamp::now(), Vec::new());
-    let (world, control) =
-        view(Position { replicas: entry.configured, range: entry.range.as_ref().map(|range| range.configured.into()) });
+    let (world, control) = view(Position {
+        replicas: entry.configured,
+        range: entry.range.as_ref().map(|range| range.configured.into()),
+    });
     let mut machine = Machine::new(Arc::new(plan), world, control, Some(&entry.saved()), now);
     while changes.len() < CHANGES {
         machine.evaluate(&library, now).await;
         let (world, control) = view(machine.decide(now).desired);
         machine.observe(world, control, now);
         machine.foresee(&library).await;
-        let is_sound = machine.policies().all(|policy| policy.health == Health::Good);
-        let Some(next) = machine.next_change().filter(|_| is_sound) else { break };
+        let is_sound = machine
+            .policies()
+            .all(|policy| policy.health == Health::Good);
+        let Some(next) = machine.next_change().filter(|_| is_sound) else {
+            break;
+        };
         now = next.at;
         changes.push(next.into());
     }

@@ -70,7 +70,10 @@ pub struct PastChange {
 impl Story {
     pub fn new(scaler: &Scaler, entries: &[&TargetStatus]) -> Self {
         let status = scaler.status.clone().unwrap_or_default();
-        let problem = |reason: &str, message: &str| Problem { reason: reason.into(), message: message.into() };
+        let problem = |reason: &str, message: &str| Problem {
+            reason: reason.into(),
+            message: message.into(),
+        };
         let is_stale = status.observed_generation != scaler.metadata.generation;
         let stale = is_stale.then(|| {
             problem(
@@ -82,16 +85,25 @@ impl Story {
             .condition(READY)
             .filter(|ready| ready.status != "True")
             .map(|ready| problem(&ready.reason, &ready.message));
-        let others =
-            [PAUSED, LIMITED].into_iter().filter_map(|kind| Some(problem(kind, &status.condition(kind)?.message)));
-        let skipped = status.skipped.iter().map(|message| problem("Skipped", message));
+        let others = [PAUSED, LIMITED]
+            .into_iter()
+            .filter_map(|kind| Some(problem(kind, &status.condition(kind)?.message)));
+        let skipped = status
+            .skipped
+            .iter()
+            .map(|message| problem("Skipped", message));
         Self {
             namespace: scaler.namespace().unwrap_or_default(),
             name: scaler.name_any(),
             ready: !is_stale && unready.is_none(),
             // The host's --dry-run shows only in the reason.
             dry_run: scaler.spec.dry_run || status.reason.starts_with("dry run"),
-            problems: stale.into_iter().chain(unready).chain(others).chain(skipped).collect(),
+            problems: stale
+                .into_iter()
+                .chain(unready)
+                .chain(others)
+                .chain(skipped)
+                .collect(),
             targets: entries.iter().map(|entry| Target::new(entry)).collect(),
             changes: Vec::new(),
             zone: scalers::zone(&scaler.spec).unwrap_or(TimeZone::UTC),
@@ -104,24 +116,52 @@ impl Story {
             [] => page.heading(format_args!("{scaler} scales nothing at present")),
             [only] => only.describe(page, &scaler, self.dry_run),
             several => {
-                page.heading(format_args!("{scaler} has {} targets; explain one as KIND/NAME for more", several.len()));
+                page.heading(format_args!(
+                    "{scaler} has {} targets; explain one as KIND/NAME for more",
+                    several.len()
+                ));
                 page.table(
                     2,
-                    several.iter().map(|each| [plain(&each.target), each.current.to_string(), plain(&each.reason)]),
+                    several.iter().map(|each| {
+                        [
+                            plain(&each.target),
+                            each.current.to_string(),
+                            plain(&each.reason),
+                        ]
+                    }),
                 );
             }
         }
         if !self.problems.is_empty() {
-            page.heading(if self.ready { "Restrictions" } else { "Problems" });
-            page.table(2, self.problems.iter().map(|problem| [styled(WARN, &problem.reason), plain(&problem.message)]));
+            page.heading(if self.ready {
+                "Restrictions"
+            } else {
+                "Problems"
+            });
+            page.table(
+                2,
+                self.problems
+                    .iter()
+                    .map(|problem| [styled(WARN, &problem.reason), plain(&problem.message)]),
+            );
         }
-        page.heading(format_args!("Recent changes ({})", times::zone_name(&self.zone)));
+        page.heading(format_args!(
+            "Recent changes ({})",
+            times::zone_name(&self.zone)
+        ));
         if self.changes.is_empty() {
             page.line("  None by this Scaler, as far back as the cluster keeps Events.");
         }
         let row = |change: &PastChange| {
-            let age = styled(DIM, format_args!("{} ago", span(times::now().duration_since(change.at))));
-            let object = if self.targets.len() > 1 { format!("{}: ", change.object) } else { String::new() };
+            let age = styled(
+                DIM,
+                format_args!("{} ago", span(times::now().duration_since(change.at))),
+            );
+            let object = if self.targets.len() > 1 {
+                format!("{}: ", change.object)
+            } else {
+                String::new()
+            };
             [
                 local_time(change.at, &self.zone),
                 age,
@@ -150,7 +190,10 @@ impl Target {
         };
         let next = entry.next_change.iter().map(|next| NextChange {
             at: next.at.0,
-            to: Size { replicas: next.replicas, range: next.range.map(Into::into) },
+            to: Size {
+                replicas: next.replicas,
+                range: next.range.map(Into::into),
+            },
             reason: next.reason.clone(),
         });
         Self {
@@ -160,18 +203,31 @@ impl Target {
             baseline: size(entry.baseline, |range| range.baseline),
             actual: entry.actual,
             reason: entry.reason.clone(),
-            winner: entry.policies.iter().find(has_won).map(|policy| policy.name.clone()),
+            winner: entry
+                .policies
+                .iter()
+                .find(has_won)
+                .map(|policy| policy.name.clone()),
             policies: entry.policies.iter().map(Policy::new).collect(),
             next_changes: next.collect(),
         }
     }
 
     fn describe(&self, page: &mut Page, scaler: &str, dry_run: bool) {
-        let Self { target, current, desired, baseline, actual, .. } = self;
+        let Self {
+            target,
+            current,
+            desired,
+            baseline,
+            actual,
+            ..
+        } = self;
         page.heading(format_args!("{target} is at {current}"));
         let mut say = |sentence: String| page.line(format_args!("  {}", plain(sentence)));
         say(match (dry_run, current == desired) {
-            (true, _) => format!("{scaler} is a dry run and writes nothing. It would have it at {desired}."),
+            (true, _) => {
+                format!("{scaler} is a dry run and writes nothing. It would have it at {desired}.")
+            }
             (false, true) => format!("{scaler} keeps it there."),
             (false, false) => format!("{scaler} has yet to take it to {desired}."),
         });
@@ -179,7 +235,9 @@ impl Target {
             say(format!("Why: {}.", self.reason));
         }
         if baseline != desired {
-            say(format!("With no bound, pin or hold it would be at its baseline of {baseline}."));
+            say(format!(
+                "With no bound, pin or hold it would be at its baseline of {baseline}."
+            ));
         }
         if *actual != current.replicas {
             say(format!("Its pods have yet to follow: it has {actual}."));
@@ -199,7 +257,11 @@ impl Target {
             } else {
                 String::new()
             };
-            [plain(&policy.name), policy.answer.cell() + &won, plain(policy.answer.why())]
+            [
+                plain(&policy.name),
+                policy.answer.cell() + &won,
+                plain(policy.answer.why()),
+            ]
         };
         page.table(2, shown.into_iter().map(row));
     }
@@ -208,9 +270,16 @@ impl Target {
 impl Policy {
     fn new(status: &PolicyStatus) -> Self {
         // The entries of a large selection leave the error's text out.
-        let error = status.error.clone().or(status.failures.map(|_| "see the Scaler's Ready condition".into()));
-        let answer =
-            error.map_or_else(|| Answer::Decided(SavedPolicy::from(status).decision), |error| Answer::Failed { error });
-        Self { name: status.name.clone(), answer }
+        let error = status.error.clone().or(status
+            .failures
+            .map(|_| "see the Scaler's Ready condition".into()));
+        let answer = error.map_or_else(
+            || Answer::Decided(SavedPolicy::from(status).decision),
+            |error| Answer::Failed { error },
+        );
+        Self {
+            name: status.name.clone(),
+            answer,
+        }
     }
 }

@@ -27,42 +27,72 @@ pub(super) fn translate<'a>(manifest: &'a Manifest, root: &Field<'_>) -> Vec<Dra
     let spec = root.get("spec");
     let circuit = spec.get("circuit");
     let components = circuit.get("components").items();
-    let (scalers, others): (Vec<_>, Vec<_>) = components.iter().partition(|it| it.get("auto_scale").is_present());
+    let (scalers, others): (Vec<_>, Vec<_>) = components
+        .iter()
+        .partition(|it| it.get("auto_scale").is_present());
     if scalers.is_empty() {
-        circuit.get("components").loss("none of them is an auto_scale; keep Aperture for this Policy");
+        circuit
+            .get("components")
+            .loss("none of them is an auto_scale; keep Aperture for this Policy");
         return Vec::new();
     }
-    let drafts: Vec<_> =
-        scalers.iter().filter_map(|it| autoscaler(manifest, &it.get("auto_scale"), &components)).collect();
+    let drafts: Vec<_> = scalers
+        .iter()
+        .filter_map(|it| autoscaler(manifest, &it.get("auto_scale"), &components))
+        .collect();
 
     // A policy runs at each new reading, so the circuit's own tick has no counterpart.
     circuit.get("evaluation_interval").take();
-    for other in others.into_iter().filter(|it| !it.get("query").is_present()) {
-        other.loss("only autoscalers and their queries carry over; keep Aperture for this component");
+    for other in others
+        .into_iter()
+        .filter(|it| !it.get("query").is_present())
+    {
+        other.loss(
+            "only autoscalers and their queries carry over; keep Aperture for this component",
+        );
     }
-    spec.get("resources").loss_if_set("trimsail collects no metrics; see that Prometheus still gets what is queried");
+    spec.get("resources").loss_if_set(
+        "trimsail collects no metrics; see that Prometheus still gets what is queried",
+    );
     let drafts = spec.finish(Some(drafts)).unwrap_or_default();
     if drafts.iter().any(|draft| !draft.spec.inputs.is_empty()) {
-        circuit.note(format!("the host needs --endpoint {ENDPOINT}=URL, with the Prometheus that Aperture queries"));
+        circuit.note(format!(
+            "the host needs --endpoint {ENDPOINT}=URL, with the Prometheus that Aperture queries"
+        ));
     }
     drafts
 }
 
-fn autoscaler<'a, 'f>(manifest: &'a Manifest, component: &Field<'_>, components: &'f [Field<'f>]) -> Option<Draft<'a>> {
+fn autoscaler<'a, 'f>(
+    manifest: &'a Manifest,
+    component: &Field<'_>,
+    components: &'f [Field<'f>],
+) -> Option<Draft<'a>> {
     let scaler = component.get("auto_scaler");
-    scaler.required("a bare pod_scaler follows the circuit's own arithmetic, which can be a formula policy")?;
+    scaler.required(
+        "a bare pod_scaler follows the circuit's own arithmetic, which can be a formula policy",
+    )?;
     let backend = scaler.get("scaling_backend").get("kubernetes_replicas");
     let selector = backend.get("kubernetes_object_selector");
     selector.get("agent_group").take();
-    let [namespace, api_version, kind, name] =
-        ["namespace", "api_version", "kind", "name"].map(|key| selector.get(key).required_text("the target needs it"));
+    let [namespace, api_version, kind, name] = ["namespace", "api_version", "kind", "name"]
+        .map(|key| selector.get(key).required_text("the target needs it"));
     let min_replicas = backend.get("min_replicas").count().or(Some(0));
     // The default is the largest int64, which tools write out.
     let max = backend.get("max_replicas");
-    let max_replicas = max.number().filter(|&max| max <= f64::from(i32::MAX)).and_then(|_| max.count());
-    backend.get("out_ports").loss_if_set("the counts are in the Scaler's status and the host's /metrics instead");
+    let max_replicas = max
+        .number()
+        .filter(|&max| max <= f64::from(i32::MAX))
+        .and_then(|_| max.count());
+    backend
+        .get("out_ports")
+        .loss_if_set("the counts are in the Scaler's status and the host's /metrics instead");
 
-    let mut signals = Signals { components, inputs: Inputs::default(), interval: None };
+    let mut signals = Signals {
+        components,
+        inputs: Inputs::default(),
+        interval: None,
+    };
     let config = config(&scaler, &mut signals);
     let switch = scaler.get("dry_run_config_key");
     if switch.text().is_some() {
@@ -72,12 +102,17 @@ fn autoscaler<'a, 'f>(manifest: &'a Manifest, component: &Field<'_>, components:
         target: TargetSpec::named(&api_version?, &kind?, &name?),
         min_replicas,
         max_replicas,
-        interval: signals.interval.map(|interval| format!("{}s", interval.as_secs().max(1))),
+        interval: signals
+            .interval
+            .map(|interval| format!("{}s", interval.as_secs().max(1))),
         dry_run: scaler.get("dry_run").flag().unwrap_or(false),
         on_delete: Some(OnDelete::Keep),
         inputs: signals.inputs.0,
         policies: vec![policy("gradient", config)],
-        behavior: Some(BehaviorSpec { immediate: true, ..BehaviorSpec::default() }),
+        behavior: Some(BehaviorSpec {
+            immediate: true,
+            ..BehaviorSpec::default()
+        }),
     };
     let mut draft = Draft::new(manifest, spec);
     draft.namespace = Some(namespace?);
@@ -86,12 +121,14 @@ fn autoscaler<'a, 'f>(manifest: &'a Manifest, component: &Field<'_>, components:
 
 fn config(scaler: &Field<'_>, signals: &mut Signals<'_>) -> Value {
     let parameters = scaler.get("scaling_parameters");
-    let mut config = json!({"cooldownOverridePercent": parameters.get("cooldown_override_percentage").count()});
+    let mut config =
+        json!({"cooldownOverridePercent": parameters.get("cooldown_override_percentage").count()});
     let mut alerters = Vec::new();
     let mut has_controller = false;
-    for (way, side, limit) in
-        [("out", "scaleOut", ("max_gradient", "maxGradient")), ("in", "scaleIn", ("min_gradient", "minGradient"))]
-    {
+    for (way, side, limit) in [
+        ("out", "scaleOut", ("max_gradient", "maxGradient")),
+        ("in", "scaleIn", ("min_gradient", "minGradient")),
+    ] {
         let (mut gradients, mut periodic) = (Vec::new(), None);
         alerters.push(parameters.get(&format!("scale_{way}_alerter")));
         for entry in scaler.get(&format!("scale_{way}_controllers")).items() {
@@ -101,7 +138,8 @@ fn config(scaler: &Field<'_>, signals: &mut Signals<'_>) -> Value {
             match (timer.is_present() && way == "in", &periodic) {
                 (true, None) => periodic = period(&timer),
                 (true, Some(_)) => timer.loss("gradient has one period, so the first is used"),
-                (false, _) => gradients.extend(signals.gradient(&entry.get("controller").get("gradient"), limit)),
+                (false, _) => gradients
+                    .extend(signals.gradient(&entry.get("controller").get("gradient"), limit)),
             }
         }
         config[side] = json!({
@@ -112,7 +150,9 @@ fn config(scaler: &Field<'_>, signals: &mut Signals<'_>) -> Value {
         });
     }
     if !has_controller {
-        scaler.fault("it has no controller; list one in scale_out_controllers or scale_in_controllers");
+        scaler.fault(
+            "it has no controller; list one in scale_out_controllers or scale_in_controllers",
+        );
     }
     report_alerters(&alerters);
     config
@@ -120,9 +160,11 @@ fn config(scaler: &Field<'_>, signals: &mut Signals<'_>) -> Value {
 
 /// Every autoscaler must have alerters, so only one that notifies somebody counts as a loss.
 fn report_alerters(alerters: &[Field<'_>]) {
-    const FIX: &str = "trimsail sends no alerts; alert on the workload's Scaled Events or the host's /metrics";
+    const FIX: &str =
+        "trimsail sends no alerts; alert on the workload's Scaled Events or the host's /metrics";
     let present = alerters.iter().filter(|alerter| !alerter.take().is_null());
-    let (routed, plain): (Vec<_>, Vec<_>) = present.partition(|alerter| !alerter.peek()["alert_channels"][0].is_null());
+    let (routed, plain): (Vec<_>, Vec<_>) =
+        present.partition(|alerter| !alerter.peek()["alert_channels"][0].is_null());
     routed.iter().for_each(|alerter| alerter.loss(FIX));
     plain.iter().take(1).for_each(|alerter| alerter.note(FIX));
 }
@@ -132,22 +174,36 @@ fn period(timer: &Field<'_>) -> Option<Value> {
     let older = timer.get("parameters");
     let timer = if older.is_present() { &older } else { timer };
     let period = duration(&timer.get("period")).map_or("1m".into(), |(text, _)| text);
-    Some(json!({"period": period, "percent": timer.get("scale_in_percentage").number().map_or(1.into(), tidy)}))
+    Some(
+        json!({"period": period, "percent": timer.get("scale_in_percentage").number().map_or(1.into(), tidy)}),
+    )
 }
 
 /// A whole number without its `.0`, as the API server would store it.
 fn tidy(number: f64) -> Value {
-    if number.fract() == 0.0 && number.abs() < 1e15 { (number as i64).into() } else { number.into() }
+    if number.fract() == 0.0 && number.abs() < 1e15 {
+        (number as i64).into()
+    } else {
+        number.into()
+    }
 }
 
 fn duration(field: &Field<'_>) -> Option<(String, SignedDuration)> {
     let text = field.text()?;
-    field.check(parse_duration(&text)).map(|duration| (text, duration))
+    field
+        .check(parse_duration(&text))
+        .map(|duration| (text, duration))
 }
 
 impl Signals<'_> {
-    fn gradient(&mut self, gradient: &Field<'_>, (limit, limit_key): (&str, &str)) -> Option<Value> {
-        let ports = gradient.required("give the controller a gradient")?.get("in_ports");
+    fn gradient(
+        &mut self,
+        gradient: &Field<'_>,
+        (limit, limit_key): (&str, &str),
+    ) -> Option<Value> {
+        let ports = gradient
+            .required("give the controller a gradient")?
+            .get("in_ports");
         let parameters = gradient.get("parameters");
         let mut signal = json!({
             "input": self.input(&ports.get("signal")),
@@ -159,7 +215,11 @@ impl Signals<'_> {
         if constant.is_present() {
             let value = constant.get("value");
             let level = value.required("write the level to aim for")?.number()?;
-            signal["setpoint"] = if level > 0.0 { tidy(level) } else { value.refuse("it must be above 0")? };
+            signal["setpoint"] = if level > 0.0 {
+                tidy(level)
+            } else {
+                value.refuse("it must be above 0")?
+            };
         } else {
             signal["setpointFrom"] = self.input(&ports.get("setpoint"))?.into();
         }
@@ -168,20 +228,36 @@ impl Signals<'_> {
 
     /// The input for the query whose output is wired to `port`.
     fn input(&mut self, port: &Field<'_>) -> Option<String> {
-        let name = port.get("signal_name").required_text("name the output of a PromQL query")?;
-        let mut queries = self.components.iter().map(|component| component.get("query").get("promql"));
-        let Some(query) = queries.find(|query| query.peek()["out_ports"]["output"]["signal_name"] == name) else {
+        let name = port
+            .get("signal_name")
+            .required_text("name the output of a PromQL query")?;
+        let mut queries = self
+            .components
+            .iter()
+            .map(|component| component.get("query").get("promql"));
+        let Some(query) =
+            queries.find(|query| query.peek()["out_ports"]["output"]["signal_name"] == name)
+        else {
             return port.get("signal_name").refuse(format!(
                 "no PromQL query gives {name}, and the circuit's own signals do not carry over; compute it in a query"
             ));
         };
         query.get("out_ports").take();
-        let interval = duration(&query.get("evaluation_interval")).map_or(DEFAULT_QUERY_INTERVAL, |(_, it)| it);
+        let interval = duration(&query.get("evaluation_interval"))
+            .map_or(DEFAULT_QUERY_INTERVAL, |(_, it)| it);
         self.interval = Some(self.interval.map_or(interval, |known| known.min(interval)));
         let source = PrometheusSource {
             endpoint: ENDPOINT.into(),
-            query: query.get("query_string").required_text("write the PromQL")?,
+            query: query
+                .get("query_string")
+                .required_text("write the PromQL")?,
         };
-        Some(self.inputs.add(&name, Input { prometheus: Some(source), ..Input::default() }))
+        Some(self.inputs.add(
+            &name,
+            Input {
+                prometheus: Some(source),
+                ..Input::default()
+            },
+        ))
     }
 }

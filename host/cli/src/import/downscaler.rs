@@ -16,7 +16,14 @@ use crate::manifests::Manifest;
 
 const PREFIX: &str = "downscaler/";
 const WORKLOADS: [&str; 4] = ["Deployment", "StatefulSet", "Rollout", "Stack"];
-const TIMES: [&str; 6] = ["uptime", "downtime", "upscale-period", "downscale-period", "force-uptime", "force-downtime"];
+const TIMES: [&str; 6] = [
+    "uptime",
+    "downtime",
+    "upscale-period",
+    "downscale-period",
+    "force-uptime",
+    "force-downtime",
+];
 const SETTINGS: [&str; 3] = ["exclude", "exclude-until", "downtime-replicas"];
 
 /// An object's annotations, over those of its Namespace.
@@ -25,8 +32,14 @@ struct Annotations<'a> {
     inherited: &'a Value,
 }
 
-pub(super) fn translate<'a>(manifest: &'a Manifest, root: &Field<'_>, all: &[Manifest]) -> Option<Draft<'a>> {
-    let keys = manifest.object["metadata"]["annotations"].as_object()?.keys();
+pub(super) fn translate<'a>(
+    manifest: &'a Manifest,
+    root: &Field<'_>,
+    all: &[Manifest],
+) -> Option<Draft<'a>> {
+    let keys = manifest.object["metadata"]["annotations"]
+        .as_object()?
+        .keys();
     let keys: Vec<_> = keys.filter_map(|key| key.strip_prefix(PREFIX)).collect();
     let own = |key: &str| root.annotation(&format!("{PREFIX}{key}"));
     let first = own(keys.first()?);
@@ -40,7 +53,10 @@ pub(super) fn translate<'a>(manifest: &'a Manifest, root: &Field<'_>, all: &[Man
         }
         return None;
     }
-    for key in keys.iter().filter(|key| !TIMES.contains(key) && !SETTINGS.contains(key)) {
+    for key in keys
+        .iter()
+        .filter(|key| !TIMES.contains(key) && !SETTINGS.contains(key))
+    {
         own(key).loss(match *key {
             "original-replicas" => "it is asleep now, and a Scaler would take that for its size; wake it first",
             "grace-period" => "a new workload joins the sleep at once; set trimsail.dev/awake-until when deploying",
@@ -51,14 +67,21 @@ pub(super) fn translate<'a>(manifest: &'a Manifest, root: &Field<'_>, all: &[Man
         if is_namespace {
             own("exclude").note("it is excluded, so it gets no Scaler");
         } else if !has_opted_out(manifest) {
-            own("exclude").loss(format!("selectors do not read it; label the workload with {EXCLUDE}=true"));
+            own("exclude").loss(format!(
+                "selectors do not read it; label the workload with {EXCLUDE}=true"
+            ));
         }
         return None;
     }
 
-    let is_home = |it: &&Manifest| it.kind() == "Namespace" && Some(it.name()) == manifest.namespace();
+    let is_home =
+        |it: &&Manifest| it.kind() == "Namespace" && Some(it.name()) == manifest.namespace();
     let home = all.iter().find(is_home);
-    if home.is_some_and(is_excluded) || !keys.iter().any(|key| TIMES.contains(key) || SETTINGS[1..].contains(key)) {
+    if home.is_some_and(is_excluded)
+        || !keys
+            .iter()
+            .any(|key| TIMES.contains(key) || SETTINGS[1..].contains(key))
+    {
         return None;
     }
     let inherited = home.map_or(&Value::Null, |home| &home.object["metadata"]["annotations"]);
@@ -70,22 +93,29 @@ pub(super) fn translate<'a>(manifest: &'a Manifest, root: &Field<'_>, all: &[Man
         );
     }
 
-    let spec = ScalerSpec { policies: vec![policy("schedule", annotations.schedule())], ..ScalerSpec::default() };
+    let spec = ScalerSpec {
+        policies: vec![policy("schedule", annotations.schedule())],
+        ..ScalerSpec::default()
+    };
     let mut draft = Draft::new(manifest, spec);
     // Policies read these on the workload and the Namespace themselves.
     draft.annotations = annotations.awake_until().into_iter().collect();
     if is_namespace {
         (draft.name, draft.namespace) = ("downtime".into(), Some(manifest.name().into()));
         draft.spec.target.selector = Some(Default::default());
-        let is_exposed = |it: &Manifest| WORKLOADS.contains(&it.kind()) && is_excluded(it) && !has_opted_out(it);
-        draft.spec.dry_run = all.iter().any(|it| it.namespace() == Some(manifest.name()) && is_exposed(it));
+        let is_exposed =
+            |it: &Manifest| WORKLOADS.contains(&it.kind()) && is_excluded(it) && !has_opted_out(it);
+        draft.spec.dry_run = all
+            .iter()
+            .any(|it| it.namespace() == Some(manifest.name()) && is_exposed(it));
         first.note(if draft.spec.dry_run {
             "its Scaler is marked dryRun; remove that once the excluded workloads have their label"
         } else {
             "its Scaler takes in every Deployment and StatefulSet; import those with annotations of their own too"
         });
     } else {
-        draft.spec.target = TargetSpec::named(manifest.api_version(), manifest.kind(), manifest.name());
+        draft.spec.target =
+            TargetSpec::named(manifest.api_version(), manifest.kind(), manifest.name());
     }
     Some(draft).filter(|_| root.is_sound())
 }
@@ -93,23 +123,38 @@ pub(super) fn translate<'a>(manifest: &'a Manifest, root: &Field<'_>, all: &[Man
 /// As kube-downscaler has it, any value but false excludes.
 fn is_excluded(manifest: &Manifest) -> bool {
     let value = &manifest.object["metadata"]["annotations"]["downscaler/exclude"];
-    !value.is_null() && *value != false && !value.as_str().is_some_and(|text| text.eq_ignore_ascii_case("false"))
+    !value.is_null()
+        && *value != false
+        && !value
+            .as_str()
+            .is_some_and(|text| text.eq_ignore_ascii_case("false"))
 }
 
 fn has_opted_out(manifest: &Manifest) -> bool {
-    ["labels", "annotations"].iter().any(|group| manifest.object["metadata"][group][EXCLUDE] == "true")
+    ["labels", "annotations"]
+        .iter()
+        .any(|group| manifest.object["metadata"][group][EXCLUDE] == "true")
 }
 
 impl<'a> Annotations<'a> {
     fn get(&self, key: &str) -> Field<'a> {
         let key = format!("{PREFIX}{key}");
         let own = self.root.annotation(&key);
-        if own.is_present() { own } else { own.holding(&self.inherited[&key]) }
+        if own.is_present() {
+            own
+        } else {
+            own.holding(&self.inherited[&key])
+        }
     }
 
     fn awake_until(&self) -> Option<(String, String)> {
         let field = self.get("exclude-until");
-        Some(("trimsail.dev/awake-until".into(), field.check(calendar::parse_time(&field.text()?, ""))?.to_string()))
+        Some((
+            "trimsail.dev/awake-until".into(),
+            field
+                .check(calendar::parse_time(&field.text()?, ""))?
+                .to_string(),
+        ))
     }
 
     /// A later window beats an earlier, which gives kube-downscaler's order: forced times, downtime, uptime.
@@ -117,13 +162,21 @@ impl<'a> Annotations<'a> {
         let replicas = self.get("downtime-replicas").count().unwrap_or(0);
         let spans = |key: &str| times::read(&self.get(key));
         let [uptime, downtime, upscale, downscale, force_up, force_down] = TIMES.map(spans);
-        let zone = [&uptime, &downtime, &upscale, &downscale, &force_up, &force_down]
-            .into_iter()
-            .flatten()
-            .find_map(Span::zone);
+        let zone = [
+            &uptime,
+            &downtime,
+            &upscale,
+            &downscale,
+            &force_up,
+            &force_down,
+        ]
+        .into_iter()
+        .flatten()
+        .find_map(Span::zone);
         let (mut steps, mut windows) = (Vec::new(), Vec::new());
-        let mut open =
-            |spans: &[Span], name: &str, max| windows.extend(spans.iter().map(|span| span.window(name, zone, max)));
+        let mut open = |spans: &[Span], name: &str, max| {
+            windows.extend(spans.iter().map(|span| span.window(name, zone, max)))
+        };
         if upscale.is_empty() && downscale.is_empty() {
             if self.get("uptime").is_present() && !uptime.contains(&Span::Always) {
                 steps.push(json!({"name": "outside uptime", "cron": "@daily", "max": replicas}));
@@ -131,9 +184,10 @@ impl<'a> Annotations<'a> {
             }
             open(&downtime, "downtime", Some(replicas));
         } else {
-            for (key, spans, max) in
-                [("downscale-period", &downscale, Some(replicas)), ("upscale-period", &upscale, None)]
-            {
+            for (key, spans, max) in [
+                ("downscale-period", &downscale, Some(replicas)),
+                ("upscale-period", &upscale, None),
+            ] {
                 let starts: Option<Vec<_>> = spans.iter().map(|span| span.start(zone)).collect();
                 match starts.filter(|starts| !starts.is_empty()) {
                     Some(starts) => {
@@ -145,7 +199,8 @@ impl<'a> Annotations<'a> {
                     ),
                 }
             }
-            self.get("downscale-period").note("the sleep is kept up until the upscale period begins");
+            self.get("downscale-period")
+                .note("the sleep is kept up until the upscale period begins");
         }
         open(&force_down, "forced downtime", Some(replicas));
         open(&force_up, "forced uptime", None);

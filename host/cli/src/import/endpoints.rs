@@ -9,7 +9,9 @@ pub(super) struct Endpoints(pub Vec<(String, Url)>);
 
 /// Reads `NAME=URL`.
 pub(super) fn parse(text: &str) -> Result<(String, Url), String> {
-    let (name, url) = text.split_once('=').ok_or("write NAME=URL, such as prometheus=http://prometheus:9090")?;
+    let (name, url) = text
+        .split_once('=')
+        .ok_or("write NAME=URL, such as prometheus=http://prometheus:9090")?;
     Ok((name.into(), web_url(url)?))
 }
 
@@ -20,27 +22,41 @@ impl Endpoints {
         if url.query().is_some() {
             field.loss("an endpoint's URL holds no query; put what it selects in the PromQL, or in headers");
         }
-        let known = self.0.iter().find(|(_, known)| prefix(known) == prefix(&url));
+        let known = self
+            .0
+            .iter()
+            .find(|(_, known)| prefix(known) == prefix(&url));
         Some(known.map_or_else(|| propose(field, &prefix(&url)), |(name, _)| name.clone()))
     }
 
     /// An endpoint above the URL in `field`, and the path and query below it.
     pub fn split(&self, field: &Field<'_>) -> Option<(String, String)> {
         let url = read(field)?;
-        let (origin, query) = (url.origin().ascii_serialization(), url.query().map(|query| format!("?{query}")));
+        let (origin, query) = (
+            url.origin().ascii_serialization(),
+            url.query().map(|query| format!("?{query}")),
+        );
         let whole = format!("{origin}{}", url.path());
         let below = |(name, known): &(String, Url)| {
-            let path = whole.strip_prefix(&prefix(known)).filter(|path| path.is_empty() || path.starts_with('/'))?;
+            let path = whole
+                .strip_prefix(&prefix(known))
+                .filter(|path| path.is_empty() || path.starts_with('/'))?;
             Some((name.clone(), path.to_owned()))
         };
-        let nearest = self.0.iter().filter_map(below).min_by_key(|(_, path)| path.len());
+        let nearest = self
+            .0
+            .iter()
+            .filter_map(below)
+            .min_by_key(|(_, path)| path.len());
         let (name, path) = nearest.unwrap_or_else(|| (propose(field, &origin), url.path().into()));
         Some((name, path + &query.unwrap_or_default()))
     }
 }
 
 fn web_url(text: &str) -> Result<Url, String> {
-    let url = Url::parse(text.trim()).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
+    let url = Url::parse(text.trim())
+        .ok()
+        .filter(|url| ["http", "https"].contains(&url.scheme()));
     url.ok_or_else(|| "it is not a URL; write one that starts with http:// or https://".into())
 }
 
@@ -54,13 +70,22 @@ fn read(field: &Field<'_>) -> Option<Url> {
 
 /// Without any login, query or final slash.
 fn prefix(url: &Url) -> String {
-    format!("{}{}", url.origin().ascii_serialization(), url.path().trim_end_matches('/'))
+    format!(
+        "{}{}",
+        url.origin().ascii_serialization(),
+        url.path().trim_end_matches('/')
+    )
 }
 
 /// A name that depends on the URL alone, so that separate imports agree.
 fn propose(field: &Field<'_>, url: &str) -> String {
-    let words = url.split(|c: char| !c.is_ascii_alphanumeric()).skip(1).filter(|word| !word.is_empty());
+    let words = url
+        .split(|c: char| !c.is_ascii_alphanumeric())
+        .skip(1)
+        .filter(|word| !word.is_empty());
     let name = words.collect::<Vec<_>>().join("-").to_ascii_lowercase();
-    field.note(format!("the host needs --endpoint {name}={url}, or the same under endpoints in its --config"));
+    field.note(format!(
+        "the host needs --endpoint {name}={url}, or the same under endpoints in its --config"
+    ));
     name
 }

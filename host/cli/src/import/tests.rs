@@ -12,9 +12,18 @@ struct Outcome {
 }
 
 fn read(text: &str) -> Outcome {
-    let known = Endpoints(vec![endpoints::parse("prom=http://prometheus:9090/").unwrap()]);
+    let known = Endpoints(vec![
+        endpoints::parse("prom=http://prometheus:9090/").unwrap(),
+    ]);
     let imported = import(&manifests::parse("f", text).unwrap(), &known);
-    Outcome { specs: imported.scalers.iter().map(|scaler| json!(scaler.spec)).collect(), imported }
+    Outcome {
+        specs: imported
+            .scalers
+            .iter()
+            .map(|scaler| json!(scaler.spec))
+            .collect(),
+        imported,
+    }
 }
 
 fn object(kind: &str, spec: &str) -> String {
@@ -22,7 +31,11 @@ fn object(kind: &str, spec: &str) -> String {
 }
 
 fn annotated(kind: &str, name: &str, annotations: &str) -> String {
-    let namespace = if kind == "Namespace" { "" } else { "namespace: shop, " };
+    let namespace = if kind == "Namespace" {
+        ""
+    } else {
+        "namespace: shop, "
+    };
     format!(
         "---\n{{apiVersion: apps/v1, kind: {kind}, metadata: {{name: {name}, {namespace}annotations: {{{annotations}}}}}}}\n"
     )
@@ -35,13 +48,26 @@ fn yaml(text: &str) -> Value {
 impl Outcome {
     /// The fields that are named at this weight.
     fn fields(&self, weight: Weight) -> Vec<&str> {
-        let remarks = self.imported.remarks.iter().filter(|(given, _)| *given == weight);
-        remarks.filter_map(|(_, problem)| problem.message.split(": ").nth(1)).collect()
+        let remarks = self
+            .imported
+            .remarks
+            .iter()
+            .filter(|(given, _)| *given == weight);
+        remarks
+            .filter_map(|(_, problem)| problem.message.split(": ").nth(1))
+            .collect()
     }
 
     #[track_caller]
     fn whole(&self) -> &Value {
-        assert!(self.imported.remarks.iter().all(|(weight, _)| *weight == Weight::Note), "{:?}", self.imported.remarks);
+        assert!(
+            self.imported
+                .remarks
+                .iter()
+                .all(|(weight, _)| *weight == Weight::Note),
+            "{:?}",
+            self.imported.remarks
+        );
         assert_eq!(self.specs.len(), 1);
         &self.specs[0]
     }
@@ -74,30 +100,55 @@ fn an_hpa_keeps_its_metrics_limits_and_behavior() {
                 - {input: http-rps-3, value: 2k}
                 - {input: lag, averageValue: 30}
         behavior: {scaleDown: {policies: [{type: Pods, value: 1, periodSeconds: 60}]}}";
-    assert_eq!(*read(&object("HorizontalPodAutoscaler", &format!("{WEB}, {spec}"))).whole(), yaml(expected));
+    assert_eq!(
+        *read(&object(
+            "HorizontalPodAutoscaler",
+            &format!("{WEB}, {spec}")
+        ))
+        .whole(),
+        yaml(expected)
+    );
 }
 
 #[test]
 fn an_hpa_with_no_metrics_scales_on_cpu() {
     for (rest, percent) in [("", 80), ("targetCPUUtilizationPercentage: 55", 55)] {
-        let outcome = read(&object("HorizontalPodAutoscaler", &format!("{WEB}, maxReplicas: 3, {rest}")));
-        assert_eq!(outcome.whole()["policies"][0]["config"]["metrics"][0]["averageUtilization"], percent);
+        let outcome = read(&object(
+            "HorizontalPodAutoscaler",
+            &format!("{WEB}, maxReplicas: 3, {rest}"),
+        ));
+        assert_eq!(
+            outcome.whole()["policies"][0]["config"]["metrics"][0]["averageUtilization"],
+            percent
+        );
     }
 }
 
 #[test]
 fn a_misspelt_field_is_named_and_a_wrong_one_refuses_its_object_alone() {
     let hpa = |rest: &str| object("HorizontalPodAutoscaler", &format!("{WEB}, {rest}"));
-    let outcome = read(&(hpa("maxReplicas: many") + &hpa("maxReplicas: 3, behavior: {scaleDown: {window: 5}}")));
+    let outcome = read(
+        &(hpa("maxReplicas: many") + &hpa("maxReplicas: 3, behavior: {scaleDown: {window: 5}}")),
+    );
     assert_eq!(outcome.fields(Weight::Fault), ["spec.maxReplicas"]);
-    assert_eq!((outcome.fields(Weight::Loss), outcome.specs.len()), (vec!["spec.behavior.scaleDown.window"], 1));
+    assert_eq!(
+        (outcome.fields(Weight::Loss), outcome.specs.len()),
+        (vec!["spec.behavior.scaleDown.window"], 1)
+    );
 }
 
 #[test]
 fn a_misspelt_kind_is_an_error_and_an_unrelated_one_is_counted() {
-    let outcome = read(&["ScaledObjects", "Service", "Service"].map(|kind| object(kind, "")).concat());
+    let outcome = read(
+        &["ScaledObjects", "Service", "Service"]
+            .map(|kind| object(kind, ""))
+            .concat(),
+    );
     assert_eq!(
-        (outcome.fields(Weight::Fault), json!(outcome.imported.passed_over)),
+        (
+            outcome.fields(Weight::Fault),
+            json!(outcome.imported.passed_over)
+        ),
         (vec!["kind"], json!({"Service": 2}))
     );
 }
@@ -131,7 +182,12 @@ fn keda_triggers_become_inputs_and_each_total_gets_the_fallback() {
           - {plugin: schedule, config: {timeZone: Asia/Tokyo, windows: [{start: 0 8 * * *, end: 0 18 * * *, min: 4}]}}";
     let outcome = read(&object("ScaledObject", spec));
     assert_eq!(*outcome.whole(), yaml(expected));
-    assert!(outcome.imported.remarks[0].1.message.contains("--endpoint api-8443=https://api:8443,"));
+    assert!(
+        outcome.imported.remarks[0]
+            .1
+            .message
+            .contains("--endpoint api-8443=https://api:8443,")
+    );
 }
 
 #[test]
@@ -141,14 +197,21 @@ fn cron_triggers_alone_set_the_count_and_the_largest_wins() {
             "{{type: cron, metadata: {{timezone: {zone}, start: 0 8 * * *, end: 0 9 * * *, desiredReplicas: {count}}}}}"
         )
     };
-    let spec = format!("{WEB}, minReplicaCount: 1, triggers: [{}, {}]", cron("UTC", 9), cron("Asia/Tokyo", 3));
+    let spec = format!(
+        "{WEB}, minReplicaCount: 1, triggers: [{}, {}]",
+        cron("UTC", 9),
+        cron("Asia/Tokyo", 3)
+    );
     let expected = "
         timeZone: UTC
         steps: [{name: outside the windows, cron: '@daily', replicas: 1}]
         windows:
           - {start: CRON_TZ=Asia/Tokyo 0 8 * * *, end: CRON_TZ=Asia/Tokyo 0 9 * * *, replicas: 3}
           - {start: 0 8 * * *, end: 0 9 * * *, replicas: 9}";
-    assert_eq!(read(&object("ScaledObject", &spec)).whole()["policies"][0]["config"], yaml(expected));
+    assert_eq!(
+        read(&object("ScaledObject", &spec)).whole()["policies"][0]["config"],
+        yaml(expected)
+    );
 }
 
 #[test]
@@ -164,7 +227,10 @@ fn a_scaler_that_lacks_a_trigger_is_a_dry_run_and_no_login_is_printed() {
         "spec.triggers[1].authenticationRef",
         "spec.cooldownPeriod",
     ];
-    assert_eq!((outcome.fields(Weight::Loss), &outcome.specs[0]["dryRun"]), (lost.to_vec(), &json!(true)));
+    assert_eq!(
+        (outcome.fields(Weight::Loss), &outcome.specs[0]["dryRun"]),
+        (lost.to_vec(), &json!(true))
+    );
     assert!(!format!("{:?}{:?}", outcome.specs, outcome.imported.remarks).contains("hunter2"));
 }
 
@@ -174,23 +240,46 @@ fn kedas_own_hpa_is_left_for_its_scaled_object() {
     assert_eq!(read(hpa).fields(Weight::Loss), ["metadata.ownerReferences"]);
     let owner = object(
         "ScaledObject",
-        &format!("{WEB}, triggers: [{{type: memory, metadata: {{type: AverageValue, value: 1Gi}}}}]"),
+        &format!(
+            "{WEB}, triggers: [{{type: memory, metadata: {{type: AverageValue, value: 1Gi}}}}]"
+        ),
     );
     assert_eq!(read(&format!("{hpa}{owner}")).whole()["minReplicas"], 1);
 }
 
 #[test]
 fn a_schedule_joins_the_scaler_that_replaces_its_hpa_and_limits_make_room() {
-    let hpa = object("HorizontalPodAutoscaler", &format!("{WEB}, minReplicas: 3, maxReplicas: 8"));
+    let hpa = object(
+        "HorizontalPodAutoscaler",
+        &format!("{WEB}, minReplicas: 3, maxReplicas: 8"),
+    );
     let steps = "steps: [{runat: '@daily', mode: range, minReplicas: 2, maxReplicas: 30}]";
-    let scheduled =
-        object("ScheduledScaler", &format!("target: {{kind: HorizontalPodAutoscaler, name: web}}, {steps}"));
+    let scheduled = object(
+        "ScheduledScaler",
+        &format!("target: {{kind: HorizontalPodAutoscaler, name: web}}, {steps}"),
+    );
     let sleeper = annotated("Deployment", "web", "downscaler/downtime: always");
-    for (other, max, names) in [(scheduled, 30, &["hpa", "schedule"][..]), (sleeper, 8, &["hpa", "floor", "schedule"])]
-    {
+    for (other, max, names) in [
+        (scheduled, 30, &["hpa", "schedule"][..]),
+        (sleeper, 8, &["hpa", "floor", "schedule"]),
+    ] {
         let outcome = read(&(other + &hpa));
-        assert_eq!((&outcome.whole()["minReplicas"], &outcome.whole()["maxReplicas"]), (&Value::Null, &json!(max)));
-        assert_eq!(outcome.imported.scalers[0].spec.policies.iter().map(|it| it.name()).collect::<Vec<_>>(), names);
+        assert_eq!(
+            (
+                &outcome.whole()["minReplicas"],
+                &outcome.whole()["maxReplicas"]
+            ),
+            (&Value::Null, &json!(max))
+        );
+        assert_eq!(
+            outcome.imported.scalers[0]
+                .spec
+                .policies
+                .iter()
+                .map(|it| it.name())
+                .collect::<Vec<_>>(),
+            names
+        );
     }
 }
 
@@ -198,8 +287,16 @@ fn a_schedule_joins_the_scaler_that_replaces_its_hpa_and_limits_make_room() {
 fn two_scalers_never_share_a_name_and_a_shared_target_is_reported() {
     let hpa = object("HorizontalPodAutoscaler", &format!("{WEB}, maxReplicas: 8"));
     let outcome = read(&hpa.repeat(2));
-    let names: Vec<_> = outcome.imported.scalers.iter().filter_map(|it| it.metadata.name.as_deref()).collect();
-    assert_eq!((names, outcome.fields(Weight::Loss).len()), (vec!["web", "web-2"], 1));
+    let names: Vec<_> = outcome
+        .imported
+        .scalers
+        .iter()
+        .filter_map(|it| it.metadata.name.as_deref())
+        .collect();
+    assert_eq!(
+        (names, outcome.fields(Weight::Loss).len()),
+        (vec!["web", "web-2"], 1)
+    );
 }
 
 #[test]
@@ -232,31 +329,60 @@ fn an_aperture_autoscaler_becomes_a_gradient_on_its_queries() {
     let outcome = read(&policy("LOAD"));
     let spec = outcome.whole();
     assert_eq!(
-        (&spec["policies"][0]["config"], &spec["interval"], &spec["maxReplicas"]),
+        (
+            &spec["policies"][0]["config"],
+            &spec["interval"],
+            &spec["maxReplicas"]
+        ),
         (&expected, &json!("5s"), &Value::Null)
     );
-    assert_eq!(outcome.imported.scalers[0].metadata.namespace.as_deref(), Some("shop"));
-    assert!(read(&policy("COMPUTED")).fields(Weight::Fault)[0].ends_with("in_ports.signal.signal_name"));
+    assert_eq!(
+        outcome.imported.scalers[0].metadata.namespace.as_deref(),
+        Some("shop")
+    );
+    assert!(
+        read(&policy("COMPUTED")).fields(Weight::Fault)[0].ends_with("in_ports.signal.signal_name")
+    );
 }
 
 #[test]
 fn a_workload_inherits_its_namespaces_downtime_and_an_excluded_one_is_named() {
-    let namespace = annotated("Namespace", "shop", "downscaler/uptime: Mon-Fri 07:30-24:00 Europe/Berlin");
+    let namespace = annotated(
+        "Namespace",
+        "shop",
+        "downscaler/uptime: Mon-Fri 07:30-24:00 Europe/Berlin",
+    );
     let own = annotated(
         "Deployment",
         "web",
         "downscaler/downtime-replicas: '1', downscaler/exclude-until: '2027-01-05 08:00'",
     );
-    let outcome = read(&[namespace, own, annotated("StatefulSet", "db", "downscaler/exclude: 'true'")].concat());
-    assert_eq!(outcome.fields(Weight::Loss), ["metadata.annotations.downscaler/exclude"]);
-    assert_eq!((&outcome.specs[0]["target"], &outcome.specs[0]["dryRun"]), (&json!({"selector": {}}), &json!(true)));
+    let outcome = read(
+        &[
+            namespace,
+            own,
+            annotated("StatefulSet", "db", "downscaler/exclude: 'true'"),
+        ]
+        .concat(),
+    );
+    assert_eq!(
+        outcome.fields(Weight::Loss),
+        ["metadata.annotations.downscaler/exclude"]
+    );
+    assert_eq!(
+        (&outcome.specs[0]["target"], &outcome.specs[0]["dryRun"]),
+        (&json!({"selector": {}}), &json!(true))
+    );
     let expected = "
         timeZone: Europe/Berlin
         steps: [{name: outside uptime, cron: '@daily', max: 1}]
         windows: [{name: uptime, start: 30 7 * * mon-fri, end: 0 0 * * tue-sat}]";
     assert_eq!(outcome.specs[1]["policies"][0]["config"], yaml(expected));
     let annotations = json!(outcome.imported.scalers[1].metadata.annotations);
-    assert_eq!(annotations, json!({"trimsail.dev/awake-until": "2027-01-05T08:00:00Z"}));
+    assert_eq!(
+        annotations,
+        json!({"trimsail.dev/awake-until": "2027-01-05T08:00:00Z"})
+    );
 }
 
 #[test]
@@ -269,7 +395,11 @@ fn downtime_that_cannot_be_read_makes_no_scaler() {
         "downscaler/downtime: always, downscaler/downtime-replicas: 50%",
     ] {
         let outcome = read(&annotated("Deployment", "web", annotation));
-        assert_eq!((outcome.specs.len(), outcome.fields(Weight::Fault).len()), (0, 1), "{annotation}");
+        assert_eq!(
+            (outcome.specs.len(), outcome.fields(Weight::Fault).len()),
+            (0, 1),
+            "{annotation}"
+        );
     }
 }
 
@@ -284,10 +414,19 @@ fn a_sleep_info_becomes_a_selector_that_is_a_dry_run_while_too_wide() {
               timeZone: Europe/Rome
               steps: [{name: sleep, cron: 00 20 * * 1-5, max: 0}, {name: wake, cron: 30 08 * * 1-5}]";
     let with = |rest: &str| read(&object("SleepInfo", &format!("{base}, {rest}")));
-    assert_eq!(*with("excludeRef: [{matchLabels: {tier: db}}]").whole(), yaml(expected));
+    assert_eq!(
+        *with("excludeRef: [{matchLabels: {tier: db}}]").whole(),
+        yaml(expected)
+    );
     let api = "[{apiVersion: apps/v1, kind: Deployment, name: api}]";
-    assert_eq!(with(&format!("includeRef: {api}")).whole()["target"]["name"], "api");
+    assert_eq!(
+        with(&format!("includeRef: {api}")).whole()["target"]["name"],
+        "api"
+    );
     let outcome = with(&format!("suspendCronJobs: true, excludeRef: {api}"));
-    assert_eq!(outcome.fields(Weight::Loss), ["spec.suspendCronJobs", "spec.excludeRef[0]"]);
+    assert_eq!(
+        outcome.fields(Weight::Loss),
+        ["spec.suspendCronJobs", "spec.excludeRef[0]"]
+    );
     assert_eq!(outcome.specs[0]["dryRun"], true);
 }

@@ -24,11 +24,20 @@ pub struct Lines {
 
 impl Node {
     pub fn at(self, line: u64) -> (Value, Lines) {
-        (self.value, Lines { line, children: self.children })
+        (
+            self.value,
+            Lines {
+                line,
+                children: self.children,
+            },
+        )
     }
 
     fn leaf(value: impl Into<Value>) -> Self {
-        Self { value: value.into(), children: Vec::new() }
+        Self {
+            value: value.into(),
+            children: Vec::new(),
+        }
     }
 }
 
@@ -36,13 +45,22 @@ impl Lines {
     /// The line of as much of `path` as exists. The longest key wins, since keys such as annotations hold dots.
     pub fn find(&self, path: &str) -> u64 {
         let path = path.strip_prefix('.').unwrap_or(path);
-        let steps = self.children.iter().filter_map(|(step, lines)| Some((path.strip_prefix(step.as_str())?, lines)));
+        let steps = self
+            .children
+            .iter()
+            .filter_map(|(step, lines)| Some((path.strip_prefix(step.as_str())?, lines)));
         let whole_steps = steps.filter(|(rest, _)| rest.is_empty() || rest.starts_with(['.', '[']));
-        whole_steps.min_by_key(|(rest, _)| rest.len()).map_or(self.line, |(rest, lines)| lines.find(rest))
+        whole_steps
+            .min_by_key(|(rest, _)| rest.len())
+            .map_or(self.line, |(rest, lines)| lines.find(rest))
     }
 
     pub fn into_child(self, key: &str) -> Self {
-        self.children.into_iter().find(|(step, _)| step == key).map(|(_, lines)| lines).unwrap_or_default()
+        self.children
+            .into_iter()
+            .find(|(step, _)| step == key)
+            .map(|(_, lines)| lines)
+            .unwrap_or_default()
     }
 
     pub fn into_children(self) -> impl Iterator<Item = Self> {
@@ -84,7 +102,11 @@ impl<'de> Visitor<'de> for NodeVisitor {
     fn visit_f64<E>(self, value: f64) -> Result<Node, E> {
         // kubectl sends 3.0 as 3, which an integer field accepts.
         let whole = value as i64;
-        Ok(if whole as f64 == value { Node::leaf(whole) } else { Node::leaf(value) })
+        Ok(if whole as f64 == value {
+            Node::leaf(whole)
+        } else {
+            Node::leaf(value)
+        })
     }
 
     fn visit_str<E>(self, value: &str) -> Result<Node, E> {
@@ -98,7 +120,10 @@ impl<'de> Visitor<'de> for NodeVisitor {
             children.push((format!("[{}]", items.len()), lines));
             items.push(value);
         }
-        Ok(Node { value: items.into(), children })
+        Ok(Node {
+            value: items.into(),
+            children,
+        })
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<Node, A::Error> {
@@ -108,6 +133,9 @@ impl<'de> Visitor<'de> for NodeVisitor {
             children.push((key.value.clone(), lines));
             fields.insert(key.value, value);
         }
-        Ok(Node { value: fields.into(), children })
+        Ok(Node {
+            value: fields.into(),
+            children,
+        })
     }
 }

@@ -47,7 +47,10 @@ pub struct Args {
 pub async fn run(args: &Args) -> anyhow::Result<()> {
     let project = Project::open(&args.dir)?;
     let folder = args.plugin_dir.as_ref().unwrap_or(&args.dir);
-    let output = args.output.clone().unwrap_or_else(|| folder.join(project.file_name()));
+    let output = args
+        .output
+        .clone()
+        .unwrap_or_else(|| folder.join(project.file_name()));
     if !args.watch {
         return build(&project, &output);
     }
@@ -57,7 +60,10 @@ pub async fn run(args: &Args) -> anyhow::Result<()> {
         if let Err(error) = build(&project, &output) {
             crate::output::error(format_args!("{error:#}"));
         }
-        anstream::eprintln!("Watching {} for changes. Stop with Ctrl-C.", args.dir.display());
+        anstream::eprintln!(
+            "Watching {} for changes. Stop with Ctrl-C.",
+            args.dir.display()
+        );
         while fingerprint(&project) == built {
             tokio::time::sleep(WATCH_PERIOD).await;
         }
@@ -70,7 +76,11 @@ pub fn build(project: &Project, output: &Path) -> anyhow::Result<()> {
     let component = toolchain::compile(project)?;
     replace(output, &component).with_context(|| format!("cannot write {}", output.display()))?;
     let size = HumanBytes(component.len() as u64);
-    anstream::eprintln!("Built {} ({size}) in {:.1} s", output.display(), started.elapsed().as_secs_f64());
+    anstream::eprintln!(
+        "Built {} ({size}) in {:.1} s",
+        output.display(),
+        started.elapsed().as_secs_f64()
+    );
     Ok(())
 }
 
@@ -79,7 +89,9 @@ fn replace(path: &Path, contents: &[u8]) -> std::io::Result<()> {
     let path = std::path::absolute(path)?;
     let folder = path.parent().unwrap_or(&path);
     fs::create_dir_all(folder)?;
-    let mut file = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
+    let mut file = tempfile::Builder::new()
+        .permissions(Permissions::from_mode(0o666))
+        .tempfile_in(folder)?;
     file.write_all(contents)?;
     file.persist(&path)?;
     Ok(())
@@ -89,12 +101,22 @@ fn replace(path: &Path, contents: &[u8]) -> std::io::Result<()> {
 fn sources(project: &Project) -> impl Iterator<Item = DirEntry> {
     let is_source = |entry: &DirEntry| {
         let name = entry.file_name().to_string_lossy();
-        let is_cargos = project.language == Language::Rust && entry.depth() == 1 && name == "target";
-        let is_made = is_cargos || name.ends_with(".wasm") || ["node_modules", "venv", "__pycache__"].contains(&&*name);
+        let is_cargos =
+            project.language == Language::Rust && entry.depth() == 1 && name == "target";
+        let is_made = is_cargos
+            || name.ends_with(".wasm")
+            || ["node_modules", "venv", "__pycache__"].contains(&&*name);
         !(is_made || name.starts_with('.'))
     };
-    let entries = WalkDir::new(&project.dir).min_depth(1).follow_links(true).sort_by_file_name().into_iter();
-    entries.filter_entry(is_source).flatten().filter(|entry| entry.file_type().is_file())
+    let entries = WalkDir::new(&project.dir)
+        .min_depth(1)
+        .follow_links(true)
+        .sort_by_file_name()
+        .into_iter();
+    entries
+        .filter_entry(is_source)
+        .flatten()
+        .filter(|entry| entry.file_type().is_file())
 }
 
 fn fingerprint(project: &Project) -> Vec<(PathBuf, u64, SystemTime)> {

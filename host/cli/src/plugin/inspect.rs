@@ -37,7 +37,11 @@ struct Report {
 
 pub async fn run(args: &Args) -> anyhow::Result<()> {
     let sandbox = Sandbox::for_user()?;
-    let report = match args.plugin.to_str().filter(|name| BUILTIN_NAMES.contains(name)) {
+    let report = match args
+        .plugin
+        .to_str()
+        .filter(|name| BUILTIN_NAMES.contains(name))
+    {
         Some(name) => Report::of(&*sandbox.builtin(name).await?),
         None => {
             let bytes = trimsail_sandbox::read_component(&args.plugin)
@@ -55,7 +59,9 @@ pub async fn run(args: &Args) -> anyhow::Result<()> {
             }
         }
     };
-    args.output.format.print(&report, |page| report.describe(page))?;
+    args.output
+        .format
+        .print(&report, |page| report.describe(page))?;
     match report.refusal {
         Some(cause) => bail!("this host cannot run {}: {cause}", args.plugin.display()),
         None => Ok(()),
@@ -76,20 +82,44 @@ impl Report {
 
     fn describe(&self, page: &mut Page) {
         let mut rows = Vec::new();
-        if let Some(Description { name, version, summary, .. }) = &self.description {
-            rows.extend([("Name", plain(name)), ("Version", plain(version)), ("Summary", plain(summary))]);
+        if let Some(Description {
+            name,
+            version,
+            summary,
+            ..
+        }) = &self.description
+        {
+            rows.extend([
+                ("Name", plain(name)),
+                ("Version", plain(version)),
+                ("Summary", plain(summary)),
+            ]);
         }
         rows.extend([
             ("Digest", self.digest.to_string()),
             ("Size", HumanBytes(self.size as u64).to_string()),
-            ("Runs here", if self.runs { styled(GOOD, "yes") } else { styled(BAD, "no") }),
+            (
+                "Runs here",
+                if self.runs {
+                    styled(GOOD, "yes")
+                } else {
+                    styled(BAD, "no")
+                },
+            ),
         ]);
-        page.table(0, rows.into_iter().map(|(label, value)| [label.into(), value]));
+        page.table(
+            0,
+            rows.into_iter().map(|(label, value)| [label.into(), value]),
+        );
         if !self.imports.is_empty() {
             page.heading("Imports");
             page.table(2, self.imports.iter().map(|import| [plain(import)]));
         }
-        if let Some(schema) = self.description.as_ref().and_then(|description| description.config_schema.as_ref()) {
+        if let Some(schema) = self
+            .description
+            .as_ref()
+            .and_then(|description| description.config_schema.as_ref())
+        {
             page.heading("Config schema");
             for line in format!("{schema:#}").lines() {
                 let indent = line.len() - line.trim_start().len();

@@ -29,8 +29,13 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
     let dir = &args.name;
     let name = dir.file_name().unwrap_or(dir.as_os_str()).to_string_lossy();
     project::check_name(&name)?;
-    let vacant = !dir.exists() || fs::read_dir(dir).is_ok_and(|mut entries| entries.next().is_none());
-    ensure!(vacant, "{} exists and is not an empty folder; choose another name", dir.display());
+    let vacant =
+        !dir.exists() || fs::read_dir(dir).is_ok_and(|mut entries| entries.next().is_none());
+    ensure!(
+        vacant,
+        "{} exists and is not an empty folder; choose another name",
+        dir.display()
+    );
 
     let own_files = embedded::files(&format!("{}/template", args.lang.folder()));
     for (path, text) in embedded::files("template").chain(own_files) {
@@ -42,10 +47,16 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
         Language::Typescript => "/node_modules/\n",
         Language::Go | Language::C => "",
     };
-    fs::write(dir.join(".gitignore"), format!("/{GENERATED}/\n/*.wasm\n{output}"))
-        .with_context(|| format!("cannot write to {}", dir.display()))?;
+    fs::write(
+        dir.join(".gitignore"),
+        format!("/{GENERATED}/\n/*.wasm\n{output}"),
+    )
+    .with_context(|| format!("cannot write to {}", dir.display()))?;
     sdk::install(&Project::open(dir)?)?;
 
-    anstream::eprintln!("Created {0}. To build and test it:\n\n  cd {0}\n  trimsail plugin test", dir.display());
+    anstream::eprintln!(
+        "Created {0}. To build and test it:\n\n  cd {0}\n  trimsail plugin test",
+        dir.display()
+    );
     Ok(())
 }

@@ -47,7 +47,9 @@ impl Language {
 
     /// The language of the project in a folder, if there is one.
     pub fn of(dir: &Path) -> anyhow::Result<Option<Self>> {
-        let mut found = Self::value_variants().iter().filter(|language| dir.join(language.marker()).is_file());
+        let mut found = Self::value_variants()
+            .iter()
+            .filter(|language| dir.join(language.marker()).is_file());
         match (found.next(), found.next()) {
             (Some(one), Some(other)) => bail!(
                 "{} holds both {} and {}; give each plugin a folder of its own",
@@ -70,17 +72,30 @@ pub struct Project {
 
 impl Project {
     pub fn open(dir: &Path) -> anyhow::Result<Self> {
-        let dir = dir.canonicalize().with_context(|| format!("cannot open the project {}", dir.display()))?;
+        let dir = dir
+            .canonicalize()
+            .with_context(|| format!("cannot open the project {}", dir.display()))?;
         let Some(language) = Language::of(&dir)? else {
-            let markers: Vec<_> = Language::value_variants().iter().map(|language| language.marker()).collect();
+            let markers: Vec<_> = Language::value_variants()
+                .iter()
+                .map(|language| language.marker())
+                .collect();
             bail!(
                 "{} is not a plugin project, as it has none of {}; start one with `trimsail plugin new NAME --lang LANGUAGE`",
                 dir.display(),
                 markers.join(", ")
             );
         };
-        let name = dir.file_name().context("a project needs a folder of its own")?.to_string_lossy().into_owned();
-        Ok(Self { dir, name, language })
+        let name = dir
+            .file_name()
+            .context("a project needs a folder of its own")?
+            .to_string_lossy()
+            .into_owned();
+        Ok(Self {
+            dir,
+            name,
+            language,
+        })
     }
 
     /// A path inside [`GENERATED`].
@@ -99,12 +114,17 @@ pub fn check_name(name: &str) -> anyhow::Result<()> {
     let well_formed = name.len() <= 63
         && name.starts_with(|c: char| c.is_ascii_lowercase())
         && !name.ends_with('-')
-        && name.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-');
+        && name
+            .chars()
+            .all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-');
     ensure!(
         well_formed,
         "{name:?} cannot name a plugin; use up to 63 lower-case letters, digits and inner hyphens, starting with a letter"
     );
-    ensure!(!trimsail_sandbox::BUILTIN_NAMES.contains(&name), "{name} is a built-in plugin's name; choose another");
+    ensure!(
+        !trimsail_sandbox::BUILTIN_NAMES.contains(&name),
+        "{name} is a built-in plugin's name; choose another"
+    );
     Ok(())
 }
 
@@ -117,7 +137,16 @@ mod tests {
         for good in ["a", "queue-backlog", "k8s"] {
             assert!(check_name(good).is_ok(), "{good}");
         }
-        for bad in ["", "Backlog", "my_policy", "2fast", "end-", "a b", "hpa", &"a".repeat(64)] {
+        for bad in [
+            "",
+            "Backlog",
+            "my_policy",
+            "2fast",
+            "end-",
+            "a b",
+            "hpa",
+            &"a".repeat(64),
+        ] {
             assert!(check_name(bad).is_err(), "{bad}");
         }
     }
@@ -125,10 +154,20 @@ mod tests {
     #[test]
     fn a_folder_has_one_language_or_is_refused() {
         let dir = tempfile::tempdir().unwrap();
-        assert!(Project::open(dir.path()).unwrap_err().to_string().contains("trimsail plugin new"));
+        assert!(
+            Project::open(dir.path())
+                .unwrap_err()
+                .to_string()
+                .contains("trimsail plugin new")
+        );
         std::fs::write(dir.path().join("go.mod"), "").unwrap();
         assert_eq!(Project::open(dir.path()).unwrap().language, Language::Go);
         std::fs::write(dir.path().join("policy.c"), "").unwrap();
-        assert!(Project::open(dir.path()).unwrap_err().to_string().contains("both go.mod and policy.c"));
+        assert!(
+            Project::open(dir.path())
+                .unwrap_err()
+                .to_string()
+                .contains("both go.mod and policy.c")
+        );
     }
 }

@@ -32,14 +32,27 @@ pub struct Args {
 pub async fn run(args: &Args) -> anyhow::Result<()> {
     let unfit = || format!("cannot push {}", args.file.display());
     let component = trimsail_sandbox::read_component(&args.file).with_context(unfit)?;
-    let stem = || args.file.file_stem().unwrap_or_default().display().to_string();
+    let stem = || {
+        args.file
+            .file_stem()
+            .unwrap_or_default()
+            .display()
+            .to_string()
+    };
     let name = args.name.clone().unwrap_or_else(stem);
     check_name(&name).context("give the Plugin another --name")?;
     // Better refused here than by every host that follows the tag.
-    Sandbox::for_user()?.load("", component.clone()).await.with_context(unfit)?;
+    Sandbox::for_user()?
+        .load("", component.clone())
+        .await
+        .with_context(unfit)?;
 
     let pushed = oci::push(&args.reference, component, args.plain_http).await?;
-    anstream::eprintln!("Pushed {} as {}", plain(&pushed.reference), plain(&pushed.manifest_digest));
+    anstream::eprintln!(
+        "Pushed {} as {}",
+        plain(&pushed.reference),
+        plain(&pushed.manifest_digest)
+    );
     let manifest = json!({
         "apiVersion": "trimsail.dev/v1alpha1",
         "kind": "Plugin",

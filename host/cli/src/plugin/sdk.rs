@@ -93,14 +93,23 @@ pub fn write_if_changed(path: &Path, contents: &[u8]) -> anyhow::Result<()> {
 type Tree = BTreeMap<PathBuf, Vec<u8>>;
 
 fn embedded_tree(folder: &str) -> Tree {
-    embedded::files(folder).map(|(path, text)| (path.into(), text.into())).collect()
+    embedded::files(folder)
+        .map(|(path, text)| (path.into(), text.into()))
+        .collect()
 }
 
-fn bindings(project: &Project, mut generator: Box<dyn WorldGenerator>, folder: &str) -> anyhow::Result<Tree> {
+fn bindings(
+    project: &Project,
+    mut generator: Box<dyn WorldGenerator>,
+    folder: &str,
+) -> anyhow::Result<Tree> {
     let (mut resolve, world) = world(project)?;
     let mut files = Files::default();
     generator.generate(&mut resolve, world, &mut files)?;
-    Ok(files.iter().map(|(path, contents)| (Path::new(folder).join(path), contents.to_vec())).collect())
+    Ok(files
+        .iter()
+        .map(|(path, contents)| (Path::new(folder).join(path), contents.to_vec()))
+        .collect())
 }
 
 /// Writes the files and removes any other, such as one that an older SDK had.
@@ -111,7 +120,8 @@ fn mirror(dir: &Path, tree: &Tree) -> anyhow::Result<()> {
     for entry in WalkDir::new(dir).follow_root_links(false) {
         let entry = entry?;
         if entry.file_type().is_file() && !tree.contains_key(entry.path().strip_prefix(dir)?) {
-            fs::remove_file(entry.path()).with_context(|| format!("cannot remove {}", entry.path().display()))?;
+            fs::remove_file(entry.path())
+                .with_context(|| format!("cannot remove {}", entry.path().display()))?;
         }
     }
     Ok(())
@@ -132,7 +142,14 @@ mod tests {
         install(&project).unwrap();
 
         assert!(!project.generated("sdk/retired.c").exists());
-        assert!(fs::read_to_string(project.generated("sdk/trimsail.h")).unwrap().contains("ts_evaluate"));
-        assert_eq!(fs::read_to_string(dir.path().join("policy.c")).unwrap(), "mine");
+        assert!(
+            fs::read_to_string(project.generated("sdk/trimsail.h"))
+                .unwrap()
+                .contains("ts_evaluate")
+        );
+        assert_eq!(
+            fs::read_to_string(dir.path().join("policy.c")).unwrap(),
+            "mine"
+        );
     }
 }

@@ -38,7 +38,11 @@ pub struct Args {
 }
 
 pub async fn run(args: &Args) -> anyhow::Result<()> {
-    let project = args.plugin.is_dir().then(|| Project::open(&args.plugin)).transpose()?;
+    let project = args
+        .plugin
+        .is_dir()
+        .then(|| Project::open(&args.plugin))
+        .transpose()?;
     // Before the build, which may be slow.
     let cases = selected_cases(args)?;
 
@@ -49,14 +53,18 @@ pub async fn run(args: &Args) -> anyhow::Result<()> {
             build::build(&project, &component)?;
             sandbox.load_file(&component).await
         }
-        (None, Some(name)) if trimsail_sandbox::BUILTIN_NAMES.contains(&name) => sandbox.builtin(name).await,
+        (None, Some(name)) if trimsail_sandbox::BUILTIN_NAMES.contains(&name) => {
+            sandbox.builtin(name).await
+        }
         (None, _) => sandbox.load_file(&args.plugin).await,
     };
     let plugin = plugin.with_context(|| format!("cannot load {}", args.plugin.display()))?;
 
     let (mut failed, mut most) = (0, Usage::default());
     for case in &cases {
-        let evaluation = plugin.evaluate(&case.config, &case.snapshot, &case.limits).await;
+        let evaluation = plugin
+            .evaluate(&case.config, &case.snapshot, &case.limits)
+            .await;
         let differences = case.expect.differences(&evaluation);
         print(&report(case, &evaluation, &differences, args.verbose))?;
         failed += usize::from(!differences.is_empty());
@@ -76,9 +84,17 @@ pub async fn run(args: &Args) -> anyhow::Result<()> {
 }
 
 fn selected_cases(args: &Args) -> anyhow::Result<Vec<Case>> {
-    let usual = [if args.plugin.is_dir() { args.plugin.join("cases.yaml") } else { "cases.yaml".into() }];
+    let usual = [if args.plugin.is_dir() {
+        args.plugin.join("cases.yaml")
+    } else {
+        "cases.yaml".into()
+    }];
     let mut cases = Vec::new();
-    for file in if args.cases.is_empty() { &usual[..] } else { &args.cases } {
+    for file in if args.cases.is_empty() {
+        &usual[..]
+    } else {
+        &args.cases
+    } {
         cases.extend(table::read(file).with_context(|| crate::files::name(file))?);
     }
     if let Some(text) = &args.only {
@@ -88,22 +104,52 @@ fn selected_cases(args: &Args) -> anyhow::Result<Vec<Case>> {
     Ok(cases)
 }
 
-fn report(case: &Case, evaluation: &Evaluation, differences: &[Difference], verbose: bool) -> String {
-    let outcome = if differences.is_empty() { styled(GOOD, "ok") + "  " } else { styled(BAD, "FAIL") };
-    let (fuel, memory) = (HumanCount(evaluation.usage.fuel), HumanBytes(evaluation.usage.memory_bytes));
+fn report(
+    case: &Case,
+    evaluation: &Evaluation,
+    differences: &[Difference],
+    verbose: bool,
+) -> String {
+    let outcome = if differences.is_empty() {
+        styled(GOOD, "ok") + "  "
+    } else {
+        styled(BAD, "FAIL")
+    };
+    let (fuel, memory) = (
+        HumanCount(evaluation.usage.fuel),
+        HumanBytes(evaluation.usage.memory_bytes),
+    );
     let usage = styled(DIM, format_args!("({fuel} fuel, {memory})"));
     let mut lines = vec![format!("{outcome}  {}  {usage}", plain(&case.name))];
-    for Difference { subject, expected, got } in differences {
+    for Difference {
+        subject,
+        expected,
+        got,
+    } in differences
+    {
         lines.push(subject.to_string());
         lines.push(format!("  expected: {}", styled(GOOD, expected)));
         lines.push(format!("  got:      {}", styled(BAD, got)));
     }
     if verbose && differences.is_empty() {
-        lines.push(format!("answer: {}", plain(expect::answer(&evaluation.result))));
+        lines.push(format!(
+            "answer: {}",
+            plain(expect::answer(&evaluation.result))
+        ));
     }
     if verbose || !differences.is_empty() {
-        lines.extend(evaluation.result.iter().map(|decision| format!("reason: {}", plain(&decision.reason))));
-        lines.extend(evaluation.logs.iter().map(|line| styled(DIM, format_args!("| {}", expect::logged(line)))));
+        lines.extend(
+            evaluation
+                .result
+                .iter()
+                .map(|decision| format!("reason: {}", plain(&decision.reason))),
+        );
+        lines.extend(
+            evaluation
+                .logs
+                .iter()
+                .map(|line| styled(DIM, format_args!("| {}", expect::logged(line)))),
+        );
     }
     lines.join("\n      ") + "\n"
 }

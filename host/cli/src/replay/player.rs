@@ -8,8 +8,8 @@ use std::{
 use serde::Serialize;
 use trimsail_controller::recording::Entry;
 use trimsail_engine::{
-    Control, Evaluation, Failure, Ledger, Limits, Machine, ObjectRef, PAUSE, Plan, PluginState, Plugins, Policy, Saved,
-    SavedPolicy, Snapshot,
+    Control, Evaluation, Failure, Ledger, Limits, Machine, ObjectRef, PAUSE, Plan, PluginState,
+    Plugins, Policy, Saved, SavedPolicy, Snapshot,
 };
 use trimsail_sandbox::Library;
 
@@ -40,10 +40,7 @@ pub enum Played {
     /// `--scaler` names another Scaler, or `-f` does not have its Scaler or its policy.
     LeftOut,
     /// Its plugin cannot run, for this cause.
-    Unavailable {
-        plugin: String,
-        cause: String,
-    },
+    Unavailable { plugin: String, cause: String },
     Ran {
         plugin: String,
         altered: Altered,
@@ -52,31 +49,53 @@ pub enum Played {
 }
 
 pub fn subject(entry: &Entry) -> Subject {
-    (entry.scaler.clone(), entry.policy.clone(), entry.snapshot.world.target.reference.clone())
+    (
+        entry.scaler.clone(),
+        entry.policy.clone(),
+        entry.snapshot.world.target.reference.clone(),
+    )
 }
 
 /// Whether the entry is of the Scaler `NAME` or `NAMESPACE/NAME`.
 fn is_called(entry: &Entry, name: &str) -> bool {
-    entry.scaler == name || entry.scaler.split_once('/').is_some_and(|(_, bare)| bare == name)
+    entry.scaler == name
+        || entry
+            .scaler
+            .split_once('/')
+            .is_some_and(|(_, bare)| bare == name)
 }
 
 impl<'a> Player<'a> {
     pub fn new(library: &'a Library, edited: &'a [Checked<'a>], only: Option<&'a str>) -> Self {
-        let policies = edited
-            .iter()
-            .flat_map(|checked| checked.plan.policies.iter().map(|policy| (checked.name(), policy.name.clone())));
-        Self { library, edited, only, unrecorded: policies.collect(), states: HashMap::new() }
+        let policies = edited.iter().flat_map(|checked| {
+            checked
+                .plan
+                .policies
+                .iter()
+                .map(|policy| (checked.name(), policy.name.clone()))
+        });
+        Self {
+            library,
+            edited,
+            only,
+            unrecorded: policies.collect(),
+            states: HashMap::new(),
+        }
     }
 
     pub fn unrecorded(&self) -> impl Iterator<Item = String> {
-        self.unrecorded.iter().map(|(scaler, policy)| format!("policy {policy} of {scaler}"))
+        self.unrecorded
+            .iter()
+            .map(|(scaler, policy)| format!("policy {policy} of {scaler}"))
     }
 
     pub async fn play(&mut self, entry: &Entry) -> Played {
         if self.only.is_some_and(|name| !is_called(entry, name)) {
             return Played::LeftOut;
         }
-        let Some((policy, max)) = self.policy_for(entry) else { return Played::LeftOut };
+        let Some((policy, max)) = self.policy_for(entry) else {
+            return Played::LeftOut;
+        };
         let plugin = policy.plugin.clone();
         let digest = match self.library.get(&plugin).await {
             Ok(loaded) => loaded.digest().clone(),
@@ -87,12 +106,20 @@ impl<'a> Player<'a> {
             config: policy.config != entry.config || max != entry.max_replicas,
         };
         let recorded = (entry.snapshot.state.clone(), entry.digest.clone());
-        let (state, saved_by) = self.states.remove(&subject(entry)).filter(|_| altered.any()).unwrap_or(recorded);
+        let (state, saved_by) = self
+            .states
+            .remove(&subject(entry))
+            .filter(|_| altered.any())
+            .unwrap_or(recorded);
 
         let Snapshot { now, world, .. } = entry.snapshot.clone();
         let count = world.target.counts.configured;
         let saved = Saved {
-            count: Ledger { baseline: count, present: count, announced: Vec::new() },
+            count: Ledger {
+                baseline: count,
+                present: count,
+                announced: Vec::new(),
+            },
             range: None,
             switched_off: false,
             policies: vec![SavedPolicy {
@@ -103,27 +130,57 @@ impl<'a> Player<'a> {
                 ..SavedPolicy::default()
             }],
         };
-        let policies = if plugin == PAUSE { Vec::new() } else { vec![policy] };
-        let plan = Plan { limits: Limits { min: None, max }, policies, ..Plan::default() };
+        let policies = if plugin == PAUSE {
+            Vec::new()
+        } else {
+            vec![policy]
+        };
+        let plan = Plan {
+            limits: Limits { min: None, max },
+            policies,
+            ..Plan::default()
+        };
         let mut machine = Machine::new(Arc::new(plan), world, Control::Count, Some(&saved), now);
-        let solo = Solo { library: self.library, plugin: &plugin, limits: limits_of(&entry.evaluation) };
-        let Some(run) = machine.evaluate(&solo, now).await.into_iter().next() else { return Played::LeftOut };
+        let solo = Solo {
+            library: self.library,
+            plugin: &plugin,
+            limits: limits_of(&entry.evaluation),
+        };
+        let Some(run) = machine.evaluate(&solo, now).await.into_iter().next() else {
+            return Played::LeftOut;
+        };
         if altered.any() {
-            self.states.insert(subject(entry), (run.evaluation.state.clone(), digest));
+            self.states
+                .insert(subject(entry), (run.evaluation.state.clone(), digest));
         }
-        Played::Ran { plugin, altered, evaluation: run.evaluation }
+        Played::Ran {
+            plugin,
+            altered,
+            evaluation: run.evaluation,
+        }
     }
 
     /// The policy to run, and its Scaler's `maxReplicas`.
     fn policy_for(&mut self, entry: &Entry) -> Option<(Arc<Policy>, Option<u32>)> {
-        let recorded = Arc::new(Policy { name: entry.policy.clone(), ..Policy::new(&entry.plugin, &entry.config) });
-        let edited = self.edited.iter().find(|checked| is_called(entry, &checked.name()));
+        let recorded = Arc::new(Policy {
+            name: entry.policy.clone(),
+            ..Policy::new(&entry.plugin, &entry.config)
+        });
+        let edited = self
+            .edited
+            .iter()
+            .find(|checked| is_called(entry, &checked.name()));
         if self.edited.is_empty() || (edited.is_some() && entry.plugin == PAUSE) {
             return Some((recorded, entry.max_replicas));
         }
         let checked = edited?;
-        self.unrecorded.remove(&(checked.name(), entry.policy.clone()));
-        let policy = checked.plan.policies.iter().find(|policy| policy.name == entry.policy)?;
+        self.unrecorded
+            .remove(&(checked.name(), entry.policy.clone()));
+        let policy = checked
+            .plan
+            .policies
+            .iter()
+            .find(|policy| policy.name == entry.policy)?;
         Some((policy.clone(), checked.plan.limits.max))
     }
 }
@@ -138,7 +195,11 @@ impl Altered {
 fn limits_of(recorded: &Evaluation) -> trimsail_sandbox::Limits {
     let usual = trimsail_sandbox::Limits::DEFAULT;
     let was_raised = recorded.usage.fuel > usual.fuel || recorded.usage.memory_bytes > usual.memory;
-    if was_raised && recorded.result.is_ok() { trimsail_sandbox::Limits::CEILING } else { usual }
+    if was_raised && recorded.result.is_ok() {
+        trimsail_sandbox::Limits::CEILING
+    } else {
+        usual
+    }
 }
 
 /// A library in which one plugin alone is ready, so that the engine runs one policy.
@@ -150,7 +211,11 @@ struct Solo<'a> {
 
 impl Plugins for Solo<'_> {
     fn state(&self, plugin: &str) -> PluginState {
-        if plugin == self.plugin { self.library.state(plugin) } else { PluginState::Loading }
+        if plugin == self.plugin {
+            self.library.state(plugin)
+        } else {
+            PluginState::Loading
+        }
     }
 
     async fn evaluate(&self, plugin: &str, config: &str, snapshot: &Snapshot) -> Evaluation {

@@ -83,7 +83,10 @@ struct Decision {
 
 impl Report {
     pub fn new(listed: Listed) -> Self {
-        Self { listed, ..Self::default() }
+        Self {
+            listed,
+            ..Self::default()
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -97,7 +100,10 @@ impl Report {
     pub fn fails(&self, on_any_difference: bool) -> bool {
         (on_any_difference && self.different > 0)
             || !self.damage.is_empty()
-            || self.policies.values().any(|tally| tally.error.is_some() || tally.unrepeatable > 0)
+            || self
+                .policies
+                .values()
+                .any(|tally| tally.error.is_some() || tally.unrepeatable > 0)
     }
 
     pub fn add(&mut self, entry: &Entry, played: Played) {
@@ -106,29 +112,49 @@ impl Report {
         let (plugin, ran) = match played {
             Played::LeftOut => return,
             Played::Unavailable { plugin, cause } => (plugin, Err(cause)),
-            Played::Ran { plugin, altered, evaluation } => (plugin, Ok((altered, evaluation))),
+            Played::Ran {
+                plugin,
+                altered,
+                evaluation,
+            } => (plugin, Ok((altered, evaluation))),
         };
         self.plugins.insert(plugin);
         let (scaler, policy, target) = subject(entry);
-        let first = || Tally { scaler: scaler.clone(), policy: policy.clone(), ..Tally::default() };
-        let tally = self.policies.entry((scaler.clone(), policy.clone())).or_insert_with(first);
+        let first = || Tally {
+            scaler: scaler.clone(),
+            policy: policy.clone(),
+            ..Tally::default()
+        };
+        let tally = self
+            .policies
+            .entry((scaler.clone(), policy.clone()))
+            .or_insert_with(first);
         let (altered, evaluation) = match ran {
             Ok(ran) => ran,
             Err(cause) => return tally.error = Some(cause),
         };
 
-        let (recorded, replayed) = (Answer::new(&entry.evaluation.result), Answer::new(&evaluation.result));
+        let (recorded, replayed) = (
+            Answer::new(&entry.evaluation.result),
+            Answer::new(&evaluation.result),
+        );
         // Another plugin or config may word its reasons as it likes.
-        let different = recorded.verdicts() != replayed.verdicts() || (!altered.any() && recorded != replayed);
-        tally.altered =
-            Altered { plugin: tally.altered.plugin || altered.plugin, config: tally.altered.config || altered.config };
+        let different =
+            recorded.verdicts() != replayed.verdicts() || (!altered.any() && recorded != replayed);
+        tally.altered = Altered {
+            plugin: tally.altered.plugin || altered.plugin,
+            config: tally.altered.config || altered.config,
+        };
         tally.replayed += 1;
         tally.different += usize::from(different);
         tally.unrepeatable += usize::from(different && !altered.any());
         self.replayed += 1;
         self.different += usize::from(different);
         let (at, world) = (entry.snapshot.now, &entry.snapshot.world);
-        (self.from, self.to) = (Some(self.from.map_or(at, |from| from.min(at))), self.to.max(Some(at)));
+        (self.from, self.to) = (
+            Some(self.from.map_or(at, |from| from.min(at))),
+            self.to.max(Some(at)),
+        );
 
         let replicas = world.target.counts.configured;
         let stand = (replicas, recorded.verdicts().map(<[_]>::to_vec));
@@ -158,21 +184,51 @@ impl Report {
 
     pub fn describe(&self, page: &mut Page, zone: &TimeZone) {
         for decision in &self.decisions {
-            let Decision { at, scaler, policy, target, replicas, recorded, replayed, .. } = decision;
-            let readings: String =
-                decision.readings.iter().map(|(name, reading)| format!(", {name} {reading}")).collect();
-            let seen = format!("{scaler} {policy}: {}/{} at {replicas}{readings}", target.kind, target.name);
-            page.line(format_args!("{} {}", styled(BOLD, local_time(*at, zone)), plain(seen)));
-            let row = |label: &str, answer: &Answer| [label.into(), plain(answer), styled(DIM, answer.why())];
-            let otherwise = decision.different.then(|| row(&styled(WARN, "replayed"), replayed));
+            let Decision {
+                at,
+                scaler,
+                policy,
+                target,
+                replicas,
+                recorded,
+                replayed,
+                ..
+            } = decision;
+            let readings: String = decision
+                .readings
+                .iter()
+                .map(|(name, reading)| format!(", {name} {reading}"))
+                .collect();
+            let seen = format!(
+                "{scaler} {policy}: {}/{} at {replicas}{readings}",
+                target.kind, target.name
+            );
+            page.line(format_args!(
+                "{} {}",
+                styled(BOLD, local_time(*at, zone)),
+                plain(seen)
+            ));
+            let row = |label: &str, answer: &Answer| {
+                [label.into(), plain(answer), styled(DIM, answer.why())]
+            };
+            let otherwise = decision
+                .different
+                .then(|| row(&styled(WARN, "replayed"), replayed));
             page.table(2, [row("recorded", recorded)].into_iter().chain(otherwise));
         }
 
-        let period = self
-            .from
-            .zip(self.to)
-            .map(|(from, to)| format!(" from {} to {}", local_time(from, zone), local_time(to, zone)));
-        page.heading(format_args!("Replayed {}{}", count(self.replayed, "decision"), period.unwrap_or_default()));
+        let period = self.from.zip(self.to).map(|(from, to)| {
+            format!(
+                " from {} to {}",
+                local_time(from, zone),
+                local_time(to, zone)
+            )
+        });
+        page.heading(format_args!(
+            "Replayed {}{}",
+            count(self.replayed, "decision"),
+            period.unwrap_or_default()
+        ));
         let rows = self.policies.values().map(|tally| {
             let with = match (tally.altered.plugin, tally.altered.config) {
                 (false, false) => "as recorded",
@@ -182,25 +238,46 @@ impl Report {
             };
             let (with, outcome) = match &tally.error {
                 Some(cause) => ("not replayed", styled(BAD, cause)),
-                None if tally.unrepeatable > 0 => (with, styled(BAD, format_args!("{} differ", tally.different))),
-                None if tally.different > 0 => (with, styled(WARN, format_args!("{} differ", tally.different))),
+                None if tally.unrepeatable > 0 => (
+                    with,
+                    styled(BAD, format_args!("{} differ", tally.different)),
+                ),
+                None if tally.different > 0 => (
+                    with,
+                    styled(WARN, format_args!("{} differ", tally.different)),
+                ),
                 None => (with, styled(GOOD, "all the same")),
             };
-            [plain(&tally.scaler), plain(&tally.policy), with.into(), count(tally.replayed, "run"), outcome]
+            [
+                plain(&tally.scaler),
+                plain(&tally.policy),
+                with.into(),
+                count(tally.replayed, "run"),
+                outcome,
+            ]
         });
         page.table(2, rows);
         if self.dropped > 0 {
             page.line(styled(
                 WARN,
-                format_args!("The host left out {} that it could not write.", count(self.dropped as usize, "run")),
+                format_args!(
+                    "The host left out {} that it could not write.",
+                    count(self.dropped as usize, "run")
+                ),
             ));
         }
         for damage in &self.damage {
-            page.line(styled(BAD, format_args!("{damage}; the rest of that file is not replayed")));
+            page.line(styled(
+                BAD,
+                format_args!("{damage}; the rest of that file is not replayed"),
+            ));
         }
     }
 }
 
-fn values<S: Serializer>(tallies: &BTreeMap<(String, String), Tally>, serializer: S) -> Result<S::Ok, S::Error> {
+fn values<S: Serializer>(
+    tallies: &BTreeMap<(String, String), Tally>,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
     serializer.collect_seq(tallies.values())
 }

@@ -22,14 +22,21 @@ pub fn examine(manifest: &Manifest) -> Option<Examined> {
     }
     match intent.scaler {
         Wish::Present(spec) => {
-            let mut scaler = Scaler::new(&format!("{}-{}", foreign.short_name(), manifest.name()), spec);
+            let mut scaler = Scaler::new(
+                &format!("{}-{}", foreign.short_name(), manifest.name()),
+                spec,
+            );
             scaler.metadata.namespace = manifest.namespace().map(String::from);
             scaler.metadata.annotations = Some(carried_annotations(&manifest.object));
             examined.scaler = Some(scaler);
         }
         Wish::Absent => {
-            let message = format!("it has no {PLUGIN}, so the host leaves it alone unless it runs with --cpa-pods");
-            examined.warnings.push(Fault::new("metadata.annotations", message));
+            let message = format!(
+                "it has no {PLUGIN}, so the host leaves it alone unless it runs with --cpa-pods"
+            );
+            examined
+                .warnings
+                .push(Fault::new("metadata.annotations", message));
         }
         Wish::Unchanged => {}
     }
@@ -45,7 +52,9 @@ pub fn source_of(manifest: &Manifest, field: &str) -> String {
         (Some(Foreign::CustomPodAutoscaler), None) if field.starts_with("spec.policies") => {
             format!("metadata.annotations.{PLUGIN}")
         }
-        (Some(Foreign::CustomPodAutoscaler), None) if field == "spec.target" => "spec.scaleTargetRef".into(),
+        (Some(Foreign::CustomPodAutoscaler), None) if field == "spec.target" => {
+            "spec.scaleTargetRef".into()
+        }
         _ => field.into(),
     }
 }

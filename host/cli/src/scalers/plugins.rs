@@ -8,15 +8,26 @@ use crate::manifests::Manifest;
 
 /// Adds them to `library`. A built-in plugin or a file in `--plugin-dir` keeps its name.
 pub fn add_to<'a>(library: &mut Library, manifests: impl Iterator<Item = &'a Manifest> + Clone) {
-    for manifest in manifests.clone().filter(|manifest| manifest.kind() == "Plugin") {
+    for manifest in manifests
+        .clone()
+        .filter(|manifest| manifest.kind() == "Plugin")
+    {
         let component = || {
             let entry = manifest.decode::<Plugin>().ok()?.spec.source.config_map?;
             let is_source = |map: &&Manifest| {
-                (map.kind(), map.name(), map.namespace()) == ("ConfigMap", entry.name.as_str(), manifest.namespace())
+                (map.kind(), map.name(), map.namespace())
+                    == ("ConfigMap", entry.name.as_str(), manifest.namespace())
             };
-            manifests.clone().find(is_source)?.decode::<ConfigMap>().ok()?.binary_data?.remove(&entry.key)
+            manifests
+                .clone()
+                .find(is_source)?
+                .decode::<ConfigMap>()
+                .ok()?
+                .binary_data?
+                .remove(&entry.key)
         };
-        if let Some(component) = component().filter(|_| !library.names().contains(&manifest.name())) {
+        if let Some(component) = component().filter(|_| !library.names().contains(&manifest.name()))
+        {
             library.insert(manifest.name(), component.0);
         }
     }

@@ -29,23 +29,42 @@ impl<'a> Chart<'a> {
             series: Arc::new(timeline::replicas(&version.timelines)),
         };
         // A constant has nothing to show.
-        let varying = loads.series().filter(|(_, series)| series.extent().is_some());
-        let loads = varying.take(MOST_LOADS).map(|(label, series)| Line { label, series: series.clone() });
-        Self { period, replicas: versions.iter().map(replicas).collect(), loads: loads.collect() }
+        let varying = loads
+            .series()
+            .filter(|(_, series)| series.extent().is_some());
+        let loads = varying.take(MOST_LOADS).map(|(label, series)| Line {
+            label,
+            series: series.clone(),
+        });
+        Self {
+            period,
+            replicas: versions.iter().map(replicas).collect(),
+            loads: loads.collect(),
+        }
     }
 
     /// The highest value in each of `count` equal parts of the period, so that no peak is lost.
     pub fn columns(&self, line: &Line, count: usize) -> Vec<Option<f64>> {
-        let edge = |index: usize| later(self.period.from, self.period.length().mul_f64(index as f64 / count as f64));
-        (0..count).map(|index| line.series.peak(edge(index), edge(index + 1))).collect()
+        let edge = |index: usize| {
+            later(
+                self.period.from,
+                self.period.length().mul_f64(index as f64 / count as f64),
+            )
+        };
+        (0..count)
+            .map(|index| line.series.peak(edge(index), edge(index + 1)))
+            .collect()
     }
 
     /// The top of an axis for these lines: a round number that `parts` divides into round numbers.
     pub fn ceiling(&self, lines: &[Line], parts: u32, smallest_step: f64) -> f64 {
-        let peaks = lines.iter().filter_map(|line| line.series.peak(self.period.from, self.period.to));
+        let peaks = lines
+            .iter()
+            .filter_map(|line| line.series.peak(self.period.from, self.period.to));
         let step = (peaks.fold(0.0, f64::max) / f64::from(parts)).max(smallest_step);
         let power = 10f64.powf(step.log10().floor());
-        let round = [1.0, 1.2, 1.5, 2.0, 2.5, 3.0, 4.0, 5.0, 6.0, 8.0, 10.0].map(|factor| factor * power);
+        let round =
+            [1.0, 1.2, 1.5, 2.0, 2.5, 3.0, 4.0, 5.0, 6.0, 8.0, 10.0].map(|factor| factor * power);
         let fits = |round: &f64| *round >= step && (smallest_step < 1.0 || round.fract() == 0.0);
         round.into_iter().find(fits).unwrap_or(step) * f64::from(parts)
     }
@@ -72,17 +91,30 @@ impl<'a> Chart<'a> {
         ];
         let Period { from, to, zone } = self.period;
         let length = self.period.length().as_secs();
-        let (seconds, step, format) = *steps.iter().find(|step| length / step.0 <= most as i64).unwrap_or(&steps[14]);
+        let (seconds, step, format) = *steps
+            .iter()
+            .find(|step| length / step.0 <= most as i64)
+            .unwrap_or(&steps[14]);
         let today = zone.to_datetime(*from).date();
         let origin = match seconds / 86_400 {
             0..7 => today,
             7..30 => today.nth_weekday(-1, Weekday::Monday).unwrap_or(today),
             _ => today.first_of_year(),
         };
-        let times = origin.at(0, 0, 0, 0).series(step).map_while(|local| Some((local, zone.to_timestamp(local).ok()?)));
-        let place = |at: Timestamp| at.duration_since(*from).div_duration_f64(self.period.length());
-        let inside = times.skip_while(|(_, at)| at < from).take_while(|(_, at)| at < to);
-        inside.map(|(local, at)| (place(at), local.strftime(format).to_string())).collect()
+        let times = origin
+            .at(0, 0, 0, 0)
+            .series(step)
+            .map_while(|local| Some((local, zone.to_timestamp(local).ok()?)));
+        let place = |at: Timestamp| {
+            at.duration_since(*from)
+                .div_duration_f64(self.period.length())
+        };
+        let inside = times
+            .skip_while(|(_, at)| at < from)
+            .take_while(|(_, at)| at < to);
+        inside
+            .map(|(local, at)| (place(at), local.strftime(format).to_string()))
+            .collect()
     }
 }
 
@@ -104,16 +136,33 @@ mod tests {
 
     fn labels(from: &str, to: &str) -> Vec<String> {
         let zone = trimsail_engine::calendar::zone("Europe/Berlin").unwrap();
-        let period = Period { from: from.parse().unwrap(), to: to.parse().unwrap(), zone };
-        let chart = Chart { period: &period, replicas: Vec::new(), loads: Vec::new() };
+        let period = Period {
+            from: from.parse().unwrap(),
+            to: to.parse().unwrap(),
+            zone,
+        };
+        let chart = Chart {
+            period: &period,
+            replicas: Vec::new(),
+            loads: Vec::new(),
+        };
         chart.ticks(4).into_iter().map(|(_, label)| label).collect()
     }
 
     #[test]
     fn ticks_fall_on_round_local_times() {
-        assert_eq!(labels("2027-01-04T07:20Z", "2027-01-04T10:20Z"), ["09:00", "10:00", "11:00"]);
-        assert_eq!(labels("2027-03-26T23:00Z", "2027-03-29T22:00Z"), ["Sat 27", "Sun 28", "Mon 29"]);
-        assert_eq!(labels("2027-02-10T00:00Z", "2027-12-01T00:00Z"), ["Apr 2027", "Jul 2027", "Oct 2027"]);
+        assert_eq!(
+            labels("2027-01-04T07:20Z", "2027-01-04T10:20Z"),
+            ["09:00", "10:00", "11:00"]
+        );
+        assert_eq!(
+            labels("2027-03-26T23:00Z", "2027-03-29T22:00Z"),
+            ["Sat 27", "Sun 28", "Mon 29"]
+        );
+        assert_eq!(
+            labels("2027-02-10T00:00Z", "2027-12-01T00:00Z"),
+            ["Apr 2027", "Jul 2027", "Oct 2027"]
+        );
     }
 
     #[test]

@@ -23,7 +23,10 @@ pub struct Fleet {
 impl Fleet {
     /// Pods that have been ready for a day.
     pub fn settled(count: u32, startup: SignedDuration, now: Timestamp) -> Self {
-        let mut fleet = Self { startup, ..Self::default() };
+        let mut fleet = Self {
+            startup,
+            ..Self::default()
+        };
         let age = startup.saturating_add(SignedDuration::from_hours(24));
         fleet.resize(count, now.checked_sub(age).unwrap_or(Timestamp::MIN));
         fleet
@@ -34,8 +37,14 @@ impl Fleet {
     }
 
     pub fn counts(&self, now: Timestamp) -> Counts {
-        let ready = self.batches.iter().rfind(|&&(_, started)| later(started, self.startup) <= now);
-        Counts { ready: ready.map_or(0, |&(end, _)| end), ..Counts::settled(self.size()) }
+        let ready = self
+            .batches
+            .iter()
+            .rfind(|&&(_, started)| later(started, self.startup) <= now);
+        Counts {
+            ready: ready.map_or(0, |&(end, _)| end),
+            ..Counts::settled(self.size())
+        }
     }
 
     pub fn resize(&mut self, count: u32, now: Timestamp) {
@@ -51,7 +60,10 @@ impl Fleet {
         if self.size() > MOST_PODS {
             return None;
         }
-        self.pods.truncate(self.pods.partition_point(|pod| pod.readiness == Readiness::Ready));
+        self.pods.truncate(
+            self.pods
+                .partition_point(|pod| pod.readiness == Readiness::Ready),
+        );
         for index in self.pods.len() as u32..self.size() {
             let started = self.batches[self.batches.partition_point(|&(end, _)| end <= index)].1;
             let ready_at = Some(later(started, self.startup)).filter(|&at| at <= now);
@@ -59,7 +71,11 @@ impl Fleet {
                 name: format!("pod-{index:04}"),
                 phase: Phase::Running,
                 started_at: Some(started),
-                readiness: if ready_at.is_some() { Readiness::Ready } else { Readiness::NotReady },
+                readiness: if ready_at.is_some() {
+                    Readiness::Ready
+                } else {
+                    Readiness::NotReady
+                },
                 readiness_changed_at: Some(ready_at.unwrap_or(started)),
                 ..Pod::default()
             }));
@@ -80,9 +96,21 @@ mod tests {
         fleet.resize(8, at(20));
         fleet.resize(6, at(25));
         for (second, ready) in [(29, 2), (30, 5), (49, 5), (50, 6)] {
-            assert_eq!(fleet.counts(at(second)), Counts { configured: 6, actual: 6, ready });
+            assert_eq!(
+                fleet.counts(at(second)),
+                Counts {
+                    configured: 6,
+                    actual: 6,
+                    ready
+                }
+            );
             let pods = fleet.pods(at(second)).unwrap();
-            assert_eq!(pods.iter().filter(|pod| pod.readiness == Readiness::Ready).count() as u32, ready);
+            assert_eq!(
+                pods.iter()
+                    .filter(|pod| pod.readiness == Readiness::Ready)
+                    .count() as u32,
+                ready
+            );
         }
         fleet.resize(MOST_PODS + 1, at(60));
         assert!(fleet.pods(at(60)).is_none());

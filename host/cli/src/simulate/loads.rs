@@ -77,7 +77,11 @@ impl Flags {
 
 impl Load {
     pub fn numbers(&self) -> Option<&Arc<Series>> {
-        if let Self::Numbers(series) = self { Some(series) } else { None }
+        if let Self::Numbers(series) = self {
+            Some(series)
+        } else {
+            None
+        }
     }
 }
 
@@ -90,14 +94,24 @@ impl<'a> Loads<'a> {
         let mut given = BTreeMap::new();
         for (name, source) in &flags.inputs {
             let load = read_source(flags, name, declared(scalers, name)?, source, zone)?;
-            ensure!(given.insert(name.as_str(), load).is_none(), "--input {name} is given twice; keep one");
+            ensure!(
+                given.insert(name.as_str(), load).is_none(),
+                "--input {name} is given twice; keep one"
+            );
         }
-        Ok(Self { flags, given, queried: BTreeMap::new() })
+        Ok(Self {
+            flags,
+            given,
+            queried: BTreeMap::new(),
+        })
     }
 
     /// The time that the files cover between them.
     pub fn extent(&self) -> Option<(Timestamp, Timestamp)> {
-        let extents = self.given.values().filter_map(|load| load.numbers()?.extent());
+        let extents = self
+            .given
+            .values()
+            .filter_map(|load| load.numbers()?.extent());
         extents.reduce(|(a, b), (c, d)| (a.min(c), b.max(d)))
     }
 
@@ -105,24 +119,43 @@ impl<'a> Loads<'a> {
     pub async fn query(&mut self, scalers: &[&Checked<'_>], period: &Period) -> anyhow::Result<()> {
         for checked in scalers {
             for (name, input) in &checked.scaler.spec.inputs {
-                let Some(key) = self.query_for(checked, name).filter(|key| !self.queried.contains_key(key)) else {
+                let Some(key) = self
+                    .query_for(checked, name)
+                    .filter(|key| !self.queried.contains_key(key))
+                else {
                     continue;
                 };
                 let step = key.step;
                 let samples = self.flags.prometheus.range(&key.promql, period, step).await;
                 let samples = samples.with_context(|| format!("input {name}"))?;
-                self.queried.insert(key, Arc::new(Series::sampled(&samples, step, step, input.default)));
+                self.queried.insert(
+                    key,
+                    Arc::new(Series::sampled(&samples, step, step, input.default)),
+                );
             }
         }
         for (name, series) in self.series() {
             if series.peak(period.from, period.to).is_none() {
-                let covers =
-                    series.extent().map(|(from, to)| format!(", only from {from} to {to}")).unwrap_or_default();
-                bail!("input {name} has no data from {} to {}{covers}; check --from and --to", period.from, period.to);
+                let covers = series
+                    .extent()
+                    .map(|(from, to)| format!(", only from {from} to {to}"))
+                    .unwrap_or_default();
+                bail!(
+                    "input {name} has no data from {} to {}{covers}; check --from and --to",
+                    period.from,
+                    period.to
+                );
             }
             if let Some((first, missing)) = series.gaps(period.from, period.to) {
-                let (first, missing) = (output::local_time(first, &period.zone), output::span(missing));
-                let fix = if self.given.contains_key(name) { "; --max-gap lets a row stand for longer" } else { "" };
+                let (first, missing) = (
+                    output::local_time(first, &period.zone),
+                    output::span(missing),
+                );
+                let fix = if self.given.contains_key(name) {
+                    "; --max-gap lets a row stand for longer"
+                } else {
+                    ""
+                };
                 output::note(format_args!(
                     "input {name} has no data for {missing}, first on {first}, and fails then{fix}"
                 ));
@@ -133,7 +166,9 @@ impl<'a> Loads<'a> {
 
     pub fn of(&self, checked: &Checked, name: &str) -> anyhow::Result<Load> {
         let input = &checked.scaler.spec.inputs[name];
-        let queried = self.query_for(checked, name).and_then(|key| self.queried.get(&key).cloned());
+        let queried = self
+            .query_for(checked, name)
+            .and_then(|key| self.queried.get(&key).cloned());
         self.given.get(name).cloned().or(queried.map(Load::Numbers)).ok_or_else(|| {
             let ask = if input.prometheus.is_some() { String::new() } else { format!(" --query {name}=PROMQL") };
             anyhow!(
@@ -145,13 +180,25 @@ impl<'a> Loads<'a> {
 
     /// Every load that is numbers, with its input's name.
     pub fn series(&self) -> impl Iterator<Item = (&str, &Arc<Series>)> {
-        let given = self.given.iter().filter_map(|(name, load)| Some((*name, load.numbers()?)));
-        given.chain(self.queried.iter().map(|(query, series)| (query.input.as_str(), series)))
+        let given = self
+            .given
+            .iter()
+            .filter_map(|(name, load)| Some((*name, load.numbers()?)));
+        given.chain(
+            self.queried
+                .iter()
+                .map(|(query, series)| (query.input.as_str(), series)),
+        )
     }
 
     fn query_for(&self, checked: &Checked, name: &str) -> Option<Query> {
         let input = &checked.scaler.spec.inputs[name];
-        let asked = self.flags.queries.iter().rfind(|(input, _)| input == name).map(|(_, query)| query);
+        let asked = self
+            .flags
+            .queries
+            .iter()
+            .rfind(|(input, _)| input == name)
+            .map(|(_, query)| query);
         let query = asked.or(input.prometheus.as_ref().map(|source| &source.query))?;
         (self.flags.asks_prometheus() && !self.given.contains_key(name)).then(|| Query {
             input: name.into(),
@@ -164,16 +211,29 @@ impl<'a> Loads<'a> {
 
 /// The input of that name in any of the Scalers.
 pub fn declared<'a>(scalers: &[&'a Checked], name: &str) -> anyhow::Result<&'a Input> {
-    let inputs = || scalers.iter().flat_map(|checked| &checked.scaler.spec.inputs);
-    inputs().find(|(known, _)| *known == name).map(|(_, input)| input).ok_or_else(|| {
-        match closest(name, inputs().map(|(known, _)| known.as_str())) {
-            Some(meant) => anyhow!("no Scaler has an input {name}; did you mean {meant}?"),
-            None => anyhow!("no Scaler has an input {name}; use a name from spec.inputs"),
-        }
-    })
+    let inputs = || {
+        scalers
+            .iter()
+            .flat_map(|checked| &checked.scaler.spec.inputs)
+    };
+    inputs()
+        .find(|(known, _)| *known == name)
+        .map(|(_, input)| input)
+        .ok_or_else(
+            || match closest(name, inputs().map(|(known, _)| known.as_str())) {
+                Some(meant) => anyhow!("no Scaler has an input {name}; did you mean {meant}?"),
+                None => anyhow!("no Scaler has an input {name}; use a name from spec.inputs"),
+            },
+        )
 }
 
-fn read_source(flags: &Flags, name: &str, input: &Input, source: &str, zone: &TimeZone) -> anyhow::Result<Load> {
+fn read_source(
+    flags: &Flags,
+    name: &str,
+    input: &Input,
+    source: &str,
+    zone: &TimeZone,
+) -> anyhow::Result<Load> {
     if let Ok(number) = parse_quantity(source) {
         return Ok(Load::Numbers(Arc::new(Series::constant(number))));
     }
@@ -186,16 +246,29 @@ fn read_source(flags: &Flags, name: &str, input: &Input, source: &str, zone: &Ti
         "--input {name}: {source} is neither a file nor a number such as 250, 0.5 or 500m"
     );
     let in_file = |message| anyhow!("{}: {message}", files::name(path));
-    let is_table =
-        path.extension().is_some_and(|found| ["csv", "tsv"].iter().any(|known| found.eq_ignore_ascii_case(known)));
+    let is_table = path.extension().is_some_and(|found| {
+        ["csv", "tsv"]
+            .iter()
+            .any(|known| found.eq_ignore_ascii_case(known))
+    });
     if !is_table
-        && input.source().is_some_and(|kind| matches!(kind, Source::Watch(_) | Source::Http(_)) && !kind.is_per_pod())
+        && input.source().is_some_and(|kind| {
+            matches!(kind, Source::Watch(_) | Source::Http(_)) && !kind.is_per_pod()
+        })
     {
-        return files::read_text(path, DOCUMENT_MIB).map(Load::Text).map_err(in_file);
+        return files::read_text(path, DOCUMENT_MIB)
+            .map(Load::Text)
+            .map_err(in_file);
     }
 
     let text = files::read_text(path, sheet::MAX_FILE_MIB).map_err(in_file)?;
-    let options = sheet::Options { column, input: name, zone, decimal: flags.decimal, date_order: flags.date_order };
+    let options = sheet::Options {
+        column,
+        input: name,
+        zone,
+        decimal: flags.decimal,
+        date_order: flags.date_order,
+    };
     let sheet = sheet::read(&text, &options).map_err(in_file)?;
     if sheet.used_zone {
         let (file, zone) = (files::name(path), times::zone_name(zone));
@@ -203,10 +276,18 @@ fn read_source(flags: &Flags, name: &str, input: &Input, source: &str, zone: &Ti
             "the times in {file} have no offset, and are read in {zone}; --time-zone sets another"
         ));
     }
-    let step = flags.max_gap.or_else(|| usual_step(&sheet.samples)).unwrap_or(LONE_STEP);
+    let step = flags
+        .max_gap
+        .or_else(|| usual_step(&sheet.samples))
+        .unwrap_or(LONE_STEP);
     // Rows are seldom spaced exactly.
     let reach = flags.max_gap.unwrap_or(step + step / 2);
-    Ok(Load::Numbers(Arc::new(Series::sampled(&sheet.samples, step, reach, None))))
+    Ok(Load::Numbers(Arc::new(Series::sampled(
+        &sheet.samples,
+        step,
+        reach,
+        None,
+    ))))
 }
 
 #[cfg(test)]
@@ -234,7 +315,8 @@ spec:
 
     #[test]
     fn versions_share_a_history_unless_its_query_interval_or_default_differs() {
-        let Command { flags } = Command::parse_from(["simulate", "--prometheus", "http://prometheus.invalid"]);
+        let Command { flags } =
+            Command::parse_from(["simulate", "--prometheus", "http://prometheus.invalid"]);
         let loads = Loads::read(&flags, &[], &TimeZone::UTC).unwrap();
         let query = |text: &str| {
             let manifests = manifests::parse("f", text).unwrap();
@@ -247,7 +329,11 @@ spec:
             ("15s", "1m", false),
             (", default: 0", "", false),
         ] {
-            assert_eq!(query(SCALER) == query(&SCALER.replace(from, to)), is_shared, "{from}");
+            assert_eq!(
+                query(SCALER) == query(&SCALER.replace(from, to)),
+                is_shared,
+                "{from}"
+            );
         }
     }
 }

@@ -50,27 +50,48 @@ impl Flags {
     }
 
     /// The query's value at every `step` of the period at which it has one, in order.
-    pub async fn range(&self, query: &str, period: &Period, step: SignedDuration) -> anyhow::Result<Vec<Point>> {
+    pub async fn range(
+        &self,
+        query: &str,
+        period: &Period,
+        step: SignedDuration,
+    ) -> anyhow::Result<Vec<Point>> {
         let mut url = self.prometheus.clone().context("pass --prometheus")?;
-        url.set_path(&format!("{}/api/v1/query_range", url.path().trim_end_matches('/')));
-        let token = self
-            .prometheus_token_file
-            .as_deref()
-            .map(|path| files::read_text(path, 1).map_err(|message| anyhow!("{}: {message}", files::name(path))));
+        url.set_path(&format!(
+            "{}/api/v1/query_range",
+            url.path().trim_end_matches('/')
+        ));
+        let token = self.prometheus_token_file.as_deref().map(|path| {
+            files::read_text(path, 1).map_err(|message| anyhow!("{}: {message}", files::name(path)))
+        });
         let token = token.transpose()?;
-        let client = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none()).timeout(TIMEOUT).build()?;
+        let client = reqwest::Client::builder()
+            .redirect(reqwest::redirect::Policy::none())
+            .timeout(TIMEOUT)
+            .build()?;
 
         let (mut points, mut start) = (Vec::new(), period.from);
         while start < period.to {
             let end = later(start, step * (POINTS_A_QUERY - 1)).min(period.to);
-            let span =
-                [("start", start.to_string()), ("end", end.to_string()), ("step", step.as_secs_f64().to_string())];
-            let mut request = client.get(url.clone()).query(&[("query", query)]).query(&span);
+            let span = [
+                ("start", start.to_string()),
+                ("end", end.to_string()),
+                ("step", step.as_secs_f64().to_string()),
+            ];
+            let mut request = client
+                .get(url.clone())
+                .query(&[("query", query)])
+                .query(&span);
             if let Some(token) = &token {
                 request = request.bearer_auth(token.trim());
             }
             // The URL may hold a password.
-            let failed = || format!("cannot query Prometheus at {}", url.origin().ascii_serialization());
+            let failed = || {
+                format!(
+                    "cannot query Prometheus at {}",
+                    url.origin().ascii_serialization()
+                )
+            };
             points.extend(fetch(request).await.with_context(failed)?);
             start = later(end, step);
         }
@@ -85,24 +106,48 @@ impl Flags {
 async fn fetch(request: reqwest::RequestBuilder) -> anyhow::Result<Vec<Point>> {
     let mut response = request.send().await.map_err(reqwest::Error::without_url)?;
     let mut body = Vec::new();
-    while let Some(chunk) = response.chunk().await.map_err(reqwest::Error::without_url)? {
+    while let Some(chunk) = response
+        .chunk()
+        .await
+        .map_err(reqwest::Error::without_url)?
+    {
         body.extend(chunk);
-        ensure!(body.len() <= REPLY_MIB << 20, "its reply is past the limit of {REPLY_MIB} MiB; aggregate the series");
+        ensure!(
+            body.len() <= REPLY_MIB << 20,
+            "its reply is past the limit of {REPLY_MIB} MiB; aggregate the series"
+        );
     }
     let streams = match serde_json::from_slice(&body) {
-        Ok(Reply { error: Some(error), .. }) => bail!("it refused the query: {}", plain(error)),
-        Ok(Reply { data: Some(matrix), .. }) if response.status().is_success() => matrix.result,
-        _ => bail!("it answered {} with no query result; check the URL and the credentials", response.status()),
+        Ok(Reply {
+            error: Some(error), ..
+        }) => bail!("it refused the query: {}", plain(error)),
+        Ok(Reply {
+            data: Some(matrix), ..
+        }) if response.status().is_success() => matrix.result,
+        _ => bail!(
+            "it answered {} with no query result; check the URL and the credentials",
+            response.status()
+        ),
     };
     let point = |(seconds, value): (f64, String)| {
-        let at =
-            Timestamp::from_millisecond((seconds * 1000.0).round() as i64).context("a sample has no valid time")?;
-        Ok((at, value.parse::<f64>().ok().filter(|value| value.is_finite())))
+        let at = Timestamp::from_millisecond((seconds * 1000.0).round() as i64)
+            .context("a sample has no valid time")?;
+        Ok((
+            at,
+            value.parse::<f64>().ok().filter(|value| value.is_finite()),
+        ))
     };
-    streams.into_iter().flat_map(|stream| stream.values).map(point).collect()
+    streams
+        .into_iter()
+        .flat_map(|stream| stream.values)
+        .map(point)
+        .collect()
 }
 
 fn http_url(text: &str) -> Result<Url, String> {
-    let url = text.parse::<Url>().ok().filter(|url| ["http", "https"].contains(&url.scheme()));
+    let url = text
+        .parse::<Url>()
+        .ok()
+        .filter(|url| ["http", "https"].contains(&url.scheme()));
     url.ok_or_else(|| "write a URL such as http://localhost:9090".into())
 }

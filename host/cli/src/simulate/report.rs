@@ -78,7 +78,13 @@ impl<'a> Report<'a> {
     pub fn new(versions: &'a [Version], period: &'a Period, price: Option<f64>) -> Self {
         let summary = |version| Summary::new(version, period, price);
         let (base, compare) = (summary(&versions[0]), versions.get(1).map(summary));
-        Self { from: period.from, to: period.to, time_zone: zone_name(&period.zone), base, compare }
+        Self {
+            from: period.from,
+            to: period.to,
+            time_zone: zone_name(&period.zone),
+            base,
+            compare,
+        }
     }
 
     pub fn versions(&self) -> impl Iterator<Item = &Summary<'a>> {
@@ -91,9 +97,22 @@ impl<'a> Report<'a> {
         table.write_record(["at", "from", "to", "reason", "scaler", "min", "max", "file"])?;
         for version in self.versions() {
             for change in &version.changes {
-                let (min, max) = change.range.map(|range| (range.to.min, range.to.max)).unzip();
-                let [reason, scaler, file] = [change.reason, change.scaler, version.file].map(inert);
-                table.serialize((change.at, change.from, change.to, reason, scaler, min, max, file))?;
+                let (min, max) = change
+                    .range
+                    .map(|range| (range.to.min, range.to.max))
+                    .unzip();
+                let [reason, scaler, file] =
+                    [change.reason, change.scaler, version.file].map(inert);
+                table.serialize((
+                    change.at,
+                    change.from,
+                    change.to,
+                    reason,
+                    scaler,
+                    min,
+                    max,
+                    file,
+                ))?;
             }
         }
         Ok(String::from_utf8(table.into_inner()?)?)
@@ -109,7 +128,11 @@ impl<'a> Summary<'a> {
                 to: change.to.replicas,
                 reason: &change.reason,
                 scaler: &timeline.scaler,
-                range: change.from.range.zip(change.to.range).map(|(from, to)| RangeChange { from, to }),
+                range: change
+                    .from
+                    .range
+                    .zip(change.to.range)
+                    .map(|(from, to)| RangeChange { from, to }),
             })
         });
         let mut changes: Vec<Change> = changes.collect();
@@ -121,18 +144,29 @@ impl<'a> Summary<'a> {
             limited: timeline.limited.as_deref(),
         });
         let totals = Totals::new(&version.timelines, period, price);
-        Self { file: &version.label, changes, totals, scalers: scalers.collect() }
+        Self {
+            file: &version.label,
+            changes,
+            totals,
+            scalers: scalers.collect(),
+        }
     }
 }
 
 impl Totals {
     fn new(timelines: &[Timeline], period: &Period, price: Option<f64>) -> Self {
         let replicas = timeline::replicas(timelines);
-        let hours =
-            |(length, count): (jiff::SignedDuration, Option<f64>)| length.as_secs_f64() * count.unwrap_or(0.0) / 3600.0;
-        let used: f64 =
-            replicas.stretches(period.from, period.to).map(|(_, length, count)| hours((length, count))).sum();
-        let starting_replicas = timelines.iter().map(|timeline| u64::from(timeline.start.replicas)).sum();
+        let hours = |(length, count): (jiff::SignedDuration, Option<f64>)| {
+            length.as_secs_f64() * count.unwrap_or(0.0) / 3600.0
+        };
+        let used: f64 = replicas
+            .stretches(period.from, period.to)
+            .map(|(_, length, count)| hours((length, count)))
+            .sum();
+        let starting_replicas = timelines
+            .iter()
+            .map(|timeline| u64::from(timeline.start.replicas))
+            .sum();
         let unscaled = hours((period.length(), Some(starting_replicas as f64)));
         Self {
             starting_replicas,
@@ -154,5 +188,9 @@ fn rounded(amount: f64) -> f64 {
 /// Text that a spreadsheet will not take for a formula.
 fn inert(text: &str) -> String {
     let text = crate::output::plain(text);
-    if text.starts_with(['=', '+', '-', '@']) { format!("'{text}") } else { text }
+    if text.starts_with(['=', '+', '-', '@']) {
+        format!("'{text}")
+    } else {
+        text
+    }
 }

@@ -12,15 +12,26 @@ pub type Point = (Timestamp, Option<f64>);
 
 impl Series {
     pub fn constant(value: f64) -> Self {
-        Self(vec![(Timestamp::MIN, Some(value).filter(|value| value.is_finite()))])
+        Self(vec![(
+            Timestamp::MIN,
+            Some(value).filter(|value| value.is_finite()),
+        )])
     }
 
     /// From samples in order. One that has no successor within `reach` stands for `step`, and `filler` follows it.
-    pub fn sampled(samples: &[Point], step: SignedDuration, reach: SignedDuration, filler: Option<f64>) -> Self {
+    pub fn sampled(
+        samples: &[Point],
+        step: SignedDuration,
+        reach: SignedDuration,
+        filler: Option<f64>,
+    ) -> Self {
         let mut points = vec![(Timestamp::MIN, filler)];
         for (index, &(at, value)) in samples.iter().enumerate() {
             points.push((at, value));
-            if samples.get(index + 1).is_none_or(|&(next, _)| next > later(at, reach)) {
+            if samples
+                .get(index + 1)
+                .is_none_or(|&(next, _)| next > later(at, reach))
+            {
                 points.push((later(at, step.min(reach)), filler));
             }
         }
@@ -45,7 +56,10 @@ impl Series {
     pub fn peak(&self, from: Timestamp, to: Timestamp) -> Option<f64> {
         let (first, rest) = self.0[self.index_at(from)..].split_first()?;
         let inside = rest.iter().take_while(|(at, _)| *at < to);
-        std::iter::once(first).chain(inside).filter_map(|(_, value)| *value).reduce(f64::max)
+        std::iter::once(first)
+            .chain(inside)
+            .filter_map(|(_, value)| *value)
+            .reduce(f64::max)
     }
 
     /// Each value from `from` until `to`, with when it starts and how long it stands.
@@ -54,15 +68,22 @@ impl Series {
         from: Timestamp,
         to: Timestamp,
     ) -> impl Iterator<Item = (Timestamp, SignedDuration, Option<f64>)> {
-        (self.index_at(from)..self.0.len()).take_while(move |&index| self.0[index].0 < to).map(move |index| {
-            let (start, end) = (self.0[index].0.max(from), self.0.get(index + 1).map_or(to, |next| next.0.min(to)));
-            (start, end.duration_since(start), self.0[index].1)
-        })
+        (self.index_at(from)..self.0.len())
+            .take_while(move |&index| self.0[index].0 < to)
+            .map(move |index| {
+                let (start, end) = (
+                    self.0[index].0.max(from),
+                    self.0.get(index + 1).map_or(to, |next| next.0.min(to)),
+                );
+                (start, end.duration_since(start), self.0[index].1)
+            })
     }
 
     /// When it first has no value between `from` and `to`, and for how long in all.
     pub fn gaps(&self, from: Timestamp, to: Timestamp) -> Option<(Timestamp, SignedDuration)> {
-        let gaps = self.stretches(from, to).filter_map(|(at, length, value)| value.is_none().then_some((at, length)));
+        let gaps = self
+            .stretches(from, to)
+            .filter_map(|(at, length, value)| value.is_none().then_some((at, length)));
         gaps.reduce(|(first, total), (_, length)| (first, total + length))
     }
 
@@ -83,7 +104,10 @@ impl Series {
 
 /// The usual time between samples: the median.
 pub fn usual_step(samples: &[Point]) -> Option<SignedDuration> {
-    let mut steps: Vec<SignedDuration> = samples.windows(2).map(|pair| pair[1].0.duration_since(pair[0].0)).collect();
+    let mut steps: Vec<SignedDuration> = samples
+        .windows(2)
+        .map(|pair| pair[1].0.duration_since(pair[0].0))
+        .collect();
     let middle = steps.len().checked_sub(1)? / 2;
     Some(*steps.select_nth_unstable(middle).1)
 }
@@ -98,12 +122,27 @@ mod tests {
 
     #[test]
     fn a_value_stands_until_the_next_unless_that_is_out_of_reach() {
-        let samples = [(0, 1.0), (10, 2.0), (24, 3.0), (60, 4.0)].map(|(second, value)| (at(second), Some(value)));
-        let series = Series::sampled(&samples, SignedDuration::from_secs(10), SignedDuration::from_secs(15), None);
+        let samples = [(0, 1.0), (10, 2.0), (24, 3.0), (60, 4.0)]
+            .map(|(second, value)| (at(second), Some(value)));
+        let series = Series::sampled(
+            &samples,
+            SignedDuration::from_secs(10),
+            SignedDuration::from_secs(15),
+            None,
+        );
         let values = [-1, 0, 23, 33, 34, 60, 70].map(|second| series.at(at(second)));
-        assert_eq!(values, [None, Some(1.0), Some(2.0), Some(3.0), None, Some(4.0), None]);
-        assert_eq!((series.peak(at(5), at(24)), series.peak(at(40), at(50))), (Some(2.0), None));
-        assert_eq!(series.gaps(at(5), at(75)), Some((at(34), SignedDuration::from_secs(31))));
+        assert_eq!(
+            values,
+            [None, Some(1.0), Some(2.0), Some(3.0), None, Some(4.0), None]
+        );
+        assert_eq!(
+            (series.peak(at(5), at(24)), series.peak(at(40), at(50))),
+            (Some(2.0), None)
+        );
+        assert_eq!(
+            series.gaps(at(5), at(75)),
+            Some((at(34), SignedDuration::from_secs(31)))
+        );
         assert_eq!(series.extent(), Some((at(0), at(70))));
         assert_eq!(usual_step(&samples), Some(SignedDuration::from_secs(14)));
     }

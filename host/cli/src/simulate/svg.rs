@@ -25,13 +25,25 @@ struct Canvas<'a> {
 }
 
 pub fn draw(chart: &Chart, report: &Report) -> String {
-    let mut canvas = Canvas { chart, elements: Vec::new(), y: 4 };
+    let mut canvas = Canvas {
+        chart,
+        elements: Vec::new(),
+        y: 4,
+    };
     let title = text::title(report, chart.period);
     canvas.caption(&title, INK, 15);
     canvas.y += 6;
     for (version, colour) in report.versions().zip(REPLICAS) {
-        let name = if report.compare.is_some() { version.file } else { "replicas" };
-        canvas.caption(&format!("{name}: {}", text::brief(&version.totals)), colour, 13);
+        let name = if report.compare.is_some() {
+            version.file
+        } else {
+            "replicas"
+        };
+        canvas.caption(
+            &format!("{name}: {}", text::brief(&version.totals)),
+            colour,
+            13,
+        );
     }
     canvas.panel(&chart.replicas, &REPLICAS, REPLICAS_HEIGHT, 4, 1.0);
     for load in &chart.loads {
@@ -39,8 +51,15 @@ pub fn draw(chart: &Chart, report: &Report) -> String {
         canvas.caption(load.label, LOAD, 13);
         canvas.panel(std::slice::from_ref(load), &[LOAD], LOAD_HEIGHT, 2, 1e-3);
     }
-    for (x, label) in canvas.ticks().into_iter().filter(|(x, label)| x + 7 * label.len() <= WIDTH) {
-        canvas.elements.push(format!(r#"<text x="{x}" y="{}">{label}</text>"#, canvas.y + 18));
+    for (x, label) in canvas
+        .ticks()
+        .into_iter()
+        .filter(|(x, label)| x + 7 * label.len() <= WIDTH)
+    {
+        canvas.elements.push(format!(
+            r#"<text x="{x}" y="{}">{label}</text>"#,
+            canvas.y + 18
+        ));
     }
     let height = canvas.y + 28;
     format!(
@@ -65,27 +84,55 @@ impl Canvas<'_> {
 
     fn ticks(&self) -> Vec<(usize, String)> {
         let x = |place: f64| LEFT + (place * PLOT_WIDTH as f64).round() as usize;
-        self.chart.ticks(12).into_iter().map(|(place, label)| (x(place), label)).collect()
+        self.chart
+            .ticks(12)
+            .into_iter()
+            .map(|(place, label)| (x(place), label))
+            .collect()
     }
 
-    fn panel(&mut self, lines: &[Line], colours: &[&str], height: usize, parts: u32, smallest_step: f64) {
+    fn panel(
+        &mut self,
+        lines: &[Line],
+        colours: &[&str],
+        height: usize,
+        parts: u32,
+        smallest_step: f64,
+    ) {
         self.y += 12 + height;
         let (bottom, top) = (self.y, self.chart.ceiling(lines, parts, smallest_step));
-        let y = |value: f64| ((bottom as f64 - (value / top).max(0.0) * height as f64) * 10.0).round() / 10.0;
+        let y = |value: f64| {
+            ((bottom as f64 - (value / top).max(0.0) * height as f64) * 10.0).round() / 10.0
+        };
 
-        let mut grid: String = self.ticks().iter().map(|(x, _)| format!("M{x} {bottom}v-{height}")).collect();
+        let mut grid: String = self
+            .ticks()
+            .iter()
+            .map(|(x, _)| format!("M{x} {bottom}v-{height}"))
+            .collect();
         for value in (0..=parts).map(|part| top * f64::from(part) / f64::from(parts)) {
             grid += &format!("M{LEFT} {}h{PLOT_WIDTH}", y(value));
             let (x, label) = (LEFT - 8, short(value));
-            self.elements.push(format!(r#"<text x="{x}" y="{}" dy="4" text-anchor="end">{label}</text>"#, y(value)));
+            self.elements.push(format!(
+                r#"<text x="{x}" y="{}" dy="4" text-anchor="end">{label}</text>"#,
+                y(value)
+            ));
         }
-        self.elements.push(format!(r#"<path d="{grid}" fill="none" stroke="{INK}" stroke-opacity=".25"/>"#));
+        self.elements.push(format!(
+            r#"<path d="{grid}" fill="none" stroke="{INK}" stroke-opacity=".25"/>"#
+        ));
 
         for (line, colour) in lines.iter().zip(colours) {
-            let heights: Vec<Option<f64>> =
-                self.chart.columns(line, PLOT_WIDTH).into_iter().map(|value| value.map(y)).collect();
+            let heights: Vec<Option<f64>> = self
+                .chart
+                .columns(line, PLOT_WIDTH)
+                .into_iter()
+                .map(|value| value.map(y))
+                .collect();
             let (outline, area) = paths(&heights, bottom);
-            self.elements.push(format!(r#"<path d="{area}" fill="{colour}" fill-opacity=".16"/>"#));
+            self.elements.push(format!(
+                r#"<path d="{area}" fill="{colour}" fill-opacity=".16"/>"#
+            ));
             self.elements.push(format!(
                 r#"<path d="{outline}" fill="none" stroke="{colour}" stroke-width="1.5" stroke-linejoin="round"/>"#
             ));
@@ -98,7 +145,8 @@ fn paths(heights: &[Option<f64>], bottom: usize) -> (String, String) {
     let (mut outline, mut area, mut x) = (String::new(), String::new(), LEFT);
     for piece in heights.chunk_by(|a, b| a.is_some() == b.is_some()) {
         if let Some(first) = piece[0] {
-            let level = |level: &[Option<f64>]| format!("V{}h{}", level[0].unwrap_or(first), level.len());
+            let level =
+                |level: &[Option<f64>]| format!("V{}h{}", level[0].unwrap_or(first), level.len());
             let steps: String = piece.chunk_by(|a, b| a == b).map(level).collect();
             outline += &format!("M{x} {first}{steps}");
             area += &format!("M{x} {bottom}{steps}V{bottom}z");
@@ -110,7 +158,11 @@ fn paths(heights: &[Option<f64>], bottom: usize) -> (String, String) {
 
 /// XML has no way to write the two noncharacters, nor the controls that [`plain`] drops.
 fn escape(text: &str) -> String {
-    plain(text).replace(['\u{fffe}', '\u{ffff}'], "").replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
+    plain(text)
+        .replace(['\u{fffe}', '\u{ffff}'], "")
+        .replace('&', "&amp;")
+        .replace('<', "&lt;")
+        .replace('>', "&gt;")
 }
 
 #[cfg(test)]

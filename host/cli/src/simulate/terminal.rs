@@ -9,19 +9,33 @@ use crate::output::{DIM, Page, plain};
 const WIDTH: usize = 70;
 const MARGIN: usize = 7;
 const BLOCKS: [char; 9] = [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
-const REPLICAS: [Style; 2] = [AnsiColor::Blue.on_default(), AnsiColor::Magenta.on_default()];
+const REPLICAS: [Style; 2] = [
+    AnsiColor::Blue.on_default(),
+    AnsiColor::Magenta.on_default(),
+];
 const LOAD: Style = AnsiColor::Yellow.on_default();
 
 pub fn draw(page: &mut Page, chart: &Chart) {
     let top = chart.ceiling(&chart.replicas, 2, 1.0);
     for (line, style) in chart.replicas.iter().zip(REPLICAS) {
-        let version = if chart.replicas.len() > 1 { format!(", {}", plain(line.label)) } else { String::new() };
+        let version = if chart.replicas.len() > 1 {
+            format!(", {}", plain(line.label))
+        } else {
+            String::new()
+        };
         page.line(format_args!("{:MARGIN$} replicas{version}", ""));
         panel(page, chart, line, top, 6, style);
     }
     for line in &chart.loads {
         page.line(format_args!("{:MARGIN$} {}", "", plain(line.label)));
-        panel(page, chart, line, chart.ceiling(std::slice::from_ref(line), 1, 1e-3), 3, LOAD);
+        panel(
+            page,
+            chart,
+            line,
+            chart.ceiling(std::slice::from_ref(line), 1, 1e-3),
+            3,
+            LOAD,
+        );
     }
 
     let (mut axis, mut labels) = (['─'; WIDTH], String::new());
@@ -32,7 +46,11 @@ pub fn draw(page: &mut Page, chart: &Chart) {
             labels = format!("{labels:column$}{label} ");
         }
     }
-    page.line(format_args!("{DIM}{:MARGIN$}└{}{DIM:#}", "", String::from_iter(axis)));
+    page.line(format_args!(
+        "{DIM}{:MARGIN$}└{}{DIM:#}",
+        "",
+        String::from_iter(axis)
+    ));
     page.line(format_args!("{:MARGIN$} {labels}", ""));
 }
 
@@ -47,8 +65,19 @@ fn panel(page: &mut Page, chart: &Chart, line: &Line, top: f64, rows: usize, sty
             None => ' ',
         };
         let is_labelled = row + 1 == rows || 2 * (row + 1) == rows;
-        let label = if is_labelled { short(top * (row + 1) as f64 / rows as f64) } else { String::new() };
-        let (bars, edge) = (String::from_iter(columns.iter().map(cell)), if is_labelled { '┤' } else { '│' });
-        page.line(format_args!("{label:>0$} {DIM}{edge}{DIM:#}{style}{1}{style:#}", MARGIN - 1, bars.trim_end()));
+        let label = if is_labelled {
+            short(top * (row + 1) as f64 / rows as f64)
+        } else {
+            String::new()
+        };
+        let (bars, edge) = (
+            String::from_iter(columns.iter().map(cell)),
+            if is_labelled { '┤' } else { '│' },
+        );
+        page.line(format_args!(
+            "{label:>0$} {DIM}{edge}{DIM:#}{style}{1}{style:#}",
+            MARGIN - 1,
+            bars.trim_end()
+        ));
     }
 }

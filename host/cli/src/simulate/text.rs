@@ -19,13 +19,21 @@ pub fn describe(page: &mut Page, report: &Report, chart: &Chart, list_all: bool)
     page.heading(title(report, chart.period));
     page.line("");
     terminal::draw(page, chart);
-    changes(page, report, chart.period, if list_all { usize::MAX } else { LISTED_CHANGES });
+    changes(
+        page,
+        report,
+        chart.period,
+        if list_all { usize::MAX } else { LISTED_CHANGES },
+    );
     page.heading("Totals");
     totals(page, report);
     if report.base.scalers.len() > 1 {
         page.heading("By Scaler");
         let rows = report.versions().flat_map(|version| {
-            version.scalers.iter().map(move |scaler| [name(report, version, scaler.name), brief(&scaler.totals)])
+            version
+                .scalers
+                .iter()
+                .map(move |scaler| [name(report, version, scaler.name), brief(&scaler.totals)])
         });
         page.table(2, rows);
     }
@@ -37,28 +45,46 @@ pub fn title(report: &Report, period: &Period) -> String {
         [only] => only.name.to_owned(),
         several => output::count(several.len(), "Scaler"),
     };
-    let [from, to] =
-        [period.from, period.to].map(|at| period.zone.to_datetime(at).strftime("%a %Y-%m-%d %H:%M").to_string());
+    let [from, to] = [period.from, period.to].map(|at| {
+        period
+            .zone
+            .to_datetime(at)
+            .strftime("%a %Y-%m-%d %H:%M")
+            .to_string()
+    });
     format!("{subject}, {from} to {to} ({})", zone_name(&period.zone))
 }
 
 /// The totals in one line.
 pub fn brief(totals: &Totals) -> String {
-    let Totals { replica_hours, peak, changes, .. } = *totals;
-    let mut line = format!("{replica_hours:.1} replica-hours, peak {peak}, {}", output::count(changes, "change"));
+    let Totals {
+        replica_hours,
+        peak,
+        changes,
+        ..
+    } = *totals;
+    let mut line = format!(
+        "{replica_hours:.1} replica-hours, peak {peak}, {}",
+        output::count(changes, "change")
+    );
     if let Some(cost) = totals.cost {
         line += &format!(", cost {cost:.2}");
     }
     if let Some(share) = saved_share(totals) {
         let way = if share < 0.0 { "more" } else { "less" };
-        line += &format!(" ({:.0}% {way} than a fixed {})", share.abs(), totals.starting_replicas);
+        line += &format!(
+            " ({:.0}% {way} than a fixed {})",
+            share.abs(),
+            totals.starting_replicas
+        );
     }
     line
 }
 
 /// In percent. There is none of nothing.
 fn saved_share(totals: &Totals) -> Option<f64> {
-    Some(100.0 * (1.0 - totals.replica_hours / totals.replica_hours_unscaled)).filter(|share| share.is_finite())
+    Some(100.0 * (1.0 - totals.replica_hours / totals.replica_hours_unscaled))
+        .filter(|share| share.is_finite())
 }
 
 /// One row for each change. With two versions, each has a column, and a change that both make has one row.
@@ -69,29 +95,55 @@ fn changes(page: &mut Page, report: &Report, period: &Period, most: usize) {
         .flat_map(|(side, version)| version.changes.iter().map(move |change| (side, change)))
         .collect();
     all.sort_by_key(|&(side, change)| (change.at, change.scaler, side));
-    let groups: Vec<_> =
-        all.chunk_by(|(left, a), (right, b)| left < right && (a.at, a.scaler) == (b.at, b.scaler)).collect();
-    page.heading(if groups.is_empty() { "No changes" } else { "Changes" });
+    let groups: Vec<_> = all
+        .chunk_by(|(left, a), (right, b)| left < right && (a.at, a.scaler) == (b.at, b.scaler))
+        .collect();
+    page.heading(if groups.is_empty() {
+        "No changes"
+    } else {
+        "Changes"
+    });
 
     let several = report.versions().any(|version| version.scalers.len() > 1);
     let row = |time: String, scaler: String, sides: Vec<String>, reason: String| -> Vec<String> {
-        [time].into_iter().chain(several.then_some(scaler)).chain(sides).chain([reason]).collect()
+        [time]
+            .into_iter()
+            .chain(several.then_some(scaler))
+            .chain(sides)
+            .chain([reason])
+            .collect()
     };
-    let files = report.versions().map(|version| styled(BOLD, version.file)).collect();
-    let header = (report.compare.is_some() && !groups.is_empty()).then(|| row("".into(), "".into(), files, "".into()));
+    let files = report
+        .versions()
+        .map(|version| styled(BOLD, version.file))
+        .collect();
+    let header = (report.compare.is_some() && !groups.is_empty())
+        .then(|| row("".into(), "".into(), files, "".into()));
     let rows = groups.iter().take(most).map(|group| {
         let side = |side| {
-            group.iter().find(|(made_by, _)| *made_by == side).map(|(_, change)| step(change)).unwrap_or_default()
+            group
+                .iter()
+                .find(|(made_by, _)| *made_by == side)
+                .map(|(_, change)| step(change))
+                .unwrap_or_default()
         };
         let (_, last) = group[group.len() - 1];
         let sides = (0..report.versions().count()).map(side).collect();
-        row(local_time(last.at, &period.zone), plain(last.scaler), sides, plain(last.reason))
+        row(
+            local_time(last.at, &period.zone),
+            plain(last.scaler),
+            sides,
+            plain(last.reason),
+        )
     });
     page.table(2, header.into_iter().chain(rows));
     if groups.len() > most {
         page.line(format_args!(
             "  {}",
-            styled(DIM, format_args!("and {} more; --all lists them", groups.len() - most))
+            styled(
+                DIM,
+                format_args!("and {} more; --all lists them", groups.len() - most)
+            )
         ));
     }
 }
@@ -108,22 +160,32 @@ fn totals(page: &mut Page, report: &Report) {
     type Measure = fn(&Totals) -> Option<f64>;
     let measures: [(&str, usize, Measure); 7] = [
         ("replica-hours", 1, |totals| Some(totals.replica_hours)),
-        ("at the starting count", 1, |totals| Some(totals.replica_hours_unscaled)),
+        ("at the starting count", 1, |totals| {
+            Some(totals.replica_hours_unscaled)
+        }),
         ("saving in percent", 1, saved_share),
         ("peak", 0, |totals| Some(totals.peak as f64)),
         ("changes", 0, |totals| Some(totals.changes as f64)),
         ("cost", 2, |totals| totals.cost),
         ("saving", 2, |totals| totals.saving),
     ];
-    let header = report
-        .compare
-        .as_ref()
-        .map(|other| ["", report.base.file, other.file, "difference"].map(|name| styled(BOLD, name)).to_vec());
+    let header = report.compare.as_ref().map(|other| {
+        ["", report.base.file, other.file, "difference"]
+            .map(|name| styled(BOLD, name))
+            .to_vec()
+    });
     let rows = measures.into_iter().filter_map(|(label, digits, measure)| {
         let base = measure(&report.base.totals)?;
         let mut row = vec![label.to_owned(), format!("{base:.digits$}")];
-        if let Some(other) = report.compare.as_ref().and_then(|other| measure(&other.totals)) {
-            row.extend([format!("{other:.digits$}"), format!("{:+.digits$}", other - base)]);
+        if let Some(other) = report
+            .compare
+            .as_ref()
+            .and_then(|other| measure(&other.totals))
+        {
+            row.extend([
+                format!("{other:.digits$}"),
+                format!("{:+.digits$}", other - base),
+            ]);
         }
         Some(row)
     });
@@ -132,16 +194,22 @@ fn totals(page: &mut Page, report: &Report) {
 
 fn warnings(page: &mut Page, report: &Report, period: &Period) {
     let mut lines = Vec::new();
-    for (version, scaler) in
-        report.versions().flat_map(|version| version.scalers.iter().map(move |scaler| (version, scaler)))
+    for (version, scaler) in report
+        .versions()
+        .flat_map(|version| version.scalers.iter().map(move |scaler| (version, scaler)))
     {
         let name = name(report, version, scaler.name);
         lines.extend(scaler.limited.map(|limited| format!("{name}: {limited}")));
         for outage in scaler.failures {
-            let (length, first) =
-                (SignedDuration::from_secs(outage.seconds as i64), local_time(outage.first_at, &period.zone));
+            let (length, first) = (
+                SignedDuration::from_secs(outage.seconds as i64),
+                local_time(outage.first_at, &period.zone),
+            );
             let (policy, length) = (&outage.policy, output::span(length));
-            lines.push(format!("{name}: policy {policy} fails for {length}, first on {first}: {}", outage.message));
+            lines.push(format!(
+                "{name}: policy {policy} fails for {length}, first on {first}: {}",
+                outage.message
+            ));
         }
     }
     if !lines.is_empty() {
@@ -151,5 +219,9 @@ fn warnings(page: &mut Page, report: &Report, period: &Period) {
 }
 
 fn name(report: &Report, version: &Summary, scaler: &str) -> String {
-    plain(if report.compare.is_some() { format!("{scaler} in {}", version.file) } else { scaler.into() })
+    plain(if report.compare.is_some() {
+        format!("{scaler} in {}", version.file)
+    } else {
+        scaler.into()
+    })
 }

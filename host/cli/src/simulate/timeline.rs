@@ -58,11 +58,20 @@ impl Timeline {
         period: &Period,
     ) -> anyhow::Result<Self> {
         // A dry run is simulated as it would act.
-        let plan = Arc::new(Plan { dry_run: false, ..checked.plan.clone() });
+        let plan = Arc::new(Plan {
+            dry_run: false,
+            ..checked.plan.clone()
+        });
         let mut now = period.from;
         stage.start(now);
         let (moves, outages, limited) = Default::default();
-        let mut timeline = Self { scaler: checked.name(), start: stage.position(), moves, outages, limited };
+        let mut timeline = Self {
+            scaler: checked.name(),
+            start: stage.position(),
+            moves,
+            outages,
+            limited,
+        };
         let (world, control) = stage.view(now);
         let mut machine = Machine::new(plan.clone(), world, control, None, now);
         let mut next_poll = stage::polls(&plan).then_some(now);
@@ -83,8 +92,18 @@ impl Timeline {
                 "by {now}, {checked} passes the limit of {MOST_CHANGES} changes or {MOST_EVENTS} decisions; shorten the span"
             );
 
-            let events = [machine.wake_at(now), next_poll, stage.next_watched_change(now), Some(period.to)];
-            let next = events.into_iter().flatten().filter(|&at| at > now).min().unwrap_or(period.to);
+            let events = [
+                machine.wake_at(now),
+                next_poll,
+                stage.next_watched_change(now),
+                Some(period.to),
+            ];
+            let next = events
+                .into_iter()
+                .flatten()
+                .filter(|&at| at > now)
+                .min()
+                .unwrap_or(period.to);
             timeline.note_failures(checked, &machine, now, next.duration_since(now))?;
             now = next;
         }
@@ -112,7 +131,12 @@ impl Timeline {
                 return;
             }
             show(stage);
-            self.moves.push(Move { at: now, from, to: stage.position(), reason: outcome.reason.clone() });
+            self.moves.push(Move {
+                at: now,
+                from,
+                to: stage.position(),
+                reason: outcome.reason.clone(),
+            });
         }
     }
 
@@ -125,12 +149,18 @@ impl Timeline {
         lasts: SignedDuration,
     ) -> anyhow::Result<()> {
         for policy in machine.policies() {
-            let Health::Failing(failure) = &policy.health else { continue };
+            let Health::Failing(failure) = &policy.health else {
+                continue;
+            };
             let Failure::Other(message) = failure else {
                 return Err(anyhow!(checked.problem(&policy.name, failure)));
             };
             let seconds = lasts.as_secs_f64();
-            match self.outages.iter_mut().find(|outage| outage.policy == policy.name) {
+            match self
+                .outages
+                .iter_mut()
+                .find(|outage| outage.policy == policy.name)
+            {
                 Some(outage) => outage.seconds += seconds,
                 None => self.outages.push(Outage {
                     policy: policy.name.clone(),
@@ -146,9 +176,15 @@ impl Timeline {
 
 /// The count of all the timelines together.
 pub fn replicas(timelines: &[Timeline]) -> Series {
-    let mut moves: Vec<&Move> = timelines.iter().flat_map(|timeline| &timeline.moves).collect();
+    let mut moves: Vec<&Move> = timelines
+        .iter()
+        .flat_map(|timeline| &timeline.moves)
+        .collect();
     moves.sort_by_key(|change| change.at);
-    let start: f64 = timelines.iter().map(|timeline| f64::from(timeline.start.replicas)).sum();
+    let start: f64 = timelines
+        .iter()
+        .map(|timeline| f64::from(timeline.start.replicas))
+        .sum();
     let totals = moves.iter().scan(start, |total, change| {
         *total += f64::from(change.to.replicas) - f64::from(change.from.replicas);
         Some((change.at, *total))
@@ -170,14 +206,20 @@ impl Progress {
         let bar = ProgressBar::new(period.length().as_secs().unsigned_abs())
             .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
             .with_finish(ProgressFinish::AndClear);
-        Self { bar, from: period.from, began: Instant::now(), events: 0 }
+        Self {
+            bar,
+            from: period.from,
+            began: Instant::now(),
+            events: 0,
+        }
     }
 
     /// Returns how many events there have been.
     fn advance(&mut self, now: Timestamp) -> u64 {
         self.events += 1;
         if self.began.elapsed() > QUIET_AT_FIRST {
-            self.bar.set_position(now.duration_since(self.from).as_secs().unsigned_abs());
+            self.bar
+                .set_position(now.duration_since(self.from).as_secs().unsigned_abs());
         }
         self.events
     }

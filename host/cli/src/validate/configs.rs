@@ -24,22 +24,53 @@ struct Trial<'a> {
     control: Control,
 }
 
-pub async fn check(scaler: &Scaler, library: &Library, neighbours: &Neighbours<'_>, examined: &mut Examined) {
+pub async fn check(
+    scaler: &Scaler,
+    library: &Library,
+    neighbours: &Neighbours<'_>,
+    examined: &mut Examined,
+) {
     let spec = &scaler.spec;
-    let Ok((world, control)) = Stage::sample(scaler, times::now()) else { return };
-    let trial = Trial { library, limits: Limits { min: spec.min_replicas, max: spec.max_replicas }, world, control };
-    examined.faults.extend(trial.failure(None).await.map(|failure| blame(None, &failure)));
+    let Ok((world, control)) = Stage::sample(scaler, times::now()) else {
+        return;
+    };
+    let trial = Trial {
+        library,
+        limits: Limits {
+            min: spec.min_replicas,
+            max: spec.max_replicas,
+        },
+        world,
+        control,
+    };
+    examined.faults.extend(
+        trial
+            .failure(None)
+            .await
+            .map(|failure| blame(None, &failure)),
+    );
 
-    for (index, policy) in spec.policies.iter().enumerate().filter(|(_, policy)| policy.plugin != PAUSE) {
+    for (index, policy) in spec
+        .policies
+        .iter()
+        .enumerate()
+        .filter(|(_, policy)| policy.plugin != PAUSE)
+    {
         for failure in trial.failures(policy).await {
             let Fault { field, message } = blame(Some(index), &failure);
-            let is_absent =
-                matches!(failure, Failure::Missing(_)) && !library.names().contains(&policy.plugin.as_str());
+            let is_absent = matches!(failure, Failure::Missing(_))
+                && !library.names().contains(&policy.plugin.as_str());
             if is_absent && neighbours.has_plugin(&policy.plugin) {
-                let message = format!("its config is not checked; pass --plugin-dir with {}.wasm in it", policy.plugin);
+                let message = format!(
+                    "its config is not checked; pass --plugin-dir with {}.wasm in it",
+                    policy.plugin
+                );
                 examined.warnings.push(Fault { field, message });
             } else if is_absent && !message.ends_with('?') {
-                examined.add(Fault::new(field, format!("{message}, or add its Plugin manifest to -f")));
+                examined.add(Fault::new(
+                    field,
+                    format!("{message}, or add its Plugin manifest to -f"),
+                ));
             } else {
                 examined.faults.push(Fault { field, message });
             }
@@ -50,10 +81,18 @@ pub async fn check(scaler: &Scaler, library: &Library, neighbours: &Neighbours<'
 impl Trial<'_> {
     /// A plugin names only its first fault, so the part that it names is taken out and it is asked again.
     async fn failures(&self, policy: &PolicySpec) -> Vec<Failure> {
-        let (mut remainder, mut failures) = (Remainder::new(policy.config.clone().unwrap_or_default()), Vec::new());
+        let (mut remainder, mut failures) = (
+            Remainder::new(policy.config.clone().unwrap_or_default()),
+            Vec::new(),
+        );
         while failures.len() < MOST_FAULTS {
             let config = Value::Object(remainder.config.clone()).to_string();
-            let Some(failure) = self.failure(Some(Policy::new(&policy.plugin, &config))).await else { break };
+            let Some(failure) = self
+                .failure(Some(Policy::new(&policy.plugin, &config)))
+                .await
+            else {
+                break;
+            };
             let Failure::Config(message) = &failure else {
                 failures.push(failure);
                 break;
@@ -73,13 +112,22 @@ impl Trial<'_> {
 
     /// How `policy` fails, or with none how `pause` does, unless the cause may be the sample's readings.
     async fn failure(&self, policy: Option<Policy>) -> Option<Failure> {
-        let plan =
-            Plan { limits: self.limits, policies: policy.into_iter().map(Arc::new).collect(), ..Plan::default() };
+        let plan = Plan {
+            limits: self.limits,
+            policies: policy.into_iter().map(Arc::new).collect(),
+            ..Plan::default()
+        };
         let now = times::now();
         let mut machine = Machine::new(Arc::new(plan), self.world.clone(), self.control, None, now);
         let runs = machine.evaluate(self.library, now).await;
         match &machine.policies().next()?.health {
-            Health::Failing(Failure::Other(_)) if runs.iter().any(|run| !run.evaluation.inputs_read.is_empty()) => None,
+            Health::Failing(Failure::Other(_))
+                if runs
+                    .iter()
+                    .any(|run| !run.evaluation.inputs_read.is_empty()) =>
+            {
+                None
+            }
             Health::Failing(failure) => Some(failure.clone()),
             Health::Good | Health::Waiting => None,
         }
@@ -96,15 +144,22 @@ struct Remainder {
 
 impl Remainder {
     fn new(config: Map<String, Value>) -> Self {
-        Self { config, taken_items: BTreeMap::new(), taken_fields: Vec::new() }
+        Self {
+            config,
+            taken_items: BTreeMap::new(),
+            taken_fields: Vec::new(),
+        }
     }
 
     fn original_path(&self, field: &str) -> String {
-        let Some((list, index, rest)) = list_item(field) else { return field.into() };
+        let Some((list, index, rest)) = list_item(field) else {
+            return field.into();
+        };
         let taken = self.taken_items.get(list).into_iter().flatten().rev();
         format!(
             "{list}[{}]{rest}",
-            taken.fold(index, |index, &taken| index.saturating_add(usize::from(taken <= index)))
+            taken.fold(index, |index, &taken| index
+                .saturating_add(usize::from(taken <= index)))
         )
     }
 
@@ -116,7 +171,9 @@ impl Remainder {
         };
         let items = self.config.get_mut(list).and_then(Value::as_array_mut);
         // An empty list may be a fault of its own.
-        let Some(items) = items.filter(|items| index < items.len() && items.len() > 1) else { return false };
+        let Some(items) = items.filter(|items| index < items.len() && items.len() > 1) else {
+            return false;
+        };
         items.remove(index);
         self.taken_items.entry(list.into()).or_default().push(index);
         true

@@ -25,27 +25,53 @@ pub fn of_spec(spec: &ScalerSpec, now: Timestamp) -> Vec<Fault> {
         );
     }
     // A built-in policy reads only the inputs that its config names.
-    if spec.policies.iter().all(|policy| BUILTIN_NAMES.contains(&policy.plugin.as_str())) {
-        let configs =
-            serde_json::json!(spec.policies.iter().map(|policy| &policy.config).collect::<Vec<_>>()).to_string();
-        for name in spec.inputs.keys().filter(|name| !configs.contains(name.as_str())) {
-            doubts.add(format!("spec.inputs.{name}"), "no policy reads it, though it is polled; use it or remove it");
+    if spec
+        .policies
+        .iter()
+        .all(|policy| BUILTIN_NAMES.contains(&policy.plugin.as_str()))
+    {
+        let configs = serde_json::json!(
+            spec.policies
+                .iter()
+                .map(|policy| &policy.config)
+                .collect::<Vec<_>>()
+        )
+        .to_string();
+        for name in spec
+            .inputs
+            .keys()
+            .filter(|name| !configs.contains(name.as_str()))
+        {
+            doubts.add(
+                format!("spec.inputs.{name}"),
+                "no policy reads it, though it is polled; use it or remove it",
+            );
         }
     }
     for (name, input) in &spec.inputs {
         if let Some((field, fix)) = unreadable(input) {
-            doubts.add(format!("spec.inputs.{name}.{field}"), format!("every reading would fail; {fix}"));
+            doubts.add(
+                format!("spec.inputs.{name}.{field}"),
+                format!("every reading would fail; {fix}"),
+            );
         }
     }
     for (index, policy) in spec.policies.iter().enumerate() {
-        if let Some((fallback, max)) =
-            policy.fallback.zip(spec.max_replicas).filter(|(fallback, max)| fallback.replicas > *max)
+        if let Some((fallback, max)) = policy
+            .fallback
+            .zip(spec.max_replicas)
+            .filter(|(fallback, max)| fallback.replicas > *max)
         {
-            let message = format!("maxReplicas {max} cuts {} short; change one of them", fallback.replicas);
+            let message = format!(
+                "maxReplicas {max} cuts {} short; change one of them",
+                fallback.replicas
+            );
             doubts.add(format!("spec.policies[{index}].fallback.replicas"), message);
         }
         if let Some(config) = policy.config.as_ref().filter(|_| policy.plugin == SCHEDULE) {
-            of_schedule(config, spec, now, |field, message| doubts.add(config_field(index, &field), message));
+            of_schedule(config, spec, now, |field, message| {
+                doubts.add(config_field(index, &field), message)
+            });
         }
     }
     doubts.0
@@ -63,28 +89,52 @@ fn unreadable(input: &Input) -> Option<(&'static str, &'static str)> {
         Source::ExternalMetric(source) => ("externalMetric.metric.name", &source.metric.name),
         Source::Prometheus(_) | Source::Http(_) | Source::Watch(_) | Source::Pods => return None,
     };
-    name.contains(['/', '%']).then_some((field, "write the name that the adapter serves, which has no / or % in it"))
+    name.contains(['/', '%']).then_some((
+        field,
+        "write the name that the adapter serves, which has no / or % in it",
+    ))
 }
 
-fn of_schedule(config: &Map<String, Value>, spec: &ScalerSpec, now: Timestamp, mut doubt: impl FnMut(String, String)) {
-    let zone = config.get("timeZone").and_then(Value::as_str).unwrap_or_default();
-    let entries = |list: &str| config.get(list).and_then(Value::as_array).map_or(&[][..], Vec::as_slice);
+fn of_schedule(
+    config: &Map<String, Value>,
+    spec: &ScalerSpec,
+    now: Timestamp,
+    mut doubt: impl FnMut(String, String),
+) {
+    let zone = config
+        .get("timeZone")
+        .and_then(Value::as_str)
+        .unwrap_or_default();
+    let entries = |list: &str| {
+        config
+            .get(list)
+            .and_then(Value::as_array)
+            .map_or(&[][..], Vec::as_slice)
+    };
     if entries("steps").len() == 1 && entries("windows").is_empty() {
         doubt(
             "steps[0]".into(),
-            "a step stands until another fires, so this one always does; add one that ends it".into(),
+            "a step stands until another fires, so this one always does; add one that ends it"
+                .into(),
         );
     }
     for list in ["steps", "windows"] {
         for (index, entry) in entries(list).iter().enumerate() {
-            let mut doubt = |field: &str, message: String| doubt(format!("{list}[{index}].{field}"), message);
-            let words =
-                entry["runat"].as_str().unwrap_or_default().split_whitespace().filter(|word| !word.contains('='));
+            let mut doubt =
+                |field: &str, message: String| doubt(format!("{list}[{index}].{field}"), message);
+            let words = entry["runat"]
+                .as_str()
+                .unwrap_or_default()
+                .split_whitespace()
+                .filter(|word| !word.contains('='));
             if let [second, minute, _, _, _] = words.collect::<Vec<_>>()[..] {
-                let reading = format!("its five fields start with second {second} and minute {minute}");
+                let reading =
+                    format!("its five fields start with second {second} and minute {minute}");
                 doubt(
                     "runat",
-                    format!("{reading}, unlike crontab's; if a minute and an hour are meant, put 0 in front"),
+                    format!(
+                        "{reading}, unlike crontab's; if a minute and an hour are meant, put 0 in front"
+                    ),
                 );
             }
             if entry["until"]
@@ -92,10 +142,16 @@ fn of_schedule(config: &Map<String, Value>, spec: &ScalerSpec, now: Timestamp, m
                 .and_then(|until| calendar::parse_time(until, zone).ok())
                 .is_some_and(|until| until < now)
             {
-                doubt("until", "it has passed, so the window will not open again; remove it or check the year".into());
+                doubt(
+                    "until",
+                    "it has passed, so the window will not open again; remove it or check the year"
+                        .into(),
+                );
             }
             for field in ["replicas", "min", "max"] {
-                let Some(count) = entry[field].as_u64() else { continue };
+                let Some(count) = entry[field].as_u64() else {
+                    continue;
+                };
                 let above = spec
                     .max_replicas
                     .filter(|&max| field != "max" && count > u64::from(max))
@@ -105,7 +161,12 @@ fn of_schedule(config: &Map<String, Value>, spec: &ScalerSpec, now: Timestamp, m
                     .filter(|&min| field != "min" && count < u64::from(min))
                     .map(|min| format!("minReplicas {min}"));
                 if let Some(limit) = above.or(below) {
-                    doubt(field, format!("{limit} keeps the count from reaching {count}; change one of them"));
+                    doubt(
+                        field,
+                        format!(
+                            "{limit} keeps the count from reaching {count}; change one of them"
+                        ),
+                    );
                 }
             }
         }
@@ -124,14 +185,31 @@ pub struct Neighbours<'a> {
 
 impl<'a> Neighbours<'a> {
     pub fn new(manifests: &'a [Manifest]) -> Self {
-        let plugins = manifests.iter().filter(|manifest| manifest.kind() == "Plugin").map(Manifest::name).collect();
-        let others = manifests.iter().filter(|manifest| [HPA_KIND, "ScaledObject"].contains(&manifest.kind()));
+        let plugins = manifests
+            .iter()
+            .filter(|manifest| manifest.kind() == "Plugin")
+            .map(Manifest::name)
+            .collect();
+        let others = manifests
+            .iter()
+            .filter(|manifest| [HPA_KIND, "ScaledObject"].contains(&manifest.kind()));
         let scaled_by = others.filter_map(|other| {
             let target = &other.object["spec"]["scaleTargetRef"];
             let kind = target["kind"].as_str().unwrap_or("Deployment");
-            Some(((other.namespace(), kind.into(), target["name"].as_str()?.into()), other))
+            Some((
+                (
+                    other.namespace(),
+                    kind.into(),
+                    target["name"].as_str()?.into(),
+                ),
+                other,
+            ))
         });
-        Self { plugins, defined: HashMap::new(), scaled_by: scaled_by.collect() }
+        Self {
+            plugins,
+            defined: HashMap::new(),
+            scaled_by: scaled_by.collect(),
+        }
     }
 
     pub fn has_plugin(&self, name: &str) -> bool {
@@ -140,16 +218,32 @@ impl<'a> Neighbours<'a> {
 
     /// How a Scaler clashes with the autoscalers in the files, and with the Scalers before it.
     pub fn clashes(&mut self, manifest: &'a Manifest, spec: &ScalerSpec) -> Option<Fault> {
-        let own = (manifest.namespace(), manifest.kind().into(), manifest.name().into());
+        let own = (
+            manifest.namespace(),
+            manifest.kind().into(),
+            manifest.name().into(),
+        );
         if let Some(earlier) = self.defined.insert(own, manifest.place("")) {
             return Some(Fault::new(
                 "metadata.name",
                 format!("{earlier} has the same name, so one would replace the other"),
             ));
         }
-        let (kind, name) = spec.target.kind.clone().zip(spec.target.name.clone()).filter(|_| !spec.dry_run)?;
-        let other = *self.scaled_by.entry((manifest.namespace(), kind, name)).or_insert(manifest);
-        let fix = if other.kind() == HPA_KIND { "target that HPA instead, or remove it" } else { "keep one of them" };
+        let (kind, name) = spec
+            .target
+            .kind
+            .clone()
+            .zip(spec.target.name.clone())
+            .filter(|_| !spec.dry_run)?;
+        let other = *self
+            .scaled_by
+            .entry((manifest.namespace(), kind, name))
+            .or_insert(manifest);
+        let fix = if other.kind() == HPA_KIND {
+            "target that HPA instead, or remove it"
+        } else {
+            "keep one of them"
+        };
         let message = format!(
             "{} {} at {} scales it too, which is a Conflict; {fix}",
             other.kind(),

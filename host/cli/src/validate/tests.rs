@@ -8,20 +8,32 @@ const HEAD: &str = "apiVersion: trimsail.dev/v1alpha1\nkind: Scaler\nmetadata: {
                     spec:\n  target: {apiVersion: apps/v1, kind: Deployment, name: web}\n";
 
 async fn assert_findings(text: &str, expected: &[&str]) {
-    let manifests = manifests::parse("f", text).unwrap().into_iter().map(Ok).collect();
+    let manifests = manifests::parse("f", text)
+        .unwrap()
+        .into_iter()
+        .map(Ok)
+        .collect();
     let report = check(manifests, Library::new(Sandbox::for_tests(), None).unwrap()).await;
-    let show = |found: &Finding| format!("{} {:?} {}: {}", found.place, found.severity, found.field, found.message);
+    let show = |found: &Finding| {
+        format!(
+            "{} {:?} {}: {}",
+            found.place, found.severity, found.field, found.message
+        )
+    };
     let found: Vec<String> = report.findings.iter().map(show).collect();
-    let fits = |(found, expected): (&String, &&str)| expected.split('…').all(|part| found.contains(part));
-    assert!(found.len() == expected.len() && found.iter().zip(expected).all(fits), "{found:#?}");
+    let fits =
+        |(found, expected): (&String, &&str)| expected.split('…').all(|part| found.contains(part));
+    assert!(
+        found.len() == expected.len() && found.iter().zip(expected).all(fits),
+        "{found:#?}"
+    );
 }
 
 #[tokio::test]
 async fn a_sound_scaler_and_other_kinds_have_no_findings() {
     let spec = "  maxReplicas: 9\n  behavior:\n  inputs: {cpu: {resource: {name: cpu}}}\n  \
                 policies: [{plugin: hpa, config: {metrics: [{input: cpu, averageUtilization: 70}]}}]\n";
-    let others =
-        "---\napiVersion: v1\nkind: Service\nbad: 1\n---\napiVersion: other.example/v1\nkind: Plugin\n---\nwords";
+    let others = "---\napiVersion: v1\nkind: Service\nbad: 1\n---\napiVersion: other.example/v1\nkind: Plugin\n---\nwords";
     assert_findings(&format!("{HEAD}{spec}status: {{old: 1}}\n{others}"), &[]).await;
 }
 
@@ -65,13 +77,33 @@ async fn faults_of_the_schema_the_spec_and_the_config_are_all_reported_at_once()
 async fn a_wrong_envelope_is_a_fault_and_not_another_kind() {
     let sound = format!("{HEAD}  maxReplicas: 3\n");
     for (from, to, expected) in [
-        ("v1alpha1", "v1", "f:1 Error apiVersion: write trimsail.dev/v1alpha1"),
+        (
+            "v1alpha1",
+            "v1",
+            "f:1 Error apiVersion: write trimsail.dev/v1alpha1",
+        ),
         ("trimsail.dev", "trimsail.io", "f:1 Error apiVersion"),
-        ("kind: Scaler", "kind: Scalar", "f:2 Error kind: …did you mean Scaler?"),
+        (
+            "kind: Scaler",
+            "kind: Scalar",
+            "f:2 Error kind: …did you mean Scaler?",
+        ),
         ("{name: web}", "{name: Web_1}", "f:3 Error metadata.name"),
-        ("{name: web}", "{name: web, annotations: {trimsail.dev/paused: true}}", "f:3 Error …put it in quotes"),
-        ("{name: web}", "{name: web, annotations: {trimsail.dev/paused: maybe}}", "f:3 Error metadata.annotations"),
-        ("target:", "targte:", "f:5 Error spec.targte: …did you mean target?"),
+        (
+            "{name: web}",
+            "{name: web, annotations: {trimsail.dev/paused: true}}",
+            "f:3 Error …put it in quotes",
+        ),
+        (
+            "{name: web}",
+            "{name: web, annotations: {trimsail.dev/paused: maybe}}",
+            "f:3 Error metadata.annotations",
+        ),
+        (
+            "target:",
+            "targte:",
+            "f:5 Error spec.targte: …did you mean target?",
+        ),
     ] {
         assert_findings(&sound.replacen(from, to, 1), &[expected]).await;
     }
@@ -114,10 +146,18 @@ async fn an_input_that_the_host_would_never_read_is_a_warning() {
              policies: [{{plugin: hpa, config: {{metrics: [{{input: load, averageValue: 1}}]}}}}]\n"
         )
     };
-    assert_findings(&reading("{resource: {name: CPU}}"), &["f:7 Warning spec.inputs.load.resource.name"]).await;
+    assert_findings(
+        &reading("{resource: {name: CPU}}"),
+        &["f:7 Warning spec.inputs.load.resource.name"],
+    )
+    .await;
     let external = reading("{externalMetric: {metric: {name: 'broker|depth'}}}");
     assert_findings(&external, &[]).await;
-    assert_findings(&external.replace('|', "/"), &["f:7 Warning spec.inputs.load.externalMetric.metric.name"]).await;
+    assert_findings(
+        &external.replace('|', "/"),
+        &["f:7 Warning spec.inputs.load.externalMetric.metric.name"],
+    )
+    .await;
 }
 
 #[tokio::test]
@@ -132,8 +172,16 @@ spec:
   - {runat: '0 0 19 * * *', mode: range, minReplicas: 1, maxReplicas: 3}
 ";
     assert_findings(scheduled, &[]).await;
-    assert_findings(&scheduled.replace("fixed", "Fixed"), &["f:7 Error spec.steps[0].mode"]).await;
-    assert_findings(&scheduled.replace("0 0 19", "0 19"), &["f:8 Warning spec.steps[1].runat: its five fields"]).await;
+    assert_findings(
+        &scheduled.replace("fixed", "Fixed"),
+        &["f:7 Error spec.steps[0].mode"],
+    )
+    .await;
+    assert_findings(
+        &scheduled.replace("0 0 19", "0 19"),
+        &["f:8 Warning spec.steps[1].runat: its five fields"],
+    )
+    .await;
 
     let custom = "apiVersion: custompodautoscaler.com/v1
 kind: CustomPodAutoscaler
@@ -142,6 +190,14 @@ metadata:
   annotations: {trimsail.dev/plugin: absent}
 spec: {scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}}
 ";
-    assert_findings(custom, &["f:5 Error metadata.annotations.trimsail.dev/plugin: there is no plugin"]).await;
-    assert_findings(&custom.replace("trimsail.dev/plugin", "other"), &["f:5 Warning …--cpa-pods"]).await;
+    assert_findings(
+        custom,
+        &["f:5 Error metadata.annotations.trimsail.dev/plugin: there is no plugin"],
+    )
+    .await;
+    assert_findings(
+        &custom.replace("trimsail.dev/plugin", "other"),
+        &["f:5 Warning …--cpa-pods"],
+    )
+    .await;
 }

@@ -19,7 +19,7 @@ use super::{
 use crate::{
     Context,
     discovery::Kind,
-    feed::Bell,
+    notify::Notify,
     watches::{Interest, Key, Meta, Scope, Stored, Watch},
     writer::Change,
 };
@@ -31,7 +31,7 @@ pub(super) struct Pods {
     pods: Watch<Pod>,
     /// The ServiceAccount, Role and RoleBinding. An object that runs as a plugin has no need of them.
     access: Option<[Watch; 3]>,
-    bell: Bell,
+    notify: Notify,
 }
 
 /// The little that is kept of each pod in the namespace.
@@ -57,11 +57,19 @@ impl Stored for Pod {
 }
 
 impl Pods {
-    pub fn new(context: &Context, owner: &Key, bell: &Bell) -> Self {
-        let (scope, interest) =
-            (Scope::Namespace(owner.namespace.clone()), Interest::Namespace(owner.namespace.clone()));
-        let pods = context.watches.subscribe(&Kind::of::<core::Pod>(), scope, interest, bell);
-        Self { pods, access: None, bell: bell.clone() }
+    pub fn new(context: &Context, owner: &Key, notify: &Notify) -> Self {
+        let (scope, interest) = (
+            Scope::Namespace(owner.namespace.clone()),
+            Interest::Namespace(owner.namespace.clone()),
+        );
+        let pods = context
+            .watches
+            .subscribe(&Kind::of::<core::Pod>(), scope, interest, notify);
+        Self {
+            pods,
+            access: None,
+            notify: notify.clone(),
+        }
     }
 
     /// Deletes the object's pods. One that the user supplied could not be made again, so it is only reported.
@@ -69,23 +77,52 @@ impl Pods {
         self.access = None;
         listed(&self.pods)?;
         self.delete_all_but(owner, None).await?;
-        let is_adopted =
-            |pod: &Meta| pod.owner_references.iter().any(|held| owner.is(held)) && !is_made_for(owner, pod);
-        Ok(self.pods.list().iter().find(|pod| is_adopted(&pod.metadata)).map(|pod| {
-            let name = &pod.metadata.name;
-            Ready::no("Conflict", format!("the pod {name} was supplied by hand and may still be scaling; delete it"))
-        }))
+        let is_adopted = |pod: &Meta| {
+            pod.owner_references.iter().any(|held| owner.is(held)) && !is_made_for(owner, pod)
+        };
+        Ok(self
+            .pods
+            .list()
+            .iter()
+            .find(|pod| is_adopted(&pod.metadata))
+            .map(|pod| {
+                let name = &pod.metadata.name;
+                Ready::no(
+                    "Conflict",
+                    format!(
+                        "the pod {name} was supplied by hand and may still be scaling; delete it"
+                    ),
+                )
+            }))
     }
 
-    pub async fn provision(&mut self, owner: &Owner<'_>, provision: &Provision) -> Result<Ready, Setback> {
-        let kinds = [Kind::of::<core::ServiceAccount>, Kind::of::<rbac::Role>, Kind::of::<rbac::RoleBinding>];
+    pub async fn provision(
+        &mut self,
+        owner: &Owner<'_>,
+        provision: &Provision,
+    ) -> Result<Ready, Setback> {
+        let kinds = [
+            Kind::of::<core::ServiceAccount>,
+            Kind::of::<rbac::Role>,
+            Kind::of::<rbac::RoleBinding>,
+        ];
         let watches = self.access.get_or_insert_with(|| {
             let interest = Interest::Object(owner.meta().key());
             kinds.map(|kind| {
-                owner.served.context.watches.subscribe(&kind(), Scope::Served, interest.clone(), &self.bell)
+                owner.served.context.watches.subscribe(
+                    &kind(),
+                    Scope::Served,
+                    interest.clone(),
+                    &self.notify,
+                )
             })
         });
-        let Provision { service_account, role, role_binding, pod } = provision;
+        let Provision {
+            service_account,
+            role,
+            role_binding,
+            pod,
+        } = provision;
         for (watch, part) in watches.iter().zip([service_account, role, role_binding]) {
             keep_access(owner, watch, part).await?;
         }
@@ -96,7 +133,8 @@ impl Pods {
         listed(&self.pods)?;
         let name = part.object["metadata"]["name"].as_str().unwrap_or_default();
         let held = self.pods.get(&Key::new(&owner.meta().namespace, name));
-        let digest = hex::encode(&Sha256::digest(json!([owner.meta().uid, part.object]).to_string())[..16]);
+        let digest =
+            hex::encode(&Sha256::digest(json!([owner.meta().uid, part.object]).to_string())[..16]);
         let is_current = |pod: &Meta| pod.annotations.get(TEMPLATE_DIGEST) == Some(&digest);
 
         match held.as_ref().map(|pod| &pod.metadata) {
@@ -104,7 +142,9 @@ impl Pods {
             None if !part.is_provisioned => {}
             Some(held) if held.deletion_timestamp.is_some() => return Err(Setback::Waiting),
             Some(held) if !is_made_for(owner, held) => {
-                let message = format!("a pod named {name} is not this object's; set spec.template.metadata.name");
+                let message = format!(
+                    "a pod named {name} is not this object's; set spec.template.metadata.name"
+                );
                 return Err(Setback::Blocked(Ready::no("Conflict", message)));
             }
             Some(held) if is_current(held) => {}
@@ -116,15 +156,19 @@ impl Pods {
         }
         self.delete_all_but(owner, Some(name)).await?;
 
-        Ok(match held.as_ref().and_then(|pod| pod.status.phase.as_deref()) {
-            Some(phase @ ("Failed" | "Succeeded")) => {
-                Ready::no("PodEnded", format!("the pod {name} has ended as {phase}; read its log, then delete it"))
-            }
-            None if !part.is_provisioned => {
-                Ready::no("PodNotFound", format!("provisionPod is false and there is no pod {name}; create it"))
-            }
-            _ => Ready::yes("Provisioned", format!("the pod {name} does its work")),
-        })
+        Ok(
+            match held.as_ref().and_then(|pod| pod.status.phase.as_deref()) {
+                Some(phase @ ("Failed" | "Succeeded")) => Ready::no(
+                    "PodEnded",
+                    format!("the pod {name} has ended as {phase}; read its log, then delete it"),
+                ),
+                None if !part.is_provisioned => Ready::no(
+                    "PodNotFound",
+                    format!("provisionPod is false and there is no pod {name}; create it"),
+                ),
+                _ => Ready::yes("Provisioned", format!("the pod {name} does its work")),
+            },
+        )
     }
 
     /// Creates `pod` once every earlier one is gone. The earlier ones stay if the API server would refuse it.
@@ -133,12 +177,27 @@ impl Pods {
         if earlier.is_empty() {
             return owner.create(&self.pods, pod).await;
         }
-        if earlier.iter().any(|pod| pod.metadata.deletion_timestamp.is_none()) {
-            let (cluster, kind, body) = (owner.served.context.cluster.clone(), self.pods.kind(), pod.to_string());
+        if earlier
+            .iter()
+            .any(|pod| pod.metadata.deletion_timestamp.is_none())
+        {
+            let (cluster, kind, body) = (
+                owner.served.context.cluster.clone(),
+                self.pods.kind(),
+                pod.to_string(),
+            );
             let path = kind.collection(&owner.meta().namespace) + "?dryRun=All";
-            match owner.write(Change::new(async move { cluster.call(Method::POST, &path, body).await })).await {
+            match owner
+                .write(Change::new(async move {
+                    cluster.call(Method::POST, &path, body).await
+                }))
+                .await
+            {
                 // The name and the quota that the earlier pod holds will be free.
-                Err(error) if error.code() != Some(409) && !error.to_string().contains("exceeded quota") => {
+                Err(error)
+                    if error.code() != Some(409)
+                        && !error.to_string().contains("exceeded quota") =>
+                {
                     return Err(Setback::of(
                         &error,
                         kind,
@@ -162,7 +221,11 @@ impl Pods {
     }
 
     fn made_for(&self, owner: &Owner<'_>) -> Vec<Arc<Pod>> {
-        self.pods.list().into_iter().filter(|pod| is_made_for(owner, &pod.metadata)).collect()
+        self.pods
+            .list()
+            .into_iter()
+            .filter(|pod| is_made_for(owner, &pod.metadata))
+            .collect()
     }
 }
 
@@ -182,14 +245,16 @@ async fn keep_access(owner: &Owner<'_>, watch: &Watch, part: &Part) -> Result<()
         (Some(held), true) => held,
     };
     let meta = held.meta();
-    let is_left_over = meta.owner_references.is_empty() && meta.labels.get(OWNED_BY) == Some(&meta.name);
+    let is_left_over =
+        meta.owner_references.is_empty() && meta.labels.get(OWNED_BY) == Some(&meta.name);
     if !is_made_for(owner, meta) && !is_left_over {
         // Someone else's object of the same name serves as it is.
         return Ok(());
     }
     let stored: Value = held.parse().unwrap_or_default();
     let mut before = json!({"metadata": {"ownerReferences": meta.owner_references}});
-    let mut after = json!({"metadata": {"ownerReferences": owner.join(&meta.owner_references, true)}});
+    let mut after =
+        json!({"metadata": {"ownerReferences": owner.join(&meta.owner_references, true)}});
     for field in ["rules", "subjects"] {
         (before[field], after[field]) = (stored[field].clone(), part.object[field].clone());
     }

@@ -63,9 +63,19 @@ impl Endpoint {
 
     /// Makes its paths start at `folder`, and checks that its fields fit together.
     pub(super) fn settle(&mut self, folder: &Path) -> anyhow::Result<()> {
-        ensure!(self.cert_file.is_some() == self.key_file.is_some(), "set certFile and keyFile together");
-        ensure!(self.username.is_some() == self.password_file.is_some(), "set username and passwordFile together");
-        let logins = [self.token_file.is_some(), self.username.is_some(), self.headers.0.contains_key(AUTHORIZATION)];
+        ensure!(
+            self.cert_file.is_some() == self.key_file.is_some(),
+            "set certFile and keyFile together"
+        );
+        ensure!(
+            self.username.is_some() == self.password_file.is_some(),
+            "set username and passwordFile together"
+        );
+        let logins = [
+            self.token_file.is_some(),
+            self.username.is_some(),
+            self.headers.0.contains_key(AUTHORIZATION),
+        ];
         ensure!(
             logins.into_iter().filter(|&set| set).count() <= 1,
             "set only one of tokenFile, username and an Authorization header"
@@ -94,7 +104,9 @@ impl Prefix {
 
     /// The URL of `path`, which is a Scaler's text and may end in a query.
     pub fn join(&self, path: &str) -> Result<Url, String> {
-        let (path, query) = path.split_once('?').map_or((path, None), |(path, query)| (path, Some(query)));
+        let (path, query) = path
+            .split_once('?')
+            .map_or((path, None), |(path, query)| (path, Some(query)));
         if !stays_below(path) {
             return Err("the path could leave its prefix; write a plain path such as /queue/depth, with no \"..\", \
                         backslash or URL in it"
@@ -102,7 +114,11 @@ impl Prefix {
         }
         let mut url = self.0.clone();
         if !path.is_empty() {
-            url.set_path(&format!("{}/{}", self.0.path().trim_end_matches('/'), path.trim_start_matches('/')));
+            url.set_path(&format!(
+                "{}/{}",
+                self.0.path().trim_end_matches('/'),
+                path.trim_start_matches('/')
+            ));
         }
         url.set_query(query);
         Ok(url)
@@ -114,7 +130,10 @@ fn stays_below(path: &str) -> bool {
     let climbs = |segment: &str| segment.trim_start().starts_with("..");
     let mut path = path.to_owned();
     for _ in 0..=MAX_DECODINGS {
-        if path.contains("://") || path.contains(|c: char| c == '\\' || c.is_control()) || path.split('/').any(climbs) {
+        if path.contains("://")
+            || path.contains(|c: char| c == '\\' || c.is_control())
+            || path.split('/').any(climbs)
+        {
             return false;
         }
         let decoded = percent_decode_str(&path).decode_utf8_lossy().into_owned();
@@ -131,15 +150,23 @@ impl TryFrom<String> for Prefix {
 
     fn try_from(text: String) -> Result<Self, String> {
         let form = "write a URL such as http://prometheus.monitoring:9090";
-        let url = Url::parse(&text).map_err(|error| format!("the url is not valid ({error}); {form}"))?;
+        let url =
+            Url::parse(&text).map_err(|error| format!("the url is not valid ({error}); {form}"))?;
         if !matches!(url.scheme(), "http" | "https") {
-            return Err(format!("the url must start with http:// or https://; {form}"));
+            return Err(format!(
+                "the url must start with http:// or https://; {form}"
+            ));
         }
         if !url.username().is_empty() || url.password().is_some() {
-            return Err("the url holds a login; set username and passwordFile in --config instead".into());
+            return Err(
+                "the url holds a login; set username and passwordFile in --config instead".into(),
+            );
         }
         if url.query().is_some() || url.fragment().is_some() {
-            return Err("the url is a prefix, so it cannot hold ? or #; put a query in the input's path".into());
+            return Err(
+                "the url is a prefix, so it cannot hold ? or #; put a query in the input's path"
+                    .into(),
+            );
         }
         Ok(Self(url))
     }
@@ -151,12 +178,20 @@ impl TryFrom<BTreeMap<String, String>> for Headers {
     fn try_from(headers: BTreeMap<String, String>) -> Result<Self, String> {
         let parse = |(name, value): (String, String)| {
             // A mistyped name may have its value in it.
-            let name = HeaderName::try_from(name).map_err(|_| "a header's name is not valid; write Name: value")?;
-            let mut value = HeaderValue::try_from(value.trim())
-                .map_err(|_| format!("the value of the header {name} is not valid; write it in ASCII, on one line"))?;
+            let name = HeaderName::try_from(name)
+                .map_err(|_| "a header's name is not valid; write Name: value")?;
+            let mut value = HeaderValue::try_from(value.trim()).map_err(|_| {
+                format!(
+                    "the value of the header {name} is not valid; write it in ASCII, on one line"
+                )
+            })?;
             value.set_sensitive(true);
             Ok((name, value))
         };
-        headers.into_iter().map(parse).collect::<Result<_, _>>().map(Self)
+        headers
+            .into_iter()
+            .map(parse)
+            .collect::<Result<_, _>>()
+            .map(Self)
     }
 }

@@ -30,12 +30,18 @@ pub struct Project {
 impl Gce {
     /// Whether any project is granted to `namespace`.
     pub fn serves(&self, namespace: &str) -> bool {
-        self.projects.iter().any(|project| project.namespaces.contains(namespace))
+        self.projects
+            .iter()
+            .any(|project| project.namespaces.contains(namespace))
     }
 
     /// Says why the Scalers of `namespace` cannot scale the groups of `project`.
     pub fn check(&self, project: &str, namespace: &str) -> Result<(), String> {
-        if self.projects.iter().any(|grant| grant.id == project && grant.namespaces.contains(namespace)) {
+        if self
+            .projects
+            .iter()
+            .any(|grant| grant.id == project && grant.namespaces.contains(namespace))
+        {
             return Ok(());
         }
         Err(format!(

@@ -9,10 +9,12 @@ pub struct Namespaces(Vec<String>);
 
 impl Namespaces {
     pub fn contains(&self, namespace: &str) -> bool {
-        self.0.iter().any(|pattern| match pattern.strip_suffix('*') {
-            Some(start) => namespace.starts_with(start),
-            None => namespace == pattern,
-        })
+        self.0
+            .iter()
+            .any(|pattern| match pattern.strip_suffix('*') {
+                Some(start) => namespace.starts_with(start),
+                None => namespace == pattern,
+            })
     }
 }
 
@@ -28,12 +30,15 @@ impl TryFrom<Vec<String>> for Namespaces {
     fn try_from(patterns: Vec<String>) -> Result<Self, String> {
         let is_valid = |pattern: &str| {
             let name = pattern.strip_suffix('*').unwrap_or(pattern);
-            !pattern.is_empty() && name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
+            !pattern.is_empty()
+                && name
+                    .bytes()
+                    .all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
         };
         match patterns.iter().find(|pattern| !is_valid(pattern)) {
-            Some(pattern) => {
-                Err(format!("{pattern:?} cannot match a namespace; write lower-case names, as in [shop, \"team-*\"]"))
-            }
+            Some(pattern) => Err(format!(
+                "{pattern:?} cannot match a namespace; write lower-case names, as in [shop, \"team-*\"]"
+            )),
             None => Ok(Self(patterns)),
         }
     }

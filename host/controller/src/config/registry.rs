@@ -27,7 +27,11 @@ pub struct Registry {
 impl Registry {
     /// Whether `repository`, written `HOST/PATH` with no tag, is at or below the prefix.
     pub(super) fn covers(&self, repository: &str) -> bool {
-        let is_plain = |rest: &str| rest.split('/').skip(1).all(|segment| !matches!(segment, "" | "." | ".."));
+        let is_plain = |rest: &str| {
+            rest.split('/')
+                .skip(1)
+                .all(|segment| !matches!(segment, "" | "." | ".."))
+        };
         repository
             .strip_prefix(&self.prefix)
             .is_some_and(|rest| (rest.is_empty() || rest.starts_with('/')) && is_plain(rest))
@@ -37,12 +41,27 @@ impl Registry {
     pub(super) fn settle(&mut self, folder: &Path) -> anyhow::Result<()> {
         self.prefix = self.prefix.trim_end_matches('/').to_ascii_lowercase();
         let (host, path) = self.prefix.split_once('/').unwrap_or((&self.prefix, ""));
-        let is_made_of = |text: &str, marks: &str| text.chars().all(|c| c.is_ascii_alphanumeric() || marks.contains(c));
+        let is_made_of = |text: &str, marks: &str| {
+            text.chars()
+                .all(|c| c.is_ascii_alphanumeric() || marks.contains(c))
+        };
         ensure!(
-            !host.is_empty() && is_made_of(host, ".-:[]") && is_made_of(path, "._-/") && !path.starts_with('/'),
+            !host.is_empty()
+                && is_made_of(host, ".-:[]")
+                && is_made_of(path, "._-/")
+                && !path.starts_with('/'),
             "write the prefix as HOST or HOST/PATH, such as registry.example/team, with no scheme, tag or wildcard"
         );
-        ensure!(!self.plain_http || self.ca_file.is_none(), "set only one of caFile and plainHttp");
-        locate(folder, [("dockerConfigFile", &mut self.docker_config_file), ("caFile", &mut self.ca_file)])
+        ensure!(
+            !self.plain_http || self.ca_file.is_none(),
+            "set only one of caFile and plainHttp"
+        );
+        locate(
+            folder,
+            [
+                ("dockerConfigFile", &mut self.docker_config_file),
+                ("caFile", &mut self.ca_file),
+            ],
+        )
     }
 }

@@ -30,8 +30,12 @@ pub fn parse(text: &str) -> anyhow::Result<HostConfig> {
     let config = serde_saphyr::with_deserializer_from_str_with_options(text, options, |yaml| {
         Option::<HostConfig>::deserialize(serde_path_to_error::Deserializer::new(yaml, &mut track))
     });
-    let explained =
-        |error: serde_saphyr::Error| explain(&track.path(), &error.render_with_formatter(&UserMessageFormatter));
+    let explained = |error: serde_saphyr::Error| {
+        explain(
+            &track.path(),
+            &error.render_with_formatter(&UserMessageFormatter),
+        )
+    };
     config.map(Option::unwrap_or_default).map_err(explained)
 }
 
@@ -50,14 +54,21 @@ fn explain(path: &Path, cause: &str) -> anyhow::Error {
         }
     }
     // The parser's own words for a value of the wrong shape name no fix.
-    let is_misshapen = ["expected mapping", "expected sequence", "invalid u32", "null is"]
-        .iter()
-        .any(|words| cause.starts_with(words));
+    let is_misshapen = [
+        "expected mapping",
+        "expected sequence",
+        "invalid u32",
+        "null is",
+    ]
+    .iter()
+    .any(|words| cause.starts_with(words));
     match (place.strip_prefix('.'), form.filter(|_| is_misshapen)) {
         (Some(place), Some((name, form))) => anyhow!("{place}: {cause}; write {name}: {form}"),
         (Some(place), None) => anyhow!("{place}: {cause}"),
         (None, _) if is_misshapen => {
-            anyhow!("{cause}; write sections such as endpoints, with a plain space after each colon")
+            anyhow!(
+                "{cause}; write sections such as endpoints, with a plain space after each colon"
+            )
         }
         (None, _) => anyhow!("{cause}"),
     }

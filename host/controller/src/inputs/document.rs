@@ -9,18 +9,25 @@ pub fn extract(body: String, pointer: Option<&str>) -> Result<String, Miss> {
     if body.trim().is_empty() {
         return Err(Miss::Empty("the reply is empty".into()));
     }
-    let Some(pointer) = pointer else { return checked(body) };
-    let json = serde_json::from_str(&body).map_err(|_| "the reply is not JSON, which a pointer needs".to_owned())?;
+    let Some(pointer) = pointer else {
+        return checked(body);
+    };
+    let json = serde_json::from_str(&body)
+        .map_err(|_| "the reply is not JSON, which a pointer needs".to_owned())?;
     text_of(part(json, pointer).ok_or_else(|| nothing_at(pointer))?)
 }
 
 /// The value at `pointer`, unless it is absent or null.
 pub fn part(mut json: Value, pointer: &str) -> Option<Value> {
-    json.pointer_mut(pointer).map(Value::take).filter(|part| !part.is_null())
+    json.pointer_mut(pointer)
+        .map(Value::take)
+        .filter(|part| !part.is_null())
 }
 
 pub fn nothing_at(pointer: &str) -> Miss {
-    Miss::Empty(format!("the result is empty: there is nothing at the pointer {pointer}"))
+    Miss::Empty(format!(
+        "the result is empty: there is nothing at the pointer {pointer}"
+    ))
 }
 
 /// A string as it is, and anything else as JSON.
@@ -44,7 +51,11 @@ mod tests {
     #[test]
     fn a_pointer_gives_a_number_a_string_or_json() {
         let body = r#"{"queue": {"depth": 7, "size": "2Gi", "a/b": [1, 2]}}"#;
-        for (pointer, text) in [("/queue/depth", "7"), ("/queue/size", "2Gi"), ("/queue/a~1b", "[1,2]")] {
+        for (pointer, text) in [
+            ("/queue/depth", "7"),
+            ("/queue/size", "2Gi"),
+            ("/queue/a~1b", "[1,2]"),
+        ] {
             assert_eq!(extract(body.into(), Some(pointer)), Ok(text.into()));
         }
         assert_eq!(extract("7\r\n".into(), None), Ok("7\r\n".into()));
@@ -52,8 +63,16 @@ mod tests {
 
     #[test]
     fn nothing_is_an_empty_result_and_nonsense_is_a_failure() {
-        for (body, pointer) in [(" \n", None), ("", Some("/a")), ("{}", Some("/a")), (r#"{"a": null}"#, Some("/a"))] {
-            assert!(matches!(extract(body.into(), pointer), Err(Miss::Empty(_))), "{body}");
+        for (body, pointer) in [
+            (" \n", None),
+            ("", Some("/a")),
+            ("{}", Some("/a")),
+            (r#"{"a": null}"#, Some("/a")),
+        ] {
+            assert!(
+                matches!(extract(body.into(), pointer), Err(Miss::Empty(_))),
+                "{body}"
+            );
         }
         let deep = "[".repeat(100_000);
         for (body, pointer) in [
@@ -63,7 +82,10 @@ mod tests {
             ("<p>", Some("/a")),
             (&deep, Some("/0")),
         ] {
-            assert!(matches!(extract(body.into(), pointer), Err(Miss::Failed(_))), "{body:.20}");
+            assert!(
+                matches!(extract(body.into(), pointer), Err(Miss::Failed(_))),
+                "{body:.20}"
+            );
         }
     }
 }

@@ -18,7 +18,11 @@ impl ExternalMetric {
     pub fn open(spec: &MetricSource, api: MetricsApi, namespace: &str) -> Result<Self, String> {
         let Metric { name, selector } = Metric::new(&spec.metric)?;
         // The HPA's client asks in lower case, so that is what adapters expect.
-        let path = format!("namespaces/{namespace}/{}{}", name.to_lowercase(), query([("labelSelector", &selector)]));
+        let path = format!(
+            "namespaces/{namespace}/{}{}",
+            name.to_lowercase(),
+            query([("labelSelector", &selector)])
+        );
         Ok(Self { api, path })
     }
 }
@@ -30,9 +34,18 @@ impl Source for ExternalMetric {
 
     fn read(&mut self) -> BoxFuture<'_, Outcome> {
         async {
-            let items = self.api.list("external.metrics.k8s.io", "v1beta1", &self.path).await?;
-            let samples = items.into_iter().map(MetricValue::sample).collect::<Result<_, _>>()?;
-            Ok(Reading::Series { samples, additive: true })
+            let items = self
+                .api
+                .list("external.metrics.k8s.io", "v1beta1", &self.path)
+                .await?;
+            let samples = items
+                .into_iter()
+                .map(MetricValue::sample)
+                .collect::<Result<_, _>>()?;
+            Ok(Reading::Series {
+                samples,
+                additive: true,
+            })
         }
         .boxed()
     }

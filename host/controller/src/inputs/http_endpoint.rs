@@ -21,7 +21,11 @@ pub struct HttpEndpoint {
 
 impl HttpEndpoint {
     pub fn open(spec: &HttpSource, connection: Arc<Connection>) -> Result<Self, String> {
-        Ok(Self { url: connection.url(&spec.path)?, pointer: spec.pointer.clone(), connection })
+        Ok(Self {
+            url: connection.url(&spec.path)?,
+            pointer: spec.pointer.clone(),
+            connection,
+        })
     }
 }
 

@@ -31,34 +31,63 @@ pub struct HttpPods {
 }
 
 impl HttpPods {
-    pub fn open(spec: &HttpSource, port: u16, client: Client, pods: TargetPods) -> Result<Self, String> {
+    pub fn open(
+        spec: &HttpSource,
+        port: u16,
+        client: Client,
+        pods: TargetPods,
+    ) -> Result<Self, String> {
         let url = Prefix::try_from(format!("http://pod.invalid:{port}"))?.join(&spec.path)?;
-        Ok(Self { client, pods, url, pointer: spec.pointer.clone() })
+        Ok(Self {
+            client,
+            pods,
+            url,
+            pointer: spec.pointer.clone(),
+        })
     }
 
     async fn ask(&self, record: &PodRecord, default: Option<f64>) -> Result<Measure, String> {
         let mut url = self.url.clone();
-        url.set_ip_host(address(record)?).map_err(|()| "its address is not valid")?;
-        let reply = timeout(limits::POD_TIME, web::fetch(&self.client, Request::new(Method::GET, url))).await;
-        let body = reply.map_err(|_| limits::too_slow(limits::POD_TIME))??.text()?;
+        url.set_ip_host(address(record)?)
+            .map_err(|()| "its address is not valid")?;
+        let reply = timeout(
+            limits::POD_TIME,
+            web::fetch(&self.client, Request::new(Method::GET, url)),
+        )
+        .await;
+        let body = reply
+            .map_err(|_| limits::too_slow(limits::POD_TIME))??
+            .text()?;
         let (value, text) = match (document::extract(body, self.pointer.as_deref()), default) {
             (Ok(text), _) => (parse_quantity(text.trim()).ok(), Some(text)),
             (Err(Miss::Empty(_)), Some(default)) => (Some(default), None),
             (Err(Miss::Empty(cause) | Miss::Failed(cause)), _) => return Err(cause),
         };
-        Ok(Measure { value, text, at: Timestamp::now(), window_ms: 0 })
+        Ok(Measure {
+            value,
+            text,
+            at: Timestamp::now(),
+            window_ms: 0,
+        })
     }
 
     /// A pod that gives no answer has no sample. The reading fails when none gives one.
     async fn ask_all(&mut self) -> Outcome {
         let list = self.pods.list().await?;
-        let is_ready = |record: &&Arc<PodRecord>| record.is_running() && record.pod.readiness == Readiness::Ready;
+        let is_ready = |record: &&Arc<PodRecord>| {
+            record.is_running() && record.pod.readiness == Readiness::Ready
+        };
         let (this, default) = (&*self, list.rules.default);
         let asks: Vec<_> = (list.pods.iter().filter(is_ready))
-            .map(|record| this.ask(record, default).map(|answer| (record.pod.name.clone(), answer)).boxed())
+            .map(|record| {
+                this.ask(record, default)
+                    .map(|answer| (record.pod.name.clone(), answer))
+                    .boxed()
+            })
             .collect();
-        let answers =
-            stream::iter(asks).buffer_unordered(limits::PODS_AT_ONCE).take_until(sleep(limits::ALL_PODS_TIME));
+        let answers = stream::iter(asks)
+            .buffer_unordered(limits::PODS_AT_ONCE)
+            .take_until(sleep(limits::ALL_PODS_TIME));
         let mut answers = std::pin::pin!(answers);
         let (mut measures, mut failures, mut text_bytes) = (HashMap::new(), BTreeMap::new(), 0);
         while let Some((pod, answer)) = answers.next().await {
@@ -75,8 +104,13 @@ impl HttpPods {
             }
         }
         match failures.pop_first() {
-            Some((pod, cause)) if measures.is_empty() => Err(format!("no pod gave a value; pod {pod}: {cause}").into()),
-            _ => Ok(Reading::PerPod { resource: None, pods: list.samples(measures, |_| None) }),
+            Some((pod, cause)) if measures.is_empty() => {
+                Err(format!("no pod gave a value; pod {pod}: {cause}").into())
+            }
+            _ => Ok(Reading::PerPod {
+                resource: None,
+                pods: list.samples(measures, |_| None),
+            }),
         }
     }
 }
@@ -121,7 +155,13 @@ mod tests {
         };
         assert!(allows("10.1.2.3", false) && allows("fd12::3", false));
         assert!(!allows("10.1.2.3", true));
-        for text in ["", "0.0.0.0", "169.254.0.1", "::ffff:169.254.0.1", "fe80::1"] {
+        for text in [
+            "",
+            "0.0.0.0",
+            "169.254.0.1",
+            "::ffff:169.254.0.1",
+            "fe80::1",
+        ] {
             assert!(!allows(text, false), "{text}");
         }
     }

@@ -25,7 +25,10 @@ pub const CAUSE_BYTES: usize = 512;
 
 /// Says that `what` is over a limit of `bytes`.
 pub fn too_large(what: &str, bytes: usize) -> String {
-    format!("{what} is larger than the limit of {}", trimsail_sandbox::limits::show_bytes(bytes as u64))
+    format!(
+        "{what} is larger than the limit of {}",
+        trimsail_sandbox::limits::show_bytes(bytes as u64)
+    )
 }
 
 /// Says that a deadline of `time` has passed.

@@ -60,17 +60,28 @@ pub struct Quantity(Value);
 #[derive(Deserialize)]
 struct List<T> {
     /// Go writes an empty list as null, but never leaves it out.
-    #[serde(deserialize_with = "Option::deserialize", bound = "T: DeserializeOwned")]
+    #[serde(
+        deserialize_with = "Option::deserialize",
+        bound = "T: DeserializeOwned"
+    )]
     items: Option<Vec<T>>,
 }
 
 impl MetricsApi {
     pub fn new(client: Client) -> Self {
-        Self { client, custom_version: Arc::default() }
+        Self {
+            client,
+            custom_version: Arc::default(),
+        }
     }
 
     /// The items at `path` below a group's version.
-    pub async fn list<T: DeserializeOwned>(&self, group: &str, version: &str, path: &str) -> Result<Vec<T>, String> {
+    pub async fn list<T: DeserializeOwned>(
+        &self,
+        group: &str,
+        version: &str,
+        path: &str,
+    ) -> Result<Vec<T>, String> {
         let list: List<T> = self.get(group, &format!("/{version}/{path}")).await?;
         Ok(list.items.unwrap_or_default())
     }
@@ -83,7 +94,9 @@ impl MetricsApi {
             None => {
                 let group: Value = self.get(CUSTOM, "").await?;
                 let served = group["versions"].as_array().map_or(&[][..], Vec::as_slice);
-                let version = CUSTOM_VERSIONS.into_iter().find(|name| served.iter().any(|it| it["version"] == *name));
+                let version = CUSTOM_VERSIONS
+                    .into_iter()
+                    .find(|name| served.iter().any(|it| it["version"] == *name));
                 version.ok_or_else(|| format!("{CUSTOM} serves neither v1beta2 nor v1beta1"))?
             }
         };
@@ -93,37 +106,59 @@ impl MetricsApi {
     }
 
     async fn get<T: DeserializeOwned>(&self, group: &str, rest: &str) -> Result<T, String> {
-        let request =
-            http::Request::get(format!("/apis/{group}{rest}")).header(http::header::ACCEPT, "application/json");
-        let request = request.body(Body::empty()).map_err(|error| error.to_string())?;
+        let request = http::Request::get(format!("/apis/{group}{rest}"))
+            .header(http::header::ACCEPT, "application/json");
+        let request = request
+            .body(Body::empty())
+            .map_err(|error| error.to_string())?;
         let response = self.client.send(request).await;
-        let (head, body) = response.map_err(|error| format!("{group}: {}", CallError::from(error)))?.into_parts();
-        let body = match Limited::new(body, limits::METRICS_API_BYTES).collect().await {
+        let (head, body) = response
+            .map_err(|error| format!("{group}: {}", CallError::from(error)))?
+            .into_parts();
+        let body = match Limited::new(body, limits::METRICS_API_BYTES)
+            .collect()
+            .await
+        {
             Ok(body) => body.to_bytes(),
             Err(error) if error.is::<LengthLimitError>() => {
-                return Err(limits::too_large(&format!("the reply of {group}"), limits::METRICS_API_BYTES));
+                return Err(limits::too_large(
+                    &format!("the reply of {group}"),
+                    limits::METRICS_API_BYTES,
+                ));
             }
             Err(_) => return Err(format!("the reply of {group} was cut short")),
         };
         if !head.status.is_success() {
             return Err(refusal(group, head.status, &body));
         }
-        serde_json::from_slice(&body).map_err(|_| format!("the reply of {group} is not a list of metrics"))
+        serde_json::from_slice(&body)
+            .map_err(|_| format!("the reply of {group} is not a list of metrics"))
     }
 }
 
 fn refusal(group: &str, status: StatusCode, body: &[u8]) -> String {
     let body: Value = serde_json::from_slice(body).unwrap_or_default();
-    let (server, resources) = if group == "metrics.k8s.io" { ("metrics-server", "pods") } else { ("an adapter", "*") };
+    let (server, resources) = if group == "metrics.k8s.io" {
+        ("metrics-server", "pods")
+    } else {
+        ("an adapter", "*")
+    };
     match (status, body["message"].as_str()) {
         (StatusCode::FORBIDDEN, Some(message)) if message.contains(" cannot ") => {
             missing_rule(group, resources, "get, list")
         }
-        (StatusCode::NOT_FOUND, None | Some("the server could not find the requested resource")) => {
-            format!("{group} answered {status}; check that {server} is installed and serves this metric")
+        (
+            StatusCode::NOT_FOUND,
+            None | Some("the server could not find the requested resource"),
+        ) => {
+            format!(
+                "{group} answered {status}; check that {server} is installed and serves this metric"
+            )
         }
         (_, Some(message)) => format!("{group} answered {status}: {message}"),
-        (_, None) => format!("{group} answered {status}; see whether kubectl get apiservices shows it as available"),
+        (_, None) => format!(
+            "{group} answered {status}; see whether kubectl get apiservices shows it as available"
+        ),
     }
 }
 
@@ -131,7 +166,10 @@ impl Metric {
     pub fn new(metric: &MetricIdentifier) -> Result<Self, String> {
         let selector = Selector::try_from(metric.selector.clone().unwrap_or_default());
         let selector = selector.map_err(|error| format!("metric.selector: {error}"))?;
-        Ok(Self { name: segment("metric.name", &metric.name)?, selector: selector.to_string() })
+        Ok(Self {
+            name: segment("metric.name", &metric.name)?,
+            selector: selector.to_string(),
+        })
     }
 }
 
@@ -146,22 +184,36 @@ pub fn segment(field: &str, text: &str) -> Result<String, String> {
 
 /// The query that holds those of these selectors that are not empty.
 pub fn query<const N: usize>(selectors: [(&str, &str); N]) -> String {
-    let set = selectors.into_iter().filter(|(_, selector)| !selector.is_empty());
-    let query = url::form_urlencoded::Serializer::new(String::new()).extend_pairs(set).finish();
-    if query.is_empty() { query } else { format!("?{query}") }
+    let set = selectors
+        .into_iter()
+        .filter(|(_, selector)| !selector.is_empty());
+    let query = url::form_urlencoded::Serializer::new(String::new())
+        .extend_pairs(set)
+        .finish();
+    if query.is_empty() {
+        query
+    } else {
+        format!("?{query}")
+    }
 }
 
 impl MetricValue {
     /// An adapter that gives no time is taken to mean the present.
     pub fn sample(self) -> Result<Sample, String> {
         let at = self.timestamp.unwrap_or_else(Timestamp::now);
-        Ok(Sample { labels: self.metric_labels.unwrap_or_default(), value: self.value.number()?, at })
+        Ok(Sample {
+            labels: self.metric_labels.unwrap_or_default(),
+            value: self.value.number()?,
+            at,
+        })
     }
 }
 
 impl Quantity {
     pub fn number(&self) -> Result<f64, String> {
-        self.0.as_str().map_or_else(|| parse_quantity(&self.0.to_string()), parse_quantity)
+        self.0
+            .as_str()
+            .map_or_else(|| parse_quantity(&self.0.to_string()), parse_quantity)
     }
 }
 
@@ -171,7 +223,10 @@ mod tests {
 
     #[test]
     fn a_name_stays_one_segment() {
-        assert_eq!(segment("name", "a.b|c?d#e f"), Ok("a.b%7Cc%3Fd%23e%20f".into()));
+        assert_eq!(
+            segment("name", "a.b|c?d#e f"),
+            Ok("a.b%7Cc%3Fd%23e%20f".into())
+        );
         for text in ["", "..", "../../secrets", "a%2Fb"] {
             assert!(segment("name", text).is_err(), "{text}");
         }
@@ -180,12 +235,21 @@ mod tests {
 
     #[test]
     fn null_is_an_empty_list_and_another_kind_of_object_is_none() {
-        let items =
-            |json| serde_json::from_str::<List<MetricValue>>(json).ok().map(|list| list.items.unwrap_or_default());
+        let items = |json| {
+            serde_json::from_str::<List<MetricValue>>(json)
+                .ok()
+                .map(|list| list.items.unwrap_or_default())
+        };
         assert!(items(r#"{"items": null}"#).unwrap().is_empty());
         assert!(items(r#"{"kind": "Status"}"#).is_none());
-        let read = items(r#"{"items": [{"value": "1500m", "timestamp": null}, {"value": 2, "window": 30}]}"#).unwrap();
-        let read: Vec<_> = read.into_iter().map(|item| (item.window_seconds, item.sample().unwrap().value)).collect();
+        let read = items(
+            r#"{"items": [{"value": "1500m", "timestamp": null}, {"value": 2, "window": 30}]}"#,
+        )
+        .unwrap();
+        let read: Vec<_> = read
+            .into_iter()
+            .map(|item| (item.window_seconds, item.sample().unwrap().value))
+            .collect();
         assert_eq!(read, [(None, 1.5), (Some(30), 2.0)]);
     }
 }

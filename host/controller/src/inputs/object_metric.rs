@@ -10,11 +10,11 @@ use super::{
     metrics_api::{Metric, MetricValue, MetricsApi, query, segment},
     source::{Outcome, Source},
 };
-use crate::{discovery::Catalog, feed::Feed};
+use crate::{discovery::Catalog, notify::Observable};
 
 pub struct ObjectMetric {
     api: MetricsApi,
-    catalog: Feed<Arc<Catalog>>,
+    catalog: Observable<Arc<Catalog>>,
     namespace: String,
     kind: KindName,
     object: String,
@@ -25,16 +25,29 @@ impl ObjectMetric {
     pub fn open(
         spec: &ObjectMetricSource,
         api: MetricsApi,
-        catalog: Feed<Arc<Catalog>>,
+        catalog: Observable<Arc<Catalog>>,
         namespace: &str,
     ) -> Result<Self, String> {
         let described = &spec.described_object;
         let kind = match described.api_version.as_deref() {
-            None | Some("") => KindName { group: None, kind: described.kind.clone() },
+            None | Some("") => KindName {
+                group: None,
+                kind: described.kind.clone(),
+            },
             Some(api_version) => KindName::new(api_version, &described.kind),
         };
-        let (object, metric) = (segment("describedObject.name", &described.name)?, Metric::new(&spec.metric)?);
-        Ok(Self { api, catalog, namespace: namespace.into(), kind, object, metric })
+        let (object, metric) = (
+            segment("describedObject.name", &described.name)?,
+            Metric::new(&spec.metric)?,
+        );
+        Ok(Self {
+            api,
+            catalog,
+            namespace: namespace.into(),
+            kind,
+            object,
+            metric,
+        })
     }
 
     /// The kind is looked up each time, since its CRD may come later.
@@ -47,7 +60,10 @@ impl ObjectMetric {
             (plural, group) => format!("{plural}.{group}/{}", self.object),
         };
         let query = query([("metricLabelSelector", &self.metric.selector)]);
-        Ok(format!("namespaces/{}/{subject}/{}{query}", self.namespace, self.metric.name))
+        Ok(format!(
+            "namespaces/{}/{subject}/{}{query}",
+            self.namespace, self.metric.name
+        ))
     }
 }
 
@@ -59,8 +75,14 @@ impl Source for ObjectMetric {
     fn read(&mut self) -> BoxFuture<'_, Outcome> {
         async {
             let items = self.api.list_custom(&self.path()?).await?;
-            let samples = items.into_iter().map(MetricValue::sample).collect::<Result<_, _>>()?;
-            Ok(Reading::Series { samples, additive: false })
+            let samples = items
+                .into_iter()
+                .map(MetricValue::sample)
+                .collect::<Result<_, _>>()?;
+            Ok(Reading::Series {
+                samples,
+                additive: false,
+            })
         }
         .boxed()
     }

@@ -17,7 +17,7 @@ use super::{
     source::{Outcome, Rules, Source, finite},
     watch::Trusted,
 };
-use crate::{Context, discovery::Kind, feed::Bell, labels::parse_selector};
+use crate::{Context, discovery::Kind, labels::parse_selector, notify::Notify};
 
 /// A new pod has no sample for a while, and that is no fault of the source.
 const FIRST_SAMPLE_GRACE: SignedDuration = SignedDuration::from_mins(5);
@@ -27,7 +27,7 @@ pub struct TargetPods {
     pub namespace: String,
     pub selector: Selector,
     rules: Rules,
-    bell: Bell,
+    notify: Notify,
     watch: Trusted<PodRecord>,
 }
 
@@ -50,7 +50,8 @@ pub struct Measure {
 impl TargetPods {
     pub fn open(context: &Context, request: Request<'_>, rules: Rules) -> Result<Self, String> {
         let selector = parse_selector(request.pod_selector.unwrap_or_default());
-        let selector = selector.map_err(|cause| format!("the status.selector of the target's scale: {cause}"))?;
+        let selector = selector
+            .map_err(|cause| format!("the status.selector of the target's scale: {cause}"))?;
         if selector.selects_all() {
             return Err(
                 "the target does not say which pods are its own; a custom resource needs a labelSelectorPath in \
@@ -58,10 +59,16 @@ impl TargetPods {
                     .into(),
             );
         }
-        let (namespace, bell) = (request.target_namespace, Bell::default());
+        let (namespace, notify) = (request.target_namespace, Notify::default());
         let kind = Kind::of::<k8s_openapi::api::core::v1::Pod>();
-        let watch = Trusted::subscribe(&context.watches, &kind, namespace, None, &bell, rules);
-        Ok(Self { namespace: namespace.into(), selector, rules, bell, watch })
+        let watch = Trusted::subscribe(&context.watches, &kind, namespace, None, &notify, rules);
+        Ok(Self {
+            namespace: namespace.into(),
+            selector,
+            rules,
+            notify,
+            watch,
+        })
     }
 
     pub async fn list(&mut self) -> Result<PodList, String> {
@@ -70,7 +77,7 @@ impl TargetPods {
                 pods.retain(|record| self.selector.matches(&record.pod.labels));
                 return PodList::new(pods, self.rules, Timestamp::now());
             }
-            self.bell.rung().await;
+            self.notify.notified().await;
         }
     }
 }
@@ -81,8 +88,13 @@ impl Source for TargetPods {
     }
 
     fn read(&mut self) -> BoxFuture<'_, Outcome> {
-        async { Ok(Reading::PerPod { resource: None, pods: self.list().await?.samples(HashMap::new(), |_| None) }) }
-            .boxed()
+        async {
+            Ok(Reading::PerPod {
+                resource: None,
+                pods: self.list().await?.samples(HashMap::new(), |_| None),
+            })
+        }
+        .boxed()
     }
 }
 
@@ -106,8 +118,15 @@ impl PodList {
     }
 
     /// Runs `fetch`, unless no pod is running and so there is nothing to measure.
-    pub async fn if_running<T>(&self, fetch: impl Future<Output = Result<Vec<T>, String>>) -> Result<Vec<T>, String> {
-        if self.pods.iter().any(|record| record.is_running()) { fetch.await } else { Ok(Vec::new()) }
+    pub async fn if_running<T>(
+        &self,
+        fetch: impl Future<Output = Result<Vec<T>, String>>,
+    ) -> Result<Vec<T>, String> {
+        if self.pods.iter().any(|record| record.is_running()) {
+            fetch.await
+        } else {
+            Ok(Vec::new())
+        }
     }
 
     /// Gives each pod its measure. A stale one counts as none, and a result with none at all is empty or stale.
@@ -117,15 +136,24 @@ impl PodList {
         request: impl Fn(&PodRecord) -> Option<f64>,
     ) -> Result<Vec<PodSample>, String> {
         let running = || self.pods.iter().filter(|record| record.is_running());
-        let any_measured = |measures: &HashMap<_, _>| running().any(|record| measures.contains_key(&record.pod.name));
-        measures.values().filter_map(|measure| measure.value).try_for_each(|value| finite(value).map(drop))?;
+        let any_measured = |measures: &HashMap<_, _>| {
+            running().any(|record| measures.contains_key(&record.pod.name))
+        };
+        measures
+            .values()
+            .filter_map(|measure| measure.value)
+            .try_for_each(|value| finite(value).map(drop))?;
         if any_measured(&measures) {
             measures.retain(|_, measure| !self.rules.is_stale(measure.at, self.now));
             if !any_measured(&measures) {
                 return Err(self.rules.stale());
             }
         } else if let Some(default) = self.rules.default {
-            let measure = Measure { value: Some(default), at: self.now, ..Measure::default() };
+            let measure = Measure {
+                value: Some(default),
+                at: self.now,
+                ..Measure::default()
+            };
             measures.extend(running().map(|record| (record.pod.name.clone(), measure.clone())));
         } else if running()
             .filter_map(|record| record.pod.started_at)
@@ -143,9 +171,24 @@ impl PodList {
         request: impl Fn(&PodRecord) -> Option<f64>,
     ) -> Vec<PodSample> {
         let sample = |record: &Arc<PodRecord>| {
-            let unmeasured = || Measure { at: self.now, ..Measure::default() };
-            let Measure { value, text, at, window_ms } = measures.remove(&record.pod.name).unwrap_or_else(unmeasured);
-            PodSample { pod: record.pod.clone(), value, request: request(record), text, at, window_ms }
+            let unmeasured = || Measure {
+                at: self.now,
+                ..Measure::default()
+            };
+            let Measure {
+                value,
+                text,
+                at,
+                window_ms,
+            } = measures.remove(&record.pod.name).unwrap_or_else(unmeasured);
+            PodSample {
+                pod: record.pod.clone(),
+                value,
+                request: request(record),
+                text,
+                at,
+                window_ms,
+            }
         };
         self.pods.iter().map(sample).collect()
     }

@@ -22,8 +22,15 @@ pub struct PodsMetric {
 impl PodsMetric {
     pub fn open(spec: &MetricSource, api: MetricsApi, pods: TargetPods) -> Result<Self, String> {
         let Metric { name, selector } = Metric::new(&spec.metric)?;
-        let query = query([("labelSelector", &pods.selector.to_string()), ("metricLabelSelector", &selector)]);
-        Ok(Self { path: format!("namespaces/{}/pods/*/{name}{query}", pods.namespace), api, pods })
+        let query = query([
+            ("labelSelector", &pods.selector.to_string()),
+            ("metricLabelSelector", &selector),
+        ]);
+        Ok(Self {
+            path: format!("namespaces/{}/pods/*/{name}{query}", pods.namespace),
+            api,
+            pods,
+        })
     }
 }
 
@@ -37,7 +44,10 @@ impl Source for PodsMetric {
             let pods = self.pods.list().await?;
             let items = pods.if_running(self.api.list_custom(&self.path)).await?;
             let measures = items.into_iter().map(measure).collect::<Result<_, _>>()?;
-            Ok(Reading::PerPod { resource: None, pods: pods.join(measures, |_| None)? })
+            Ok(Reading::PerPod {
+                resource: None,
+                pods: pods.join(measures, |_| None)?,
+            })
         }
         .boxed()
     }
@@ -45,7 +55,18 @@ impl Source for PodsMetric {
 
 fn measure(mut item: MetricValue) -> Result<(String, Measure), String> {
     let pod = std::mem::take(&mut item.described_object.name);
-    let window_ms = item.window_seconds.unwrap_or(DEFAULT_WINDOW_SECONDS).saturating_mul(1000);
+    let window_ms = item
+        .window_seconds
+        .unwrap_or(DEFAULT_WINDOW_SECONDS)
+        .saturating_mul(1000);
     let sample = item.sample()?;
-    Ok((pod, Measure { value: Some(sample.value), text: None, at: sample.at, window_ms }))
+    Ok((
+        pod,
+        Measure {
+            value: Some(sample.value),
+            text: None,
+            at: sample.at,
+            window_ms,
+        },
+    ))
 }

@@ -5,6 +5,7 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep_until, timeout};
+use tokio_util::task::AbortOnDropHandle;
 use trimsail_engine::{Cadence, Reading};
 
 use super::{
@@ -12,7 +13,7 @@ use super::{
     source::{Rules, Source},
     tally::Counts,
 };
-use crate::feed::{Bell, Feed, Subscription, Task};
+use crate::notify::{Notify, Observable, Subscription};
 
 /// An interval outside this range would spin, or overflow the clock.
 const SHORTEST_INTERVAL: Duration = Duration::from_secs(1);
@@ -21,7 +22,7 @@ const LONGEST_INTERVAL: Duration = Duration::from_secs(366 * 24 * 3600);
 /// A source being read. It has a task of its own and shares no queue, so a slow one delays no other.
 pub struct Poller {
     audience: Arc<Audience>,
-    _task: Task,
+    _task: AbortOnDropHandle<()>,
 }
 
 /// One reader's hold on a [`Poller`].
@@ -35,7 +36,7 @@ struct Audience {
     cadence: Cadence,
     state: Mutex<State>,
     /// Rung when a reader brings a new interval.
-    reschedule: Bell,
+    reschedule: Notify,
 }
 
 #[derive(Default)]
@@ -46,35 +47,65 @@ struct State {
 
 /// The readers that have one interval.
 struct Row {
-    feed: Feed<Arc<Reading>>,
+    feed: Observable<Arc<Reading>>,
     readers: usize,
     due: Instant,
 }
 
 impl Poller {
-    pub fn start(source: Box<dyn Source>, rules: Rules, counts: Counts, first_poll: Instant) -> Self {
-        let audience =
-            Arc::new(Audience { cadence: source.cadence(), state: Mutex::default(), reschedule: Bell::default() });
-        Self { _task: Task::spawn(run(source, rules, counts, first_poll, audience.clone())), audience }
+    pub fn start(
+        source: Box<dyn Source>,
+        rules: Rules,
+        counts: Counts,
+        first_poll: Instant,
+    ) -> Self {
+        let audience = Arc::new(Audience {
+            cadence: source.cadence(),
+            state: Mutex::default(),
+            reschedule: Notify::default(),
+        });
+        Self {
+            _task: AbortOnDropHandle::new(tokio::spawn(run(
+                source,
+                rules,
+                counts,
+                first_poll,
+                audience.clone(),
+            ))),
+            audience,
+        }
     }
 }
 
-async fn run(mut source: Box<dyn Source>, rules: Rules, counts: Counts, origin: Instant, audience: Arc<Audience>) {
+async fn run(
+    mut source: Box<dyn Source>,
+    rules: Rules,
+    counts: Counts,
+    origin: Instant,
+    audience: Arc<Audience>,
+) {
     let (is_polled, phase) = (audience.cadence == Cadence::Polled, rand::random());
     sleep_until(origin).await;
     loop {
         let began = Instant::now();
         let outcome = if is_polled {
             let late = |_| Err(limits::too_slow(limits::POLL_TIME).into());
-            timeout(limits::POLL_TIME, source.read()).await.unwrap_or_else(late)
+            timeout(limits::POLL_TIME, source.read())
+                .await
+                .unwrap_or_else(late)
         } else {
             source.read().await
         };
         let reading = rules.settle(outcome, Timestamp::now());
-        counts.add_reading(matches!(reading, Reading::Failed(_)), is_polled.then(|| began.elapsed()));
+        counts.add_reading(
+            matches!(reading, Reading::Failed(_)),
+            is_polled.then(|| began.elapsed()),
+        );
         audience.publish(Arc::new(reading));
         if is_polled {
-            audience.wait(|interval| next_poll(origin + interval.mul_f64(phase), began, interval)).await;
+            audience
+                .wait(|interval| next_poll(origin + interval.mul_f64(phase), began, interval))
+                .await;
         }
     }
 }
@@ -105,37 +136,54 @@ impl Audience {
             let (shortest, someone_waits) = {
                 let state = self.state.lock();
                 let waits = |row: &Row| *row.feed.get() == Reading::Pending;
-                (state.rows.keys().next().copied(), state.rows.values().any(waits))
+                (
+                    state.rows.keys().next().copied(),
+                    state.rows.values().any(waits),
+                )
             };
             let at = shortest.map(&next);
             if someone_waits || at.is_some_and(|at| at <= Instant::now()) {
                 return;
             }
-            self.reschedule.rung_or(at).await;
+            self.reschedule.notified_or(at).await;
         }
     }
 }
 
 impl Seat {
-    pub fn take(poller: Arc<Poller>, interval: Duration, bell: &Bell) -> Self {
+    pub fn take(poller: Arc<Poller>, interval: Duration, notify: &Notify) -> Self {
         let audience = &poller.audience;
         let is_watched = audience.cadence == Cadence::Watched;
         // Every reader of a watch hears of each change. The engine decides how often that counts.
-        let interval = if is_watched { Duration::ZERO } else { interval.clamp(SHORTEST_INTERVAL, LONGEST_INTERVAL) };
+        let interval = if is_watched {
+            Duration::ZERO
+        } else {
+            interval.clamp(SHORTEST_INTERVAL, LONGEST_INTERVAL)
+        };
         let readings = {
             let State { latest, rows } = &mut *audience.state.lock();
             let row = rows.entry(interval).or_insert_with(|| {
-                audience.reschedule.ring();
+                audience.reschedule.notify();
                 let (due, reading) = match latest {
-                    Some((at, reading)) if is_watched || at.elapsed() < interval => (*at + interval, reading.clone()),
+                    Some((at, reading)) if is_watched || at.elapsed() < interval => {
+                        (*at + interval, reading.clone())
+                    }
                     _ => (Instant::now(), Arc::new(Reading::Pending)),
                 };
-                Row { feed: Feed::new(reading), readers: 0, due }
+                Row {
+                    feed: Observable::new(reading),
+                    readers: 0,
+                    due,
+                }
             });
             row.readers += 1;
-            row.feed.subscribe(bell)
+            row.feed.subscribe(notify)
         };
-        Self { poller, interval, readings }
+        Self {
+            poller,
+            interval,
+            readings,
+        }
     }
 
     pub fn reading(&self) -> Arc<Reading> {
@@ -146,7 +194,9 @@ impl Seat {
 impl Drop for Seat {
     fn drop(&mut self) {
         let rows = &mut self.poller.audience.state.lock().rows;
-        let Some(row) = rows.get_mut(&self.interval) else { return };
+        let Some(row) = rows.get_mut(&self.interval) else {
+            return;
+        };
         row.readers -= 1;
         if row.readers == 0 {
             rows.remove(&self.interval);

@@ -39,10 +39,19 @@ struct ContainerMetrics {
 
 impl Resource {
     pub fn open(spec: &ResourceSource, api: MetricsApi, pods: TargetPods) -> Result<Self, String> {
-        let path =
-            format!("namespaces/{}/pods{}", pods.namespace, query([("labelSelector", &pods.selector.to_string())]));
+        let path = format!(
+            "namespaces/{}/pods{}",
+            pods.namespace,
+            query([("labelSelector", &pods.selector.to_string())])
+        );
         let container = spec.container.clone().filter(|name| !name.is_empty());
-        Ok(Self { api, pods, path, resource: spec.name.parse()?, container })
+        Ok(Self {
+            api,
+            pods,
+            path,
+            resource: spec.name.parse()?,
+            container,
+        })
     }
 }
 
@@ -58,21 +67,45 @@ impl Source for Resource {
             if let Some(name) = container.filter(|name| pods.all_lack_container(name)) {
                 return Err(format!("no pod of the target has a container named {name:?}").into());
             }
-            let items = pods.if_running(self.api.list("metrics.k8s.io", "v1beta1", &self.path)).await?;
-            let measures = items.into_iter().filter_map(|item| measure(item, resource, container).transpose());
-            let pods = pods.join(measures.collect::<Result<_, _>>()?, |pod| pod.request(resource, container))?;
-            Ok(Reading::PerPod { resource: Some(resource.as_str().into()), pods })
+            let items = pods
+                .if_running(self.api.list("metrics.k8s.io", "v1beta1", &self.path))
+                .await?;
+            let measures = items
+                .into_iter()
+                .filter_map(|item| measure(item, resource, container).transpose());
+            let pods = pods.join(measures.collect::<Result<_, _>>()?, |pod| {
+                pod.request(resource, container)
+            })?;
+            Ok(Reading::PerPod {
+                resource: Some(resource.as_str().into()),
+                pods,
+            })
         }
         .boxed()
     }
 }
 
 /// A pod has no sample unless each of the measured containers has one.
-fn measure(item: PodMetrics, resource: ResourceName, only: Option<&str>) -> Result<Option<(String, Measure)>, String> {
-    let containers = item.containers.iter().flatten().filter(|each| only.is_none_or(|name| each.name == name));
-    let usages: Option<Vec<_>> = containers.map(|each| each.usage.as_ref()?.get(resource.as_str())).collect();
-    let Some(usages) = usages.filter(|usages| !usages.is_empty()) else { return Ok(None) };
-    let usages = usages.into_iter().map(Quantity::number).collect::<Result<Vec<_>, _>>()?;
+fn measure(
+    item: PodMetrics,
+    resource: ResourceName,
+    only: Option<&str>,
+) -> Result<Option<(String, Measure)>, String> {
+    let containers = item
+        .containers
+        .iter()
+        .flatten()
+        .filter(|each| only.is_none_or(|name| each.name == name));
+    let usages: Option<Vec<_>> = containers
+        .map(|each| each.usage.as_ref()?.get(resource.as_str()))
+        .collect();
+    let Some(usages) = usages.filter(|usages| !usages.is_empty()) else {
+        return Ok(None);
+    };
+    let usages = usages
+        .into_iter()
+        .map(Quantity::number)
+        .collect::<Result<Vec<_>, _>>()?;
     if usages.iter().any(|usage| *usage < 0.0) {
         return Err(format!("pod {} has a negative usage", item.metadata.name));
     }
@@ -99,11 +132,15 @@ mod tests {
                 {"name": "app", "usage": {"cpu": "100000001n", "memory": "64Gi"}},
                 {"name": "proxy", "usage": {"cpu": "200m"}},
             ]});
-            let measured = measure(serde_json::from_value(item).unwrap(), resource, container).unwrap();
+            let measured =
+                measure(serde_json::from_value(item).unwrap(), resource, container).unwrap();
             measured.map(|(_, measure)| (measure.value.unwrap(), measure.window_ms))
         };
         assert_eq!(usage(ResourceName::Cpu, None), Some((0.301, 15_500)));
-        assert_eq!(usage(ResourceName::Memory, Some("app")), Some((68_719_476_736.0, 15_500)));
+        assert_eq!(
+            usage(ResourceName::Memory, Some("app")),
+            Some((68_719_476_736.0, 15_500))
+        );
         assert_eq!(usage(ResourceName::Memory, None), None);
         assert_eq!(usage(ResourceName::Cpu, Some("other")), None);
     }

@@ -62,8 +62,14 @@ pub struct Rules {
 
 impl Rules {
     pub fn of(input: &Input) -> Self {
-        let max_age = input.max_age.as_deref().and_then(|age| parse_duration(age).ok());
-        Self { default: input.default, max_age: max_age.unwrap_or(DEFAULT_MAX_AGE) }
+        let max_age = input
+            .max_age
+            .as_deref()
+            .and_then(|age| parse_duration(age).ok());
+        Self {
+            default: input.default,
+            max_age: max_age.unwrap_or(DEFAULT_MAX_AGE),
+        }
     }
 
     pub fn is_stale(self, at: Timestamp, now: Timestamp) -> bool {
@@ -71,27 +77,41 @@ impl Rules {
     }
 
     pub fn stale(self) -> String {
-        format!("the result is stale: it is older than {:#}; check its source, or raise maxAge", self.max_age)
+        format!(
+            "the result is stale: it is older than {:#}; check its source, or raise maxAge",
+            self.max_age
+        )
     }
 
     /// The reading that policies see.
     pub fn settle(self, outcome: Outcome, now: Timestamp) -> Reading {
-        let cause = match (outcome.and_then(|reading| self.check(reading, now)), self.default) {
+        let cause = match (
+            outcome.and_then(|reading| self.check(reading, now)),
+            self.default,
+        ) {
             (Ok(reading), _) => return reading,
             (Err(Miss::Empty(_)), Some(default)) => return Reading::of_number(default, now),
-            (Err(Miss::Empty(why)), None) => format!("{why}; if that means no load, set default: 0 on the input"),
+            (Err(Miss::Empty(why)), None) => {
+                format!("{why}; if that means no load, set default: 0 on the input")
+            }
             (Err(Miss::Failed(cause)), _) => cause,
         };
         Reading::Failed(one_line(&cause, limits::CAUSE_BYTES))
     }
 
     fn check(self, reading: Reading, now: Timestamp) -> Outcome {
-        let Reading::Series { samples, .. } = &reading else { return Ok(reading) };
+        let Reading::Series { samples, .. } = &reading else {
+            return Ok(reading);
+        };
         if samples.is_empty() {
             return Err(Miss::Empty("the result is empty".into()));
         }
         if samples.len() > limits::SERIES {
-            return Err(format!("the result has more than {} series; narrow or aggregate it", limits::SERIES).into());
+            return Err(format!(
+                "the result has more than {} series; narrow or aggregate it",
+                limits::SERIES
+            )
+            .into());
         }
         for sample in samples {
             finite(sample.value)?;
@@ -120,17 +140,32 @@ mod tests {
     /// Settles series of these values and ages in seconds.
     fn settle(default: Option<f64>, series: &[(f64, i64)]) -> Result<f64, String> {
         let now = Timestamp::UNIX_EPOCH;
-        let sample =
-            |&(value, age)| Sample { labels: Default::default(), value, at: now - SignedDuration::from_secs(age) };
-        let reading = Reading::Series { samples: series.iter().map(sample).collect(), additive: true };
-        Rules::of(&Input { default, ..Input::default() }).settle(Ok(reading), now).number()
+        let sample = |&(value, age)| Sample {
+            labels: Default::default(),
+            value,
+            at: now - SignedDuration::from_secs(age),
+        };
+        let reading = Reading::Series {
+            samples: series.iter().map(sample).collect(),
+            additive: true,
+        };
+        Rules::of(&Input {
+            default,
+            ..Input::default()
+        })
+        .settle(Ok(reading), now)
+        .number()
     }
 
     #[test]
     fn the_default_stands_in_for_an_empty_result() {
         assert_eq!(settle(Some(2.0), &[]), Ok(2.0));
         assert_eq!(settle(Some(2.0), &[(3.0, 300), (4.0, -9)]), Ok(7.0));
-        assert!(settle(None, &[]).unwrap_err().contains("empty; if that means no load, set default"));
+        assert!(
+            settle(None, &[])
+                .unwrap_err()
+                .contains("empty; if that means no load, set default")
+        );
     }
 
     #[test]
@@ -141,14 +176,23 @@ mod tests {
             (vec![(1.0, 0), (1.0, 301)], "older than 5m"),
             (vec![(1.0, 0); limits::SERIES + 1], "more than 1000 series"),
         ] {
-            assert!(settle(Some(0.0), &series).unwrap_err().contains(cause), "{cause}");
+            assert!(
+                settle(Some(0.0), &series).unwrap_err().contains(cause),
+                "{cause}"
+            );
         }
     }
 
     #[test]
     fn a_cause_is_one_short_line() {
-        let rules = Rules { default: Some(0.0), max_age: DEFAULT_MAX_AGE };
-        let cause = rules.settle(Err("down\n".repeat(1000).into()), Timestamp::UNIX_EPOCH).number().unwrap_err();
+        let rules = Rules {
+            default: Some(0.0),
+            max_age: DEFAULT_MAX_AGE,
+        };
+        let cause = rules
+            .settle(Err("down\n".repeat(1000).into()), Timestamp::UNIX_EPOCH)
+            .number()
+            .unwrap_err();
         assert!(cause.starts_with("down down") && cause.len() <= limits::CAUSE_BYTES);
     }
 }

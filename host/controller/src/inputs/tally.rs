@@ -35,12 +35,26 @@ impl Tally {
             running: Family::default(),
             polls: Family::default(),
             failures: Family::default(),
-            seconds: Family::new_with_constructor(|| Histogram::new(exponential_buckets(0.005, 2.0, 12))),
+            seconds: Family::new_with_constructor(|| {
+                Histogram::new(exponential_buckets(0.005, 2.0, 12))
+            }),
         };
-        metrics.register("inputs", "Distinct inputs that are being read", tally.running.clone());
+        metrics.register(
+            "inputs",
+            "Distinct inputs that are being read",
+            tally.running.clone(),
+        );
         metrics.register("input_polls", "Readings taken", tally.polls.clone());
-        metrics.register("input_failures", "Readings that failed", tally.failures.clone());
-        metrics.register("input_poll_duration_seconds", "The time that a poll took", tally.seconds.clone());
+        metrics.register(
+            "input_failures",
+            "Readings that failed",
+            tally.failures.clone(),
+        );
+        metrics.register(
+            "input_poll_duration_seconds",
+            "The time that a poll took",
+            tally.seconds.clone(),
+        );
         tally
     }
 

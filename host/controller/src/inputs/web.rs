@@ -16,7 +16,13 @@ use crate::config::{Endpoint, HostConfig};
 
 pub const USER_AGENT: &str = concat!("trimsail/", env!("CARGO_PKG_VERSION"));
 /// Headers whose values are no secret, and may well be part of a reply.
-const PUBLIC_HEADERS: [&str; 5] = ["accept", "content-type", "host", "user-agent", "x-scope-orgid"];
+const PUBLIC_HEADERS: [&str; 5] = [
+    "accept",
+    "content-type",
+    "host",
+    "user-agent",
+    "x-scope-orgid",
+];
 /// A shorter value would be found in replies by chance.
 const SHORTEST_SECRET: usize = 6;
 
@@ -46,16 +52,39 @@ pub struct Reply {
 
 impl Web {
     /// The endpoint called `name`, if it is granted to `namespace`.
-    pub fn endpoint(&self, config: &HostConfig, name: &str, namespace: &str) -> Result<Arc<Connection>, String> {
+    pub fn endpoint(
+        &self,
+        config: &HostConfig,
+        name: &str,
+        namespace: &str,
+    ) -> Result<Arc<Connection>, String> {
         let endpoint = config.endpoint(name, namespace)?;
-        let connect =
-            || Arc::new(Connection { name: name.into(), endpoint: endpoint.clone(), client: Mutex::default() });
-        Ok(self.endpoints.lock().entry(name.into()).or_insert_with(connect).clone())
+        let connect = || {
+            Arc::new(Connection {
+                name: name.into(),
+                endpoint: endpoint.clone(),
+                client: Mutex::default(),
+            })
+        };
+        Ok(self
+            .endpoints
+            .lock()
+            .entry(name.into())
+            .or_insert_with(connect)
+            .clone())
     }
 
     /// Keeps no connection open, which would be one for every pod.
     pub fn for_pods(&self) -> Result<Client, String> {
-        self.pods.get_or_init(|| builder().tls_certs_only([]).pool_max_idle_per_host(0).build().map_err(cause)).clone()
+        self.pods
+            .get_or_init(|| {
+                builder()
+                    .tls_certs_only([])
+                    .pool_max_idle_per_host(0)
+                    .build()
+                    .map_err(cause)
+            })
+            .clone()
     }
 }
 
@@ -71,7 +100,13 @@ impl Connection {
     }
 
     pub async fn get(&self, url: &Url) -> Result<Reply, String> {
-        let Endpoint { headers, token_file, username, password_file, .. } = &self.endpoint;
+        let Endpoint {
+            headers,
+            token_file,
+            username,
+            password_file,
+            ..
+        } = &self.endpoint;
         let client = self.client().await?;
         let mut request = client.get(url.clone()).headers(headers.0.clone());
         if let Some(token) = read("tokenFile", token_file).await? {
@@ -81,37 +116,57 @@ impl Connection {
         if let Some(username) = username {
             request = request.basic_auth(username, password.as_ref());
         }
-        let request = request.build().map_err(|_| "its tokenFile must hold one line")?;
+        let request = request
+            .build()
+            .map_err(|_| "its tokenFile must hold one line")?;
         let secrets: Vec<String> = secrets(&request).chain(password).collect();
         let mut reply = fetch(&client, request).await?;
         // A server may repeat the request, in an error or on a debugging page.
-        for secret in secrets.iter().filter(|secret| secret.len() >= SHORTEST_SECRET) {
+        for secret in secrets
+            .iter()
+            .filter(|secret| secret.len() >= SHORTEST_SECRET)
+        {
             reply.body = reply.body.replace(secret, "[redacted]");
         }
         Ok(reply)
     }
 
     async fn client(&self) -> Result<Client, String> {
-        let Endpoint { url, ca_file, cert_file, key_file, .. } = &self.endpoint;
-        let files =
-            [read("caFile", ca_file).await?, read("certFile", cert_file).await?, read("keyFile", key_file).await?];
+        let Endpoint {
+            url,
+            ca_file,
+            cert_file,
+            key_file,
+            ..
+        } = &self.endpoint;
+        let files = [
+            read("caFile", ca_file).await?,
+            read("certFile", cert_file).await?,
+            read("keyFile", key_file).await?,
+        ];
         let mut held = self.client.lock();
         if let Some((_, client)) = held.as_ref().filter(|(built_from, _)| *built_from == files) {
             return Ok(client.clone());
         }
         let mut builder = builder();
         if let Some(pem) = &files[0] {
-            let roots = Certificate::from_pem_bundle(pem.as_bytes()).ok().filter(|roots| !roots.is_empty());
-            builder = builder.tls_certs_only(roots.ok_or("its caFile holds no certificate in PEM form")?);
+            let roots = Certificate::from_pem_bundle(pem.as_bytes())
+                .ok()
+                .filter(|roots| !roots.is_empty());
+            builder =
+                builder.tls_certs_only(roots.ok_or("its caFile holds no certificate in PEM form")?);
         } else if url.url().scheme() == "http" {
             // Otherwise the system's authorities are loaded, and there may be none.
             builder = builder.tls_certs_only([]);
         }
         if let [_, Some(certificate), Some(key)] = &files {
             let identity = Identity::from_pem(format!("{certificate}\n{key}\n").as_bytes());
-            builder = builder.identity(identity.map_err(|_| "its certFile and keyFile must be in PEM form")?);
+            builder = builder
+                .identity(identity.map_err(|_| "its certFile and keyFile must be in PEM form")?);
         }
-        let client = builder.build().map_err(|error| format!("cannot set up TLS: {}", cause(error)))?;
+        let client = builder
+            .build()
+            .map_err(|error| format!("cannot set up TLS: {}", cause(error)))?;
         Ok(held.insert((files, client)).1.clone())
     }
 }
@@ -121,7 +176,9 @@ impl Reply {
     pub fn text(self) -> Result<String, String> {
         match self.status {
             status if status.is_success() => Ok(self.body),
-            status if status.is_redirection() => Err(format!("it answered {status}, and redirects are not followed")),
+            status if status.is_redirection() => Err(format!(
+                "it answered {status}, and redirects are not followed"
+            )),
             status => Err(format!("it answered {status}")),
         }
     }
@@ -138,27 +195,41 @@ pub async fn fetch(client: &Client, request: Request) -> Result<Reply, String> {
         }
         bytes.extend_from_slice(&chunk);
     }
-    Ok(Reply { status: response.status(), body: encoding_rs::UTF_8.decode(&bytes).0.into_owned() })
+    Ok(Reply {
+        status: response.status(),
+        body: encoding_rs::UTF_8.decode(&bytes).0.into_owned(),
+    })
 }
 
 /// A client that follows no redirect and uses no proxy.
 pub fn builder() -> ClientBuilder {
-    Client::builder().redirect(Policy::none()).no_proxy().user_agent(USER_AGENT)
+    Client::builder()
+        .redirect(Policy::none())
+        .no_proxy()
+        .user_agent(USER_AGENT)
 }
 
 /// The words of a request's headers, less a scheme such as `Bearer`.
 fn secrets(request: &Request) -> impl Iterator<Item = String> {
-    let private = request.headers().iter().filter(|(name, _)| !PUBLIC_HEADERS.contains(&name.as_str()));
+    let private = request
+        .headers()
+        .iter()
+        .filter(|(name, _)| !PUBLIC_HEADERS.contains(&name.as_str()));
     private.flat_map(|(name, value)| {
         let value = value.to_str().unwrap_or_default();
-        value.split_whitespace().skip((name == AUTHORIZATION && value.contains(' ')).into()).map(String::from)
+        value
+            .split_whitespace()
+            .skip((name == AUTHORIZATION && value.contains(' ')).into())
+            .map(String::from)
     })
 }
 
 /// The present content of one of an endpoint's files.
 async fn read(field: &str, path: &Option<PathBuf>) -> Result<Option<String>, String> {
     let Some(path) = path else { return Ok(None) };
-    let bytes = tokio::fs::read(path).await.map_err(|error| format!("cannot read its {field}: {error}"))?;
+    let bytes = tokio::fs::read(path)
+        .await
+        .map_err(|error| format!("cannot read its {field}: {error}"))?;
     match encoding_rs::UTF_8.decode(&bytes).0.trim() {
         "" => Err(format!("its {field} is empty")),
         text => Ok(Some(text.into())),
@@ -167,7 +238,9 @@ async fn read(field: &str, path: &Option<PathBuf>) -> Result<Option<String>, Str
 
 /// Why a request failed, without its URL.
 pub fn cause(error: reqwest::Error) -> String {
-    anyhow::Error::new(error.without_url()).root_cause().to_string()
+    anyhow::Error::new(error.without_url())
+        .root_cause()
+        .to_string()
 }
 
 #[cfg(test)]
@@ -177,7 +250,11 @@ mod tests {
     #[test]
     fn every_word_of_a_header_is_secret_but_a_scheme_and_what_is_public() {
         let mut request = Request::new(http::Method::GET, "http://127.0.0.1:0".parse().unwrap());
-        for (name, value) in [("authorization", "Bearer one"), ("x-keys", "two three"), ("x-scope-orgid", "shop")] {
+        for (name, value) in [
+            ("authorization", "Bearer one"),
+            ("x-keys", "two three"),
+            ("x-scope-orgid", "shop"),
+        ] {
             request.headers_mut().insert(name, value.parse().unwrap());
         }
         let mut words: Vec<_> = secrets(&request).collect();

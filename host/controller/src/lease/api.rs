@@ -21,7 +21,10 @@ pub(crate) struct ClusterLease {
 
 impl ClusterLease {
     pub fn new(cluster: &Cluster, namespace: &str, name: &str) -> Self {
-        Self { api: Api::namespaced(cluster.client(), namespace), name: name.into() }
+        Self {
+            api: Api::namespaced(cluster.client(), namespace),
+            name: name.into(),
+        }
     }
 }
 
@@ -31,7 +34,10 @@ impl LeaseApi for ClusterLease {
     }
 
     async fn write(&self, lease: &Lease) -> Result<Lease, CallError> {
-        let params = PostParams { field_manager: Some(FIELD_MANAGER.into()), ..PostParams::default() };
+        let params = PostParams {
+            field_manager: Some(FIELD_MANAGER.into()),
+            ..PostParams::default()
+        };
         let mut lease = lease.clone();
         lease.metadata.name = Some(self.name.clone());
         Ok(match lease.metadata.resource_version {

@@ -22,7 +22,10 @@ impl Link {
     }
 
     fn another(&self) -> Self {
-        Self { lease: self.lease.clone(), frozen: Arc::default() }
+        Self {
+            lease: self.lease.clone(),
+            frozen: Arc::default(),
+        }
     }
 }
 
@@ -34,9 +37,17 @@ impl LeaseApi for Link {
 
     async fn write(&self, lease: &Lease) -> Result<Lease, CallError> {
         self.reach().await;
-        let held = self.lease.borrow().as_ref().and_then(|held| held.metadata.resource_version.clone());
+        let held = self
+            .lease
+            .borrow()
+            .as_ref()
+            .and_then(|held| held.metadata.resource_version.clone());
         if held != lease.metadata.resource_version {
-            return Err(CallError::Refused { code: 409, message: "conflict".into(), retry_after: None });
+            return Err(CallError::Refused {
+                code: 409,
+                message: "conflict".into(),
+                retry_after: None,
+            });
         }
         let mut lease = lease.clone();
         lease.metadata.resource_version = Some(rand::random::<u64>().to_string());
@@ -57,7 +68,7 @@ impl LeaseApi for Link {
 async fn pair() -> [Elector<Link>; 2] {
     let link = Link::default();
     let mut pair = [("a", link.another()), ("b", link)]
-        .map(|(name, link)| Elector::new(link, name.into(), DURATION, Feed::default()));
+        .map(|(name, link)| Elector::new(link, name.into(), DURATION, Observable::default()));
     for elector in &mut pair {
         elector.try_once().await.unwrap();
     }
@@ -67,7 +78,11 @@ async fn pair() -> [Elector<Link>; 2] {
 /// Runs both for `seconds`, checking throughout that at most one may write. Returns who may at the end.
 async fn run([a, b]: &mut [Elector<Link>; 2], seconds: u64) -> [bool; 2] {
     let roles = [a.role.clone(), b.role.clone()];
-    let writing = || roles.clone().map(|role| role.get().is_some_and(|term| term.remaining().is_some()));
+    let writing = || {
+        roles
+            .clone()
+            .map(|role| role.get().is_some_and(|term| term.remaining().is_some()))
+    };
     let watchdog = async {
         for _ in 0..seconds * 100 {
             assert_ne!(writing(), [true, true]);

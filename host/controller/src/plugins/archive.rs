@@ -30,11 +30,20 @@ pub struct Saved {
 impl Saved {
     pub fn of(version: &Version) -> Self {
         let Limits { fuel, memory, time } = version.limits;
-        Self { digest: version.digest().clone(), fuel, memory, time }
+        Self {
+            digest: version.digest().clone(),
+            fuel,
+            memory,
+            time,
+        }
     }
 
     pub fn limits(&self) -> Limits {
-        Limits { fuel: self.fuel, memory: self.memory, time: self.time }
+        Limits {
+            fuel: self.fuel,
+            memory: self.memory,
+            time: self.time,
+        }
     }
 }
 
@@ -47,7 +56,10 @@ impl Archive {
     }
 
     pub fn record(&self, id: &str) -> Vec<Saved> {
-        self.records.get(id).and_then(|record| serde_json::from_slice(&record).ok()).unwrap_or_default()
+        self.records
+            .get(id)
+            .and_then(|record| serde_json::from_slice(&record).ok())
+            .unwrap_or_default()
     }
 
     pub fn set_record(&self, id: &str, versions: &[Saved]) {
@@ -71,7 +83,9 @@ impl Archive {
 
     /// The plugin is gone.
     pub fn forget(&self, id: &str) {
-        self.record(id).iter().for_each(|saved| self.remove_component(id, &saved.digest));
+        self.record(id)
+            .iter()
+            .for_each(|saved| self.remove_component(id, &saved.digest));
         self.records.remove(id);
     }
 }

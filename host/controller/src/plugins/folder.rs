@@ -8,6 +8,7 @@ use std::{
 };
 
 use anyhow::Context as _;
+use tokio_util::task::AbortOnDropHandle;
 use trimsail_api::plugin::NotReady;
 use trimsail_engine::PAUSE;
 use trimsail_sandbox::{
@@ -22,7 +23,7 @@ use super::{
     reloader::{Registration, Reloader, after_host_faults},
     slot::{Refusal, Version},
 };
-use crate::{feed::Task, watches::Key};
+use crate::watches::Key;
 
 /// File watchers miss the swap of a mounted ConfigMap's link, and a scan reads no file, so the folder is polled.
 const SCAN_INTERVAL: Duration = Duration::from_millis(200);
@@ -39,22 +40,30 @@ struct Kept {
     registration: Registration,
     file: Option<Entry>,
     missed_scans: u32,
-    _supply: Task,
+    _supply: AbortOnDropHandle<()>,
 }
 
 /// Has every plugin in the directory before it returns, and keeps them current until the task is dropped.
-pub fn follow(shared: &Arc<Shared>, path: Option<&Path>) -> anyhow::Result<Task> {
-    let read = |path: &Path| scan(path).with_context(|| format!("cannot read --plugin-dir {}", path.display()));
+pub fn follow(shared: &Arc<Shared>, path: Option<&Path>) -> anyhow::Result<AbortOnDropHandle<()>> {
+    let read = |path: &Path| {
+        scan(path).with_context(|| format!("cannot read --plugin-dir {}", path.display()))
+    };
     let files = path.map(read).transpose()?.unwrap_or_default();
     let path = path.map(std::path::absolute).transpose()?;
-    let mut folder = Folder { shared: shared.clone(), path, plugins: BTreeMap::new() };
+    let mut folder = Folder {
+        shared: shared.clone(),
+        path,
+        plugins: BTreeMap::new(),
+    };
     folder.update(files, true);
-    Ok(Task::spawn(folder.poll()))
+    Ok(AbortOnDropHandle::new(tokio::spawn(folder.poll())))
 }
 
 impl Folder {
     async fn poll(mut self) {
-        let Some(path) = self.path.clone().map(Arc::new) else { return std::future::pending().await };
+        let Some(path) = self.path.clone().map(Arc::new) else {
+            return std::future::pending().await;
+        };
         let mut was_readable = true;
         loop {
             tokio::time::sleep(SCAN_INTERVAL).await;
@@ -79,7 +88,11 @@ impl Folder {
         for name in names {
             let file = files.remove(&name);
             if let Some(kept) = self.plugins.get_mut(&name) {
-                kept.missed_scans = if file.is_none() && kept.file.is_some() { kept.missed_scans + 1 } else { 0 };
+                kept.missed_scans = if file.is_none() && kept.file.is_some() {
+                    kept.missed_scans + 1
+                } else {
+                    0
+                };
                 if kept.file == file || (1..SCANS_TO_FORGET).contains(&kept.missed_scans) {
                     continue;
                 }
@@ -87,21 +100,41 @@ impl Folder {
             let registration = match self.plugins.remove(&name) {
                 Some(kept) => kept.registration,
                 None => {
-                    let id = format!("file {}", self.path.clone().unwrap_or_default().join(&name).display());
-                    Registration::new(&self.shared, Key::new(HOST, &name), id, at_start && file.is_some())
+                    let id = format!(
+                        "file {}",
+                        self.path.clone().unwrap_or_default().join(&name).display()
+                    );
+                    Registration::new(
+                        &self.shared,
+                        Key::new(HOST, &name),
+                        id,
+                        at_start && file.is_some(),
+                    )
                 }
             };
             let reloader = registration.reloader.clone();
             let supply = match &file {
-                Some(file) => Task::spawn(supply_file(reloader, file.path.clone())),
-                None if BUILTIN_NAMES.contains(&name.as_str()) => Task::spawn(supply_builtin(reloader)),
+                Some(file) => {
+                    AbortOnDropHandle::new(tokio::spawn(supply_file(reloader, file.path.clone())))
+                }
+                None if BUILTIN_NAMES.contains(&name.as_str()) => {
+                    AbortOnDropHandle::new(tokio::spawn(supply_builtin(reloader)))
+                }
                 None => {
                     tracing::info!(plugin = name, "plugin removed");
                     registration.forget();
                     continue;
                 }
             };
-            self.plugins.insert(name, Kept { registration, file, missed_scans: 0, _supply: supply });
+            self.plugins.insert(
+                name,
+                Kept {
+                    registration,
+                    file,
+                    missed_scans: 0,
+                    _supply: supply,
+                },
+            );
         }
     }
 }
@@ -116,12 +149,16 @@ async fn supply_file(reloader: Arc<Reloader>, path: PathBuf) {
                 Err(error) => error,
             },
             Err(error) => {
-                reloader.refuse(Refusal::new(NotReady::Refused, error.to_string())).await;
+                reloader
+                    .refuse(Refusal::new(NotReady::Refused, error.to_string()))
+                    .await;
                 error
             }
         };
         if reloader.slot.is_builtin() && reloader.slot.versions().is_err() {
-            reloader.slot.install([load_builtin(&reloader).await].into_iter());
+            reloader
+                .slot
+                .install([load_builtin(&reloader).await].into_iter());
         }
         if !error.may_pass() {
             return;
@@ -135,8 +172,11 @@ async fn supply_builtin(reloader: Arc<Reloader>) {
     let Reloader { shared, slot, .. } = &*reloader;
     slot.begin_loading();
     reloader.restore().await;
-    while slot.key.name != PAUSE && slot.versions().is_err() && shared.directory.count_users(slot) == 0 {
-        slot.settled.rung().await;
+    while slot.key.name != PAUSE
+        && slot.versions().is_err()
+        && shared.directory.count_users(slot) == 0
+    {
+        slot.settled.notified().await;
     }
     let version = load_builtin(&reloader).await;
     slot.install([version.clone()].into_iter());
@@ -146,9 +186,18 @@ async fn supply_builtin(reloader: Arc<Reloader>) {
 async fn load_builtin(reloader: &Reloader) -> Version {
     let mut failures = 0;
     loop {
-        match reloader.shared.sandbox.builtin(&reloader.slot.key.name).await {
+        match reloader
+            .shared
+            .sandbox
+            .builtin(&reloader.slot.key.name)
+            .await
+        {
             Ok(plugin) => return Version::new(plugin, Limits::DEFAULT, None),
-            Err(error) => reloader.refuse(Refusal::new(NotReady::Loading, error.to_string())).await,
+            Err(error) => {
+                reloader
+                    .refuse(Refusal::new(NotReady::Loading, error.to_string()))
+                    .await
+            }
         }
         failures += 1;
         tokio::time::sleep(after_host_faults(failures)).await;

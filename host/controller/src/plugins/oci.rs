@@ -11,7 +11,10 @@ use oci_client::{
     Client, Reference,
     client::{Certificate, CertificateEncoding, ClientConfig, ClientProtocol},
     errors::{OciDistributionError, OciErrorCode},
-    manifest::{IMAGE_MANIFEST_MEDIA_TYPE, OCI_IMAGE_INDEX_MEDIA_TYPE, OCI_IMAGE_MEDIA_TYPE, WASM_LAYER_MEDIA_TYPE},
+    manifest::{
+        IMAGE_MANIFEST_MEDIA_TYPE, OCI_IMAGE_INDEX_MEDIA_TYPE, OCI_IMAGE_MEDIA_TYPE,
+        WASM_LAYER_MEDIA_TYPE,
+    },
     secrets::RegistryAuth,
 };
 pub use push::{Pushed, push};
@@ -58,33 +61,57 @@ impl Remote {
     /// Reads the grant's files afresh, so a new one picks up a new login.
     pub async fn open(reference: Reference, grant: Registry) -> Result<Self, String> {
         let open = move || {
-            let login = login::from_file(grant.docker_config_file.as_deref(), reference.registry())?;
+            let login =
+                login::from_file(grant.docker_config_file.as_deref(), reference.registry())?;
             let mut authorities = Vec::new();
             if let Some(path) = &grant.ca_file {
                 let pem = fs::read(path).context("cannot read the registry's caFile")?;
                 for certificate in CertificateDer::pem_slice_iter(&pem) {
-                    let data = certificate.context("the registry's caFile is not PEM")?.to_vec();
-                    authorities.push(Certificate { encoding: CertificateEncoding::Der, data });
+                    let data = certificate
+                        .context("the registry's caFile is not PEM")?
+                        .to_vec();
+                    authorities.push(Certificate {
+                        encoding: CertificateEncoding::Der,
+                        data,
+                    });
                 }
             }
-            anyhow::Ok(Self { client: client(grant.plain_http, authorities)?, login, reference })
+            anyhow::Ok(Self {
+                client: client(grant.plain_http, authorities)?,
+                login,
+                reference,
+            })
         };
         // The library panics where the system has no certificate authorities.
-        let opened = tokio::task::spawn_blocking(open).await.unwrap_or_else(|error| Err(error.into()));
+        let opened = tokio::task::spawn_blocking(open)
+            .await
+            .unwrap_or_else(|error| Err(error.into()));
         opened.map_err(|error| format!("{error:#}"))
     }
 
     /// What the tag points at. Registries do not count this request as a pull.
     pub async fn manifest_digest(&self) -> Result<String, String> {
         within(MANIFEST_TIMEOUT, async {
-            self.client.fetch_manifest_digest(&self.reference, &self.login).await.map_err(explain)
+            self.client
+                .fetch_manifest_digest(&self.reference, &self.login)
+                .await
+                .map_err(explain)
         })
         .await
     }
 
     pub async fn layer(&self) -> Result<Layer, String> {
-        let types = [OCI_IMAGE_MEDIA_TYPE, IMAGE_MANIFEST_MEDIA_TYPE, OCI_IMAGE_INDEX_MEDIA_TYPE];
-        let pull = async { self.client.pull_manifest_raw(&self.reference, &self.login, &types).await.map_err(explain) };
+        let types = [
+            OCI_IMAGE_MEDIA_TYPE,
+            IMAGE_MANIFEST_MEDIA_TYPE,
+            OCI_IMAGE_INDEX_MEDIA_TYPE,
+        ];
+        let pull = async {
+            self.client
+                .pull_manifest_raw(&self.reference, &self.login, &types)
+                .await
+                .map_err(explain)
+        };
         component_layer(&within(MANIFEST_TIMEOUT, pull).await?.0)
     }
 
@@ -111,7 +138,11 @@ impl Remote {
 /// Blocks, since it reads the system's certificate authorities.
 fn client(plain_http: bool, extra_root_certificates: Vec<Certificate>) -> anyhow::Result<Client> {
     let config = ClientConfig {
-        protocol: if plain_http { ClientProtocol::Http } else { ClientProtocol::Https },
+        protocol: if plain_http {
+            ClientProtocol::Http
+        } else {
+            ClientProtocol::Https
+        },
         extra_root_certificates,
         connect_timeout: Some(Duration::from_secs(10)),
         user_agent: web::USER_AGENT,
@@ -119,11 +150,17 @@ fn client(plain_http: bool, extra_root_certificates: Vec<Certificate>) -> anyhow
         use_monolithic_push: true,
         ..ClientConfig::default()
     };
-    Client::try_from(config).context("cannot set up TLS; install the system's certificate authorities")
+    Client::try_from(config)
+        .context("cannot set up TLS; install the system's certificate authorities")
 }
 
-async fn within<T>(limit: Duration, call: impl Future<Output = Result<T, String>>) -> Result<T, String> {
-    tokio::time::timeout(limit, call).await.unwrap_or_else(|_| Err(format!("the registry took more than {limit:?}")))
+async fn within<T>(
+    limit: Duration,
+    call: impl Future<Output = Result<T, String>>,
+) -> Result<T, String> {
+    tokio::time::timeout(limit, call)
+        .await
+        .unwrap_or_else(|_| Err(format!("the registry took more than {limit:?}")))
 }
 
 fn component_layer(manifest: &[u8]) -> Result<Layer, String> {
@@ -133,42 +170,67 @@ fn component_layer(manifest: &[u8]) -> Result<Layer, String> {
         layers: Vec<Layer>,
     }
     const FIX: &str = "push the .wasm file with `trimsail plugin push`";
-    let manifest: Manifest = serde_json::from_slice(manifest).map_err(|_| format!("its manifest is damaged; {FIX}"))?;
+    let manifest: Manifest =
+        serde_json::from_slice(manifest).map_err(|_| format!("its manifest is damaged; {FIX}"))?;
     // oras gives a file the type of a tar archive unless it is told another, but keeps its name.
     let is_component = |layer: &Layer| {
         [LAYER_TYPE, WASM_LAYER_MEDIA_TYPE].contains(&layer.media_type.as_str())
-            || layer.annotations.get("org.opencontainers.image.title").is_some_and(|name| name.ends_with(".wasm"))
+            || layer
+                .annotations
+                .get("org.opencontainers.image.title")
+                .is_some_and(|name| name.ends_with(".wasm"))
     };
     let mut layers = manifest.layers.into_iter().filter(is_component);
     // The digest becomes part of a URL.
-    let is_hash = |hash: &str| hash.len() == 64 && hash.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'));
+    let is_hash = |hash: &str| {
+        hash.len() == 64
+            && hash
+                .bytes()
+                .all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
+    };
     match (layers.next(), layers.next()) {
-        (Some(layer), None) if layer.digest.strip_prefix("sha256:").is_some_and(is_hash) => Ok(layer),
+        (Some(layer), None) if layer.digest.strip_prefix("sha256:").is_some_and(is_hash) => {
+            Ok(layer)
+        }
         (Some(_), None) => Err(format!("its layer's digest is not a SHA-256; {FIX}")),
         (Some(_), Some(_)) => Err(format!("it has more than one WebAssembly layer; {FIX}")),
-        (None, _) => Err(format!("it has no {LAYER_TYPE} layer, and may be a container image; {FIX}")),
+        (None, _) => Err(format!(
+            "it has no {LAYER_TYPE} layer, and may be a container image; {FIX}"
+        )),
     }
 }
 
 fn explain(error: OciDistributionError) -> String {
-    use OciDistributionError::{AuthenticationFailure, RegistryError, RequestError, ServerError, UnauthorizedError};
+    use OciDistributionError::{
+        AuthenticationFailure, RegistryError, RequestError, ServerError, UnauthorizedError,
+    };
     use OciErrorCode::{Denied, ManifestUnknown, NameUnknown, NotFound, Unauthorized};
-    const DENIED: &str = "the registry denies access; check the repository's name, and the login for that registry";
+    const DENIED: &str =
+        "the registry denies access; check the repository's name, and the login for that registry";
     const ABSENT: &str = "the registry has no such artifact; check its name and tag, or push it";
     match error {
-        AuthenticationFailure(_) | UnauthorizedError { .. } | ServerError { code: 401 | 403, .. } => DENIED.into(),
+        AuthenticationFailure(_)
+        | UnauthorizedError { .. }
+        | ServerError {
+            code: 401 | 403, ..
+        } => DENIED.into(),
         ServerError { code: 404, .. } => ABSENT.into(),
         ServerError { code, .. } => format!("the registry answered with status {code}"),
         RegistryError { envelope, .. } => match envelope.errors.first().map(|error| &error.code) {
             Some(Denied | Unauthorized) => DENIED.into(),
             Some(ManifestUnknown | NameUnknown | NotFound) => ABSENT.into(),
-            _ => format!("the registry refuses: {}", one_line(&envelope.to_string(), 200)),
+            _ => format!(
+                "the registry refuses: {}",
+                one_line(&envelope.to_string(), 200)
+            ),
         },
         RequestError(error) => format!(
             "cannot reach the registry ({}); check its address, its certificate, and whether it uses plain HTTP",
             one_line(&web::cause(error), 200)
         ),
-        OciDistributionError::RegistryTokenDecodeError(_) => "the registry's token is not readable".into(),
+        OciDistributionError::RegistryTokenDecodeError(_) => {
+            "the registry's token is not readable".into()
+        }
         other => one_line(&other.to_string(), 200),
     }
 }
@@ -192,8 +254,16 @@ mod tests {
         let tar = layer("application/vnd.oci.image.layer.v1.tar");
         assert_eq!(pick(&[tar.clone(), layer(LAYER_TYPE)]), Ok(7));
         assert_eq!(pick(&[layer(WASM_LAYER_MEDIA_TYPE)]), Ok(7));
-        assert!(pick(&[tar]).unwrap_err().contains("may be a container image"));
-        assert!(pick(&[layer(LAYER_TYPE), layer(LAYER_TYPE)]).unwrap_err().contains("more than one"));
+        assert!(
+            pick(&[tar])
+                .unwrap_err()
+                .contains("may be a container image")
+        );
+        assert!(
+            pick(&[layer(LAYER_TYPE), layer(LAYER_TYPE)])
+                .unwrap_err()
+                .contains("more than one")
+        );
         assert!(component_layer(b"<html>").unwrap_err().contains("damaged"));
     }
 
@@ -206,11 +276,28 @@ mod tests {
 
     #[test]
     fn a_reference_is_read_as_docker_and_helm_write_it() {
-        for written in ["r.example/team/a:latest", "oci://r.example/team/a", " r.example/team/a\n"] {
-            assert_eq!(parse_reference(written).unwrap().whole(), "r.example/team/a:latest");
+        for written in [
+            "r.example/team/a:latest",
+            "oci://r.example/team/a",
+            " r.example/team/a\n",
+        ] {
+            assert_eq!(
+                parse_reference(written).unwrap().whole(),
+                "r.example/team/a:latest"
+            );
         }
-        for wrong in ["https://r.example/a", "r.example/team/../other", "r.example/A", ""] {
-            assert!(parse_reference(wrong).unwrap_err().contains("HOST/PATH:TAG"), "{wrong}");
+        for wrong in [
+            "https://r.example/a",
+            "r.example/team/../other",
+            "r.example/A",
+            "",
+        ] {
+            assert!(
+                parse_reference(wrong)
+                    .unwrap_err()
+                    .contains("HOST/PATH:TAG"),
+                "{wrong}"
+            );
         }
     }
 }

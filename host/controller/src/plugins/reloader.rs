@@ -3,6 +3,7 @@
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use tokio::{sync::OnceCell, time::Instant};
+use tokio_util::task::AbortOnDropHandle;
 use trimsail_engine::PluginState;
 use trimsail_sandbox::{Limits, LoadError, blocking, builtin_digest, digest};
 
@@ -12,7 +13,7 @@ use super::{
     slot::{Refusal, Slot, Version},
     trial::{Finding, Trial},
 };
-use crate::{backoff::backoff, feed::Task, watches::Key};
+use crate::{backoff::backoff, watches::Key};
 
 /// Between two rounds of a trial, which every call of the running version asks for.
 const TRIAL_PAUSE: Duration = Duration::from_millis(100);
@@ -22,7 +23,7 @@ const WARM_UP: Duration = Duration::from_secs(3);
 /// Keeps a plugin in the directory until it is dropped.
 pub struct Registration {
     pub reloader: Arc<Reloader>,
-    _tending: Task,
+    _tending: AbortOnDropHandle<()>,
 }
 
 /// What a source offers new bytes to.
@@ -50,10 +51,21 @@ pub fn after_host_faults(faults: u32) -> Duration {
 impl Registration {
     /// With `restore`, the version that ran last under this `id` runs until the source offers a good one.
     pub fn new(shared: &Arc<Shared>, key: Key, id: String, restore: bool) -> Self {
-        let (slot, restored) = (Arc::new(Slot::new(key)), OnceCell::new_with((!restore).then(Vec::new)));
+        let (slot, restored) = (
+            Arc::new(Slot::new(key)),
+            OnceCell::new_with((!restore).then(Vec::new)),
+        );
         shared.directory.insert(&slot);
-        let reloader = Arc::new(Reloader { shared: shared.clone(), slot, id, restored });
-        Self { _tending: Task::spawn(reloader.clone().tend()), reloader }
+        let reloader = Arc::new(Reloader {
+            shared: shared.clone(),
+            slot,
+            id,
+            restored,
+        });
+        Self {
+            _tending: AbortOnDropHandle::new(tokio::spawn(reloader.clone().tend())),
+            reloader,
+        }
     }
 
     /// The plugin is gone for good, unlike at a shutdown.
@@ -76,13 +88,26 @@ impl Reloader {
     /// what it holds by then. Dropping the future stops the compiler.
     pub async fn offer(&self, component: Vec<u8>, limits: Limits) -> Result<(), LoadError> {
         self.restore().await;
-        match self.shared.sandbox.load(self.tenant(), component.clone()).await {
+        match self
+            .shared
+            .sandbox
+            .load(self.tenant(), component.clone())
+            .await
+        {
             Ok(plugin) => {
-                self.slot.propose(Version::new(plugin, limits, self.shared.archive.is_some().then_some(component)));
+                self.slot.propose(Version::new(
+                    plugin,
+                    limits,
+                    self.shared.archive.is_some().then_some(component),
+                ));
                 Ok(())
             }
             Err(error) => {
-                self.refuse(Refusal::of_bytes(blocking(move || digest(&component)).await, &error)).await;
+                self.refuse(Refusal::of_bytes(
+                    blocking(move || digest(&component)).await,
+                    &error,
+                ))
+                .await;
                 Err(error)
             }
         }
@@ -99,16 +124,25 @@ impl Reloader {
 
     /// Whose turn a compile takes. Each file has its own, so that a slow one delays no other.
     fn tenant(&self) -> &str {
-        if self.slot.key.namespace.is_empty() { &self.id } else { &self.slot.key.namespace }
+        if self.slot.key.namespace.is_empty() {
+            &self.id
+        } else {
+            &self.slot.key.namespace
+        }
     }
 
     pub async fn restore(&self) -> &Vec<Saved> {
         let restore = || async {
-            let record = self.in_archive(|archive, id| archive.record(id)).await.unwrap_or_default();
+            let record = self
+                .in_archive(|archive, id| archive.record(id))
+                .await
+                .unwrap_or_default();
             let (mut restored, mut versions) = (Vec::new(), Vec::new());
             for saved in record {
                 let digest = saved.digest.clone();
-                if let Some(Some(component)) = self.in_archive(move |archive, id| archive.component(id, &digest)).await
+                if let Some(Some(component)) = self
+                    .in_archive(move |archive, id| archive.component(id, &digest))
+                    .await
                     && let Ok(plugin) = self.shared.sandbox.load(self.tenant(), component).await
                 {
                     versions.push(Version::new(plugin, saved.limits(), None));
@@ -123,12 +157,22 @@ impl Reloader {
 
     async fn tend(self: Arc<Self>) {
         let record = self.restore().await.clone();
-        let warm_at = Instant::now() + if record.is_empty() { Duration::ZERO } else { WARM_UP };
-        let mut archived = Archived { components: record.iter().map(|saved| saved.digest.clone()).collect(), record };
+        let warm_at = Instant::now()
+            + if record.is_empty() {
+                Duration::ZERO
+            } else {
+                WARM_UP
+            };
+        let mut archived = Archived {
+            components: record.iter().map(|saved| saved.digest.clone()).collect(),
+            record,
+        };
         let (mut told, mut trial) = (PluginState::Loading, None::<Trial>);
         loop {
             let standing = self.slot.standing();
-            let is_repeat = trial.as_ref().is_some_and(|trial| Some(&trial.candidate) == standing.candidate.as_ref());
+            let is_repeat = trial
+                .as_ref()
+                .is_some_and(|trial| Some(&trial.candidate) == standing.candidate.as_ref());
             if !is_repeat {
                 trial = standing.candidate.clone().map(Trial::new);
             }
@@ -141,14 +185,17 @@ impl Reloader {
             self.save(&mut archived).await;
             let state = self.slot.state();
             if state != told {
-                self.shared.directory.ring_users(&self.slot);
+                self.shared.directory.notify_users(&self.slot);
                 told = state;
             }
-            self.slot.settled.ring();
+            self.slot.settled.notify();
             if is_repeat {
                 tokio::time::sleep(TRIAL_PAUSE).await;
             }
-            self.slot.bell.rung_or((!is_warm).then_some(warm_at)).await;
+            self.slot
+                .notify
+                .notified_or((!is_warm).then_some(warm_at))
+                .await;
         }
     }
 
@@ -158,12 +205,19 @@ impl Reloader {
             None => Finding::Untested,
         };
         match finding {
-            Finding::Failed(refusal) => self.shared.hold_back(&self.slot, &trial.candidate, &refusal),
+            Finding::Failed(refusal) => {
+                self.shared
+                    .hold_back(&self.slot, &trial.candidate, &refusal)
+            }
             Finding::Withdrawn => {}
             Finding::Untested if !is_warm => {}
             Finding::Proven | Finding::Untested => {
-                if self.slot.promote(&trial.candidate, matches!(finding, Finding::Proven)) {
-                    self.shared.announce_swap(&self.slot, &trial.candidate, running);
+                if self
+                    .slot
+                    .promote(&trial.candidate, matches!(finding, Finding::Proven))
+                {
+                    self.shared
+                        .announce_swap(&self.slot, &trial.candidate, running);
                 }
             }
         }
@@ -174,20 +228,38 @@ impl Reloader {
         let embedded = || builtin_digest(&self.slot.key.name).filter(|_| self.slot.is_builtin());
         let is_supplied = |version: &&Version| Some(version.digest()) != embedded().as_ref();
         let wanted = Archived {
-            record: standing.running.iter().chain(&standing.earlier).filter(is_supplied).map(Saved::of).collect(),
-            components: standing.held().filter(is_supplied).map(|version| version.digest().clone()).collect(),
+            record: standing
+                .running
+                .iter()
+                .chain(&standing.earlier)
+                .filter(is_supplied)
+                .map(Saved::of)
+                .collect(),
+            components: standing
+                .held()
+                .filter(is_supplied)
+                .map(|version| version.digest().clone())
+                .collect(),
         };
-        let unsaved =
-            standing.held().filter_map(|version| Some((version.digest().clone(), version.unsaved.lock().take()?)));
-        let new: Vec<_> = unsaved.filter(|(digest, _)| wanted.components.contains(digest)).collect();
+        let unsaved = standing
+            .held()
+            .filter_map(|version| Some((version.digest().clone(), version.unsaved.lock().take()?)));
+        let new: Vec<_> = unsaved
+            .filter(|(digest, _)| wanted.components.contains(digest))
+            .collect();
         if wanted == *archived && new.is_empty() {
             return;
         }
-        let (record, gone) = (wanted.record.clone(), &archived.components - &wanted.components);
+        let (record, gone) = (
+            wanted.record.clone(),
+            &archived.components - &wanted.components,
+        );
         self.in_archive(move |archive, id| {
-            new.iter().for_each(|(digest, component)| archive.add_component(id, digest, component));
+            new.iter()
+                .for_each(|(digest, component)| archive.add_component(id, digest, component));
             archive.set_record(id, &record);
-            gone.iter().for_each(|digest| archive.remove_component(id, digest));
+            gone.iter()
+                .for_each(|digest| archive.remove_component(id, digest));
         })
         .await;
         *archived = wanted;
@@ -206,24 +278,39 @@ impl Shared {
     pub fn hold_back(&self, slot: &Slot, candidate: &Version, refusal: &Refusal) {
         if slot.hold_back(candidate, refusal) {
             self.announce_refusal(slot, refusal);
-            slot.settled.ring();
+            slot.settled.notify();
         }
     }
 
     pub fn announce_refusal(&self, slot: &Slot, refusal: &Refusal) {
         let Key { namespace, name } = &slot.key;
-        let running = slot.standing().running.map(|version| version.digest().to_string());
+        let running = slot
+            .standing()
+            .running
+            .map(|version| version.digest().to_string());
         let (digest, cause) = (refusal.digest.as_deref(), refusal.cause.as_str());
-        tracing::warn!(namespace, plugin = name, digest, running, cause, "plugin refused");
+        tracing::warn!(
+            namespace,
+            plugin = name,
+            digest,
+            running,
+            cause,
+            "plugin refused"
+        );
         self.reloads.get_or_create(&[("result", "refused")]).inc();
         // A version that was rolled back may have come and gone between two rounds of the reloader.
-        self.directory.ring_users(slot);
+        self.directory.notify_users(slot);
     }
 
     fn announce_swap(&self, slot: &Slot, version: &Version, replaced: Option<&Version>) {
         let Key { namespace, name } = &slot.key;
-        let (digest, replaced) = (&**version.digest(), replaced.map(|version| &**version.digest()));
+        let (digest, replaced) = (
+            &**version.digest(),
+            replaced.map(|version| &**version.digest()),
+        );
         tracing::info!(namespace, plugin = name, digest, replaced, "plugin loaded");
-        self.reloads.get_or_create(&[("result", "ok")]).inc_by(replaced.is_some().into());
+        self.reloads
+            .get_or_create(&[("result", "ok")])
+            .inc_by(replaced.is_some().into());
     }
 }

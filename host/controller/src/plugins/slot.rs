@@ -7,7 +7,7 @@ use trimsail_api::plugin::NotReady;
 use trimsail_engine::PluginState;
 use trimsail_sandbox::{BUILTIN_NAMES, Limits, Plugin};
 
-use crate::{feed::Bell, watches::Key};
+use crate::{notify::Notify, watches::Key};
 
 /// How many earlier versions stay loaded while no Scaler has tried the running one.
 const MOST_EARLIER: usize = 3;
@@ -53,15 +53,19 @@ pub struct Slot {
     /// The namespace is empty for a built-in plugin or a file.
     pub key: Key,
     /// Wakes the reloader, when the standing or the users change.
-    pub bell: Bell,
+    pub notify: Notify,
     /// Wakes the source, when the reloader has caught up.
-    pub settled: Bell,
+    pub settled: Notify,
     standing: Mutex<Standing>,
 }
 
 impl Version {
     pub fn new(plugin: Arc<Plugin>, limits: Limits, component: Option<Vec<u8>>) -> Self {
-        Self { plugin, limits, unsaved: Arc::new(Mutex::new(component)) }
+        Self {
+            plugin,
+            limits,
+            unsaved: Arc::new(Mutex::new(component)),
+        }
     }
 
     pub fn digest(&self) -> &Arc<str> {
@@ -78,24 +82,40 @@ impl PartialEq for Version {
 impl Refusal {
     /// The source gave no bytes.
     pub fn new(reason: NotReady, cause: impl Into<String>) -> Self {
-        Self { reason, digest: None, cause: cause.into() }
+        Self {
+            reason,
+            digest: None,
+            cause: cause.into(),
+        }
     }
 
     pub fn of_bytes(digest: Arc<str>, cause: impl ToString) -> Self {
-        Self { reason: NotReady::Refused, digest: Some(digest), cause: cause.to_string() }
+        Self {
+            reason: NotReady::Refused,
+            digest: Some(digest),
+            cause: cause.to_string(),
+        }
     }
 }
 
 impl Standing {
     /// Every version that is loaded.
     pub fn held(&self) -> impl Iterator<Item = &Version> {
-        self.running.iter().chain(&self.earlier).chain(&self.candidate)
+        self.running
+            .iter()
+            .chain(&self.earlier)
+            .chain(&self.candidate)
     }
 }
 
 impl Slot {
     pub fn new(key: Key) -> Self {
-        Self { key, bell: Bell::default(), settled: Bell::default(), standing: Mutex::default() }
+        Self {
+            key,
+            notify: Notify::default(),
+            settled: Notify::default(),
+            standing: Mutex::default(),
+        }
     }
 
     pub fn is_builtin(&self) -> bool {
@@ -107,8 +127,12 @@ impl Slot {
     }
 
     pub fn state(&self) -> PluginState {
-        self.versions()
-            .map_or_else(|state| state, |(running, _)| PluginState::Ready { digest: running.digest().clone() })
+        self.versions().map_or_else(
+            |state| state,
+            |(running, _)| PluginState::Ready {
+                digest: running.digest().clone(),
+            },
+        )
     }
 
     /// The running version and the earlier ones.
@@ -117,8 +141,13 @@ impl Slot {
         match (&standing.running, &standing.progress) {
             (Some(running), _) => Ok((running.clone(), standing.earlier.clone())),
             // When a built-in plugin's replacement is refused, the embedded one is on its way.
-            (None, Progress::Refused(refusal)) if !self.is_builtin() || refusal.reason == NotReady::Loading => {
-                Err(PluginState::Missing(format!("{self} does not load: {}", refusal.cause)))
+            (None, Progress::Refused(refusal))
+                if !self.is_builtin() || refusal.reason == NotReady::Loading =>
+            {
+                Err(PluginState::Missing(format!(
+                    "{self} does not load: {}",
+                    refusal.cause
+                )))
             }
             (None, _) => Err(PluginState::Loading),
         }
@@ -131,13 +160,15 @@ impl Slot {
     /// Has a refused candidate tried on what has changed.
     pub fn reconsider(&self) {
         if self.standing.lock().candidate.is_some() {
-            self.bell.ring();
+            self.notify.notify();
         }
     }
 
     /// Runs the first of `versions` with no trial, and keeps the rest to fall back on.
     pub fn install(&self, mut versions: impl Iterator<Item = Version>) {
-        self.change(|standing| (standing.running, standing.earlier) = (versions.next(), versions.collect()));
+        self.change(|standing| {
+            (standing.running, standing.earlier) = (versions.next(), versions.collect())
+        });
     }
 
     /// The source has changed, so what it held before no longer asks to run.
@@ -168,7 +199,8 @@ impl Slot {
     /// The candidate has failed its trial so far, and stays a candidate. Returns whether that is news.
     pub fn hold_back(&self, candidate: &Version, refusal: &Refusal) -> bool {
         let mut standing = self.standing.lock();
-        let is_news = standing.candidate.as_ref() == Some(candidate) && standing.progress == Progress::Loading;
+        let is_news = standing.candidate.as_ref() == Some(candidate)
+            && standing.progress == Progress::Loading;
         if is_news {
             standing.progress = Progress::Refused(refusal.clone());
         }
@@ -178,9 +210,15 @@ impl Slot {
     /// Swaps `candidate` in, if it still is the candidate. Until it is `proven`, those before it stay loaded.
     pub fn promote(&self, candidate: &Version, proven: bool) -> bool {
         self.change(|standing| {
-            let Some(candidate) = standing.candidate.take_if(|held| held == candidate) else { return false };
-            standing.earlier.retain(|version| !proven && *version != candidate);
-            standing.earlier.splice(..0, standing.running.replace(candidate).filter(|_| !proven));
+            let Some(candidate) = standing.candidate.take_if(|held| held == candidate) else {
+                return false;
+            };
+            standing
+                .earlier
+                .retain(|version| !proven && *version != candidate);
+            standing
+                .earlier
+                .splice(..0, standing.running.replace(candidate).filter(|_| !proven));
             if standing.earlier.len() > MOST_EARLIER {
                 // The oldest stays, since it is the one that may have made decisions.
                 standing.earlier.remove(MOST_EARLIER - 1);
@@ -208,8 +246,13 @@ impl Slot {
             }
             (standing.running, standing.earlier) = (Some(good.clone()), Vec::new());
             if standing.progress == Progress::Running {
-                (standing.candidate, standing.progress) = (Some(failed.clone()), Progress::Refused(refusal.clone()));
-            } else if standing.candidate.take_if(|candidate| candidate == good).is_some() {
+                (standing.candidate, standing.progress) =
+                    (Some(failed.clone()), Progress::Refused(refusal.clone()));
+            } else if standing
+                .candidate
+                .take_if(|candidate| candidate == good)
+                .is_some()
+            {
                 standing.progress = Progress::Running;
             }
             true
@@ -218,7 +261,7 @@ impl Slot {
 
     fn change<T>(&self, edit: impl FnOnce(&mut Standing) -> T) -> T {
         let result = edit(&mut self.standing.lock());
-        self.bell.ring();
+        self.notify.notify();
         result
     }
 }

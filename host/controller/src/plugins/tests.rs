@@ -16,7 +16,7 @@ struct Disk(TempDir);
 
 struct User {
     set: PluginSet,
-    bell: Bell,
+    notify: Notify,
     name: &'static str,
 }
 
@@ -40,31 +40,46 @@ impl Disk {
 
     fn start(&self) -> Plugins {
         let (plugin_dir, cache_dir) = (Some(self.folder()), Some(self.0.path().join("cache")));
-        let settings = Settings { plugin_dir, cache_dir, ..Settings::default() };
+        let settings = Settings {
+            plugin_dir,
+            cache_dir,
+            ..Settings::default()
+        };
         Plugins::without_cluster(Sandbox::for_tests(), &settings, Arc::default()).unwrap()
     }
 }
 
 impl User {
     fn new(plugins: &Plugins, scaler: &str, name: &'static str) -> Self {
-        let bell = Bell::default();
-        Self { set: plugins.subscribe(&Key::new("shop", scaler), &[name], &bell), bell, name }
+        let notify = Notify::default();
+        Self {
+            set: plugins.subscribe(&Key::new("shop", scaler), &[name], &notify),
+            notify,
+            name,
+        }
     }
 
     /// Looks again only when the bell rings, as a Scaler does.
     async fn until(&self, wanted: impl Fn(&PluginState) -> bool) {
         while !wanted(&self.set.state(self.name)) {
-            let rung = tokio::time::timeout(PATIENCE, self.bell.rung()).await;
+            let rung = tokio::time::timeout(PATIENCE, self.notify.notified()).await;
             assert!(rung.is_ok(), "it stays {:?}", self.set.state(self.name));
         }
     }
 
     async fn until_running(&self, component: &[u8]) {
-        self.until(|state| *state == PluginState::Ready { digest: digest(component) }).await;
+        self.until(|state| {
+            *state
+                == PluginState::Ready {
+                    digest: digest(component),
+                }
+        })
+        .await;
     }
 
     async fn until_missing(&self, words: &str) {
-        self.until(|state| matches!(state, PluginState::Missing(cause) if cause.contains(words))).await;
+        self.until(|state| matches!(state, PluginState::Missing(cause) if cause.contains(words)))
+            .await;
     }
 
     /// Why `component` was refused, once it has been.
@@ -73,7 +88,9 @@ impl User {
         let started = Instant::now();
         loop {
             match slot.standing().progress {
-                Progress::Refused(refusal) if refusal.digest == Some(digest(component)) => return refusal.cause,
+                Progress::Refused(refusal) if refusal.digest == Some(digest(component)) => {
+                    return refusal.cause;
+                }
                 other => assert!(started.elapsed() < PATIENCE, "it stays {other:?}"),
             }
             tokio::time::sleep(Duration::from_millis(10)).await;
@@ -81,8 +98,18 @@ impl User {
     }
 
     async fn pin_on(&self, config: &str, state: Option<&str>) -> Option<u32> {
-        let snapshot = Snapshot { state: state.map(Into::into), ..Snapshot::default() };
-        match self.set.evaluate(self.name, config, &snapshot).await.result.ok()?.verdicts[..] {
+        let snapshot = Snapshot {
+            state: state.map(Into::into),
+            ..Snapshot::default()
+        };
+        match self
+            .set
+            .evaluate(self.name, config, &snapshot)
+            .await
+            .result
+            .ok()?
+            .verdicts[..]
+        {
             [Verdict::Pin(count)] => Some(count),
             _ => None,
         }
@@ -130,7 +157,11 @@ async fn the_swap_of_a_mounted_config_maps_link_is_seen() {
         fs::create_dir(disk.folder().join(version)).unwrap();
         fs::write(disk.folder().join(version).join("rule.wasm"), component).unwrap();
         symlink(version, disk.folder().join("..data_tmp")).unwrap();
-        fs::rename(disk.folder().join("..data_tmp"), disk.folder().join("..data")).unwrap();
+        fs::rename(
+            disk.folder().join("..data_tmp"),
+            disk.folder().join("..data"),
+        )
+        .unwrap();
     };
     mount("..1", &pinning(1));
     symlink("..data/rule.wasm", disk.folder().join("rule.wasm")).unwrap();
@@ -157,32 +188,45 @@ async fn bytes_that_do_not_load_leave_the_last_good_version_running_even_after_a
     drop((plugins, user));
     fs::remove_dir_all(disk.0.path().join("cache")).unwrap();
     let plugins = disk.start();
-    User::new(&plugins, "web", "rule").until_missing("plugin rule does not load: the file is not WebAssembly").await;
+    User::new(&plugins, "web", "rule")
+        .until_missing("plugin rule does not load: the file is not WebAssembly")
+        .await;
 }
 
 #[tokio::test]
 async fn a_version_that_fails_on_every_scaler_is_refused_until_one_suits_it() {
     let (disk, plugins, user) = serving().await;
     disk.put("rule", &needing_config());
-    assert!(user.refusal_of(&needing_config()).await.contains("as on shop/web: the plugin crashed"));
+    assert!(
+        user.refusal_of(&needing_config())
+            .await
+            .contains("as on shop/web: the plugin crashed")
+    );
     assert_eq!(user.pin().await, Some(1));
 
     let suited = User::new(&plugins, "api", "rule");
     assert_eq!(suited.pin_on(r#"{"new": 1}"#, None).await, Some(1));
     user.until_running(&needing_config()).await;
-    assert_eq!((user.pin().await, suited.pin_on(r#"{"new": 1}"#, None).await), (None, Some(9)));
+    assert_eq!(
+        (user.pin().await, suited.pin_on(r#"{"new": 1}"#, None).await),
+        (None, Some(9))
+    );
 }
 
 #[tokio::test]
 async fn a_version_that_cannot_read_the_saved_state_is_tried_without() {
     let (disk, _plugins, user) = serving().await;
     user.pin_on("{}", Some("old")).await;
-    let body = "(call $state/load (i32.const 1024)) (if (i32.load8_u (i32.const 1024)) (then unreachable))
+    let body =
+        "(call $state/load (i32.const 1024)) (if (i32.load8_u (i32.const 1024)) (then unreachable))
                 (call $pin (i32.const 2))";
     let stateless = Guest::new(body).import("state/load", "(param i32)").build();
     disk.put("rule", &stateless);
     user.until_running(&stateless).await;
-    assert_eq!((user.pin_on("{}", Some("old")).await, user.pin().await), (None, Some(2)));
+    assert_eq!(
+        (user.pin_on("{}", Some("old")).await, user.pin().await),
+        (None, Some(2))
+    );
 }
 
 #[tokio::test]
@@ -196,7 +240,12 @@ async fn a_version_that_no_scaler_could_try_is_rolled_back_at_its_first_failure(
     }
     assert_eq!(standby.pin().await, Some(2));
     standby.until_running(&pinning(2)).await;
-    assert!(standby.refusal_of(&trapping()).await.contains("the plugin crashed"));
+    assert!(
+        standby
+            .refusal_of(&trapping())
+            .await
+            .contains("the plugin crashed")
+    );
 }
 
 #[tokio::test]
@@ -219,13 +268,17 @@ async fn a_version_from_while_the_host_was_down_takes_over_though_no_scaler_trie
     drop((plugins, user));
     disk.put("rule", &pinning(2));
     let plugins = disk.start();
-    User::new(&plugins, "web", "rule").until_running(&pinning(2)).await;
+    User::new(&plugins, "web", "rule")
+        .until_running(&pinning(2))
+        .await;
 }
 
 #[tokio::test]
 async fn a_failure_of_the_running_version_lets_no_bad_one_in() {
     let body = "(if (call $target/replicas) (then unreachable)) (call $pin (i32.const 1))";
-    let fragile = Guest::new(body).import("target/replicas", "(result i32)").build();
+    let fragile = Guest::new(body)
+        .import("target/replicas", "(result i32)")
+        .build();
     let disk = Disk::with("rule", &fragile);
     let plugins = disk.start();
     let user = User::new(&plugins, "web", "rule");
@@ -233,11 +286,22 @@ async fn a_failure_of_the_running_version_lets_no_bad_one_in() {
     assert_eq!(user.pin().await, Some(1));
     let mut outage = Snapshot::default();
     outage.world.target.counts.configured = 1;
-    assert!(user.set.evaluate("rule", "{}", &outage).await.result.is_err());
+    assert!(
+        user.set
+            .evaluate("rule", "{}", &outage)
+            .await
+            .result
+            .is_err()
+    );
 
     disk.put("rule", &trapping());
     user.refusal_of(&trapping()).await;
-    assert_eq!(user.set.state("rule"), PluginState::Ready { digest: digest(&fragile) });
+    assert_eq!(
+        user.set.state("rule"),
+        PluginState::Ready {
+            digest: digest(&fragile)
+        }
+    );
 }
 
 #[tokio::test]
@@ -245,7 +309,9 @@ async fn a_file_replaces_a_built_in_plugin_only_while_it_is_there_and_loads() {
     let disk = Disk::with("pause", b"text");
     let plugins = disk.start();
     let user = User::new(&plugins, "web", "pause");
-    let builtin = PluginState::Ready { digest: builtin_digest("pause").unwrap() };
+    let builtin = PluginState::Ready {
+        digest: builtin_digest("pause").unwrap(),
+    };
     user.until(|state| {
         assert!(!matches!(state, PluginState::Missing(_)), "{state:?}");
         *state == builtin
@@ -261,31 +327,57 @@ async fn a_file_replaces_a_built_in_plugin_only_while_it_is_there_and_loads() {
 async fn a_built_in_plugin_runs_while_the_compiler_fails_on_its_replacement() {
     let disk = Disk::with("pause", &pinning(2));
     let cache_dir = Some(disk.0.path().join("cache"));
-    let sandbox =
-        |compiler| Sandbox::new(trimsail_sandbox::Settings { compiler, cache_dir: cache_dir.clone() }).unwrap();
+    let sandbox = |compiler| {
+        Sandbox::new(trimsail_sandbox::Settings {
+            compiler,
+            cache_dir: cache_dir.clone(),
+        })
+        .unwrap()
+    };
     // The built-in plugin's code is then cached, so only the file needs the compiler.
     sandbox(Compiler::InProcess).builtin("pause").await.unwrap();
 
     let broken = sandbox(Compiler::child(disk.0.path().join("absent")));
-    let settings = Settings { plugin_dir: Some(disk.folder()), ..Settings::default() };
+    let settings = Settings {
+        plugin_dir: Some(disk.folder()),
+        ..Settings::default()
+    };
     let plugins = Plugins::without_cluster(broken, &settings, Arc::default()).unwrap();
     let user = User::new(&plugins, "web", "pause");
-    user.until(|state| *state == PluginState::Ready { digest: builtin_digest("pause").unwrap() }).await;
-    assert!(user.refusal_of(&pinning(2)).await.contains("the host could not compile"));
+    user.until(|state| {
+        *state
+            == PluginState::Ready {
+                digest: builtin_digest("pause").unwrap(),
+            }
+    })
+    .await;
+    assert!(
+        user.refusal_of(&pinning(2))
+            .await
+            .contains("the host could not compile")
+    );
 }
 
 #[tokio::test]
 async fn a_built_in_plugin_is_compiled_once_a_scaler_names_it() {
     let (_disk, plugins, user) = serving().await;
     assert_eq!(user.set.state("gradient"), PluginState::Loading);
-    let ready = PluginState::Ready { digest: builtin_digest("gradient").unwrap() };
-    User::new(&plugins, "web", "gradient").until(|state| *state == ready).await;
+    let ready = PluginState::Ready {
+        digest: builtin_digest("gradient").unwrap(),
+    };
+    User::new(&plugins, "web", "gradient")
+        .until(|state| *state == ready)
+        .await;
 }
 
 #[tokio::test]
 async fn a_cache_that_cannot_be_written_stops_no_reload() {
     let disk = Disk::with("rule", &pinning(1));
-    fs::write(disk.0.path().join("cache"), "a file where the folder should be").unwrap();
+    fs::write(
+        disk.0.path().join("cache"),
+        "a file where the folder should be",
+    )
+    .unwrap();
     let plugins = disk.start();
     let user = User::new(&plugins, "web", "rule");
     for count in [1, 2] {
@@ -302,5 +394,10 @@ async fn reloads_leave_one_copy_in_the_archive() {
         disk.put("rule", &pinning(count));
         user.until_running(&pinning(count)).await;
     }
-    assert_eq!(fs::read_dir(disk.0.path().join("cache/v1/components")).unwrap().count(), 1);
+    assert_eq!(
+        fs::read_dir(disk.0.path().join("cache/v1/components"))
+            .unwrap()
+            .count(),
+        1
+    );
 }

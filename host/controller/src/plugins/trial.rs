@@ -46,17 +46,28 @@ pub enum Finding {
 impl Sample {
     /// Runs `version` with the saved state and, failing that, without, as the engine will.
     pub async fn attempt(&self, version: &Version) -> Evaluation {
-        let evaluation = version.plugin.evaluate(&self.config, &self.snapshot, &version.limits).await;
+        let evaluation = version
+            .plugin
+            .evaluate(&self.config, &self.snapshot, &version.limits)
+            .await;
         if evaluation.result.is_ok() || self.snapshot.state.is_none() {
             return evaluation;
         }
-        let fresh = Snapshot { state: None, ..self.snapshot.clone() };
-        version.plugin.evaluate(&self.config, &fresh, &version.limits).await
+        let fresh = Snapshot {
+            state: None,
+            ..self.snapshot.clone()
+        };
+        version
+            .plugin
+            .evaluate(&self.config, &fresh, &version.limits)
+            .await
     }
 
     pub fn refusal(&self, version: &Version, failure: &Failure) -> Refusal {
-        let cause =
-            format!("it fails on every Scaler that the running version serves, as on {}: {failure}", self.scaler);
+        let cause = format!(
+            "it fails on every Scaler that the running version serves, as on {}: {failure}",
+            self.scaler
+        );
         Refusal::of_bytes(version.digest().clone(), cause)
     }
 
@@ -65,20 +76,32 @@ impl Sample {
         let mut hasher = DefaultHasher::new();
         (&self.scaler, &self.config, self.served).hash(&mut hasher);
         let world = &self.snapshot.world;
-        world.inputs.keys().filter(|name| world.reading(name).is_ok()).for_each(|name| name.hash(&mut hasher));
+        world
+            .inputs
+            .keys()
+            .filter(|name| world.reading(name).is_ok())
+            .for_each(|name| name.hash(&mut hasher));
         hasher.finish()
     }
 }
 
 /// Whether the call read an input that has no reading yet, which says nothing against the plugin.
 pub fn awaits_input(evaluation: &Evaluation, snapshot: &Snapshot) -> bool {
-    let is_pending = |name| matches!(snapshot.world.inputs.get(name).map(Arc::as_ref), Some(Reading::Pending));
+    let is_pending = |name| {
+        matches!(
+            snapshot.world.inputs.get(name).map(Arc::as_ref),
+            Some(Reading::Pending)
+        )
+    };
     evaluation.inputs_read.iter().any(is_pending)
 }
 
 impl Trial {
     pub fn new(candidate: Version) -> Self {
-        Self { candidate, failures: HashMap::new() }
+        Self {
+            candidate,
+            failures: HashMap::new(),
+        }
     }
 
     /// Tries the candidate in each situation that it has not met yet, until it makes a decision.
@@ -91,10 +114,17 @@ impl Trial {
                 Some(refusal) => refusal,
                 None if !slot.is_candidate(&self.candidate) => return Finding::Withdrawn,
                 None => {
-                    let Err(failure) = sample.attempt(&self.candidate).await.result else { return Finding::Proven };
+                    let Err(failure) = sample.attempt(&self.candidate).await.result else {
+                        return Finding::Proven;
+                    };
                     // Quick calls never yield by themselves, and there may be thousands.
                     tokio::task::yield_now().await;
-                    sample.attempt(running).await.result.is_ok().then(|| sample.refusal(&self.candidate, &failure))
+                    sample
+                        .attempt(running)
+                        .await
+                        .result
+                        .is_ok()
+                        .then(|| sample.refusal(&self.candidate, &failure))
                 }
             };
             if let Some(refusal) = &refusal {

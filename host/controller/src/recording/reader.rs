@@ -35,7 +35,12 @@ pub enum Damage {
 
 impl<R: BufRead> Reader<R> {
     pub fn new(source: R) -> Self {
-        Self { source, line: 0, ended: false, objects: HashMap::new() }
+        Self {
+            source,
+            line: 0,
+            ended: false,
+            objects: HashMap::new(),
+        }
     }
 
     fn next_entry(&mut self) -> Result<Option<Entry>, Damage> {
@@ -44,13 +49,21 @@ impl<R: BufRead> Reader<R> {
             self.line += 1;
             let line = self.line;
             let unreadable = |cause: String| Damage::Unreadable { line, cause };
-            let read = self.source.by_ref().take(LINE_BYTES as u64 + 1).read_until(b'\n', &mut bytes);
+            let read = self
+                .source
+                .by_ref()
+                .take(LINE_BYTES as u64 + 1)
+                .read_until(b'\n', &mut bytes);
             read.map_err(|error| unreadable(error.to_string()))?;
             // A crash can also leave zeros where the disk had yet to write.
             let text = String::from_utf8_lossy(&bytes);
-            let text = text.trim_start_matches('\u{feff}').trim_end_matches(['\0', '\r', '\n']);
+            let text = text
+                .trim_start_matches('\u{feff}')
+                .trim_end_matches(['\0', '\r', '\n']);
 
-            let header = text.starts_with(r#"{"trimsailRecording""#).then(|| serde_json::from_str::<Header>(text));
+            let header = text
+                .starts_with(r#"{"trimsailRecording""#)
+                .then(|| serde_json::from_str::<Header>(text));
             match header.and_then(Result::ok) {
                 Some(header) if header.trimsail_recording != VERSION => {
                     return Err(Damage::Version(header.trimsail_recording));
@@ -59,17 +72,22 @@ impl<R: BufRead> Reader<R> {
                 None if line == 1 => return Err(Damage::NotARecording),
                 None if bytes.is_empty() => return Ok(None),
                 None if bytes.len() > LINE_BYTES => {
-                    return Err(unreadable(format!("it is past the limit of {} MiB", LINE_BYTES >> 20)));
+                    return Err(unreadable(format!(
+                        "it is past the limit of {} MiB",
+                        LINE_BYTES >> 20
+                    )));
                 }
                 None if text.is_empty() => {}
                 None => {
                     return match parse(text) {
-                        Ok(entry) => self
-                            .with_object(entry)
-                            .map(Some)
-                            .ok_or_else(|| unreadable("an earlier line that it needs is missing".into())),
+                        Ok(entry) => self.with_object(entry).map(Some).ok_or_else(|| {
+                            unreadable("an earlier line that it needs is missing".into())
+                        }),
                         Err(error) if error.is_eof() => Err(Damage::Cut(line)),
-                        Err(error) => Err(unreadable(format!("it is damaged at column {}", error.column()))),
+                        Err(error) => Err(unreadable(format!(
+                            "it is damaged at column {}",
+                            error.column()
+                        ))),
                     };
                 }
             }
@@ -81,7 +99,8 @@ impl<R: BufRead> Reader<R> {
         if std::mem::take(&mut entry.same_object) {
             target.json = self.objects.get(&target.reference)?.clone();
         } else {
-            self.objects.insert(target.reference.clone(), target.json.clone());
+            self.objects
+                .insert(target.reference.clone(), target.json.clone());
         }
         Some(entry)
     }
@@ -91,7 +110,11 @@ impl<R: BufRead> Iterator for Reader<R> {
     type Item = Result<Entry, Damage>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        let next = if self.ended { None } else { self.next_entry().transpose() };
+        let next = if self.ended {
+            None
+        } else {
+            self.next_entry().transpose()
+        };
         self.ended = !matches!(next, Some(Ok(_) | Err(Damage::Cut(_))));
         next
     }
@@ -103,7 +126,13 @@ fn parse(line: &str) -> serde_json::Result<Entry> {
     #[derive(Default, Deserialize)]
     #[serde(default, rename_all = "camelCase")]
     struct Part<'a> {
-        #[serde(borrow, alias = "snapshot", alias = "world", alias = "series", alias = "perPod")]
+        #[serde(
+            borrow,
+            alias = "snapshot",
+            alias = "world",
+            alias = "series",
+            alias = "perPod"
+        )]
         inner: Option<Box<Part<'a>>>,
         #[serde(borrow)]
         inputs: BTreeMap<String, &'a RawValue>,
@@ -117,20 +146,34 @@ fn parse(line: &str) -> serde_json::Result<Entry> {
     let exact = |number: Option<&RawValue>| number?.get().parse::<f64>().ok();
 
     let mut entry: Entry = serde_json::from_str(line)?;
-    let world = serde_json::from_str::<Part>(line)?.inner.and_then(|snapshot| snapshot.inner).unwrap_or_default();
-    for (reading, text) in entry.snapshot.world.inputs.values_mut().zip(world.inputs.values()) {
-        let written = || serde_json::from_str::<Part>(text.get()).map(|part| part.inner.unwrap_or_default().samples);
+    let world = serde_json::from_str::<Part>(line)?
+        .inner
+        .and_then(|snapshot| snapshot.inner)
+        .unwrap_or_default();
+    for (reading, text) in entry
+        .snapshot
+        .world
+        .inputs
+        .values_mut()
+        .zip(world.inputs.values())
+    {
+        let written = || {
+            serde_json::from_str::<Part>(text.get())
+                .map(|part| part.inner.unwrap_or_default().samples)
+        };
         match Arc::make_mut(reading) {
             Reading::Series { samples, .. } => {
                 samples
                     .iter_mut()
                     .zip(written()?)
-                    .for_each(|(sample, text)| sample.value = exact(text.value).unwrap_or(sample.value));
+                    .for_each(|(sample, text)| {
+                        sample.value = exact(text.value).unwrap_or(sample.value)
+                    });
             }
             Reading::PerPod { pods, .. } => {
-                pods.iter_mut()
-                    .zip(written()?)
-                    .for_each(|(pod, text)| (pod.value, pod.request) = (exact(text.value), exact(text.request)));
+                pods.iter_mut().zip(written()?).for_each(|(pod, text)| {
+                    (pod.value, pod.request) = (exact(text.value), exact(text.request))
+                });
             }
             Reading::Pending | Reading::Failed(_) | Reading::Document(_) => {}
         }

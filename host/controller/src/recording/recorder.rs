@@ -52,11 +52,17 @@ pub fn previous_file(path: &Path) -> PathBuf {
 impl Recorder {
     /// Starts a recording at `path`, or carries on with the one there. Its two files stay within `limit` bytes.
     pub fn start(path: &Path, limit: u64) -> anyhow::Result<Self> {
-        let tape = Tape::open(path, limit / 2).with_context(|| format!("cannot record to {}", path.display()))?;
+        let tape = Tape::open(path, limit / 2)
+            .with_context(|| format!("cannot record to {}", path.display()))?;
         let (queue, entries) = sync_channel(QUEUE);
-        let recorder = Self { queue, dropped: Arc::default() };
+        let recorder = Self {
+            queue,
+            dropped: Arc::default(),
+        };
         let dropped = recorder.dropped.clone();
-        std::thread::Builder::new().name("recorder".into()).spawn(move || tape.follow(&entries, &dropped))?;
+        std::thread::Builder::new()
+            .name("recorder".into())
+            .spawn(move || tape.follow(&entries, &dropped))?;
         Ok(recorder)
     }
 
@@ -65,8 +71,13 @@ impl Recorder {
         for run in runs {
             let mut entry = Entry::new(scaler.to_string(), plan.limits.max, run);
             for (name, input) in inputs {
-                let pointer = input.watch.as_ref().and_then(|watch| watch.pointer.as_deref());
-                if let Some((reading, pointer)) = entry.snapshot.world.inputs.get_mut(name).zip(pointer) {
+                let pointer = input
+                    .watch
+                    .as_ref()
+                    .and_then(|watch| watch.pointer.as_deref());
+                if let Some((reading, pointer)) =
+                    entry.snapshot.world.inputs.get_mut(name).zip(pointer)
+                {
                     redact::part(reading, pointer);
                 }
             }
@@ -82,7 +93,10 @@ impl Tape {
         refuse_other_files(path)?;
         refuse_other_files(&previous_file(path))?;
         // The last line may have been cut short, so the header starts a new one.
-        let header = Header { trimsail_recording: VERSION, host_version: env!("CARGO_PKG_VERSION").into() };
+        let header = Header {
+            trimsail_recording: VERSION,
+            host_version: env!("CARGO_PKG_VERSION").into(),
+        };
         let mut header = format!("\n{}\n", serde_json::to_string(&header)?);
         let mut size = fs::metadata(path).map_or(0, |file| file.len());
         if size > 0 && size + header.len() as u64 > file_limit {
@@ -92,10 +106,21 @@ impl Tape {
         if size == 0 {
             header.remove(0);
         }
-        let mut file = OpenOptions::new().create(true).append(true).mode(0o600).open(path)?;
+        let mut file = OpenOptions::new()
+            .create(true)
+            .append(true)
+            .mode(0o600)
+            .open(path)?;
         file.write_all(header.as_bytes())?;
         let (objects, hasher) = Default::default();
-        Ok(Self { path: path.into(), file_limit, file, size: size + header.len() as u64, objects, hasher })
+        Ok(Self {
+            path: path.into(),
+            file_limit,
+            file,
+            size: size + header.len() as u64,
+            objects,
+            hasher,
+        })
     }
 
     fn follow(mut self, entries: &Receiver<Entry>, dropped: &AtomicU64) {
@@ -123,12 +148,21 @@ impl Tape {
 
     /// Returns whether the entry was small enough to keep.
     pub(super) fn write(&mut self, mut entry: Entry) -> anyhow::Result<bool> {
-        entry.snapshot.world.inputs.values_mut().for_each(redact::reading);
+        entry
+            .snapshot
+            .world
+            .inputs
+            .values_mut()
+            .for_each(redact::reading);
         let object = std::mem::take(&mut entry.snapshot.world.target.json);
-        let (reference, hash) = (entry.snapshot.world.target.reference.clone(), self.hasher.hash_one(&object));
+        let (reference, hash) = (
+            entry.snapshot.world.target.reference.clone(),
+            self.hasher.hash_one(&object),
+        );
         let mut line_for = |same_object: bool| {
             if !same_object {
-                entry.snapshot.world.target.json = redact::object(&object).map_or_else(|| object.clone(), Arc::from);
+                entry.snapshot.world.target.json =
+                    redact::object(&object).map_or_else(|| object.clone(), Arc::from);
             }
             entry.same_object = same_object;
             serde_json::to_string(&entry).map(|line| line + "\n")
@@ -165,11 +199,19 @@ impl Tape {
 /// A mistyped path must cost nobody a file.
 fn refuse_other_files(path: &Path) -> anyhow::Result<()> {
     const START: &[u8] = br#"{"trimsailRecording":"#;
-    let Ok(found) = fs::metadata(path) else { return Ok(()) };
+    let Ok(found) = fs::metadata(path) else {
+        return Ok(());
+    };
     let mut start = Vec::new();
     if found.is_file() {
-        BufReader::new(File::open(path)?).take(START.len() as u64).read_until(b'\n', &mut start)?;
+        BufReader::new(File::open(path)?)
+            .take(START.len() as u64)
+            .read_until(b'\n', &mut start)?;
     }
-    ensure!(found.is_file() && START.starts_with(&start), "{} is not a recording; name another file", path.display());
+    ensure!(
+        found.is_file() && START.starts_with(&start),
+        "{} is not a recording; name another file",
+        path.display()
+    );
     Ok(())
 }

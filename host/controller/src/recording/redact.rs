@@ -14,7 +14,9 @@ pub fn object(json: &str) -> Option<String> {
         return None;
     }
     // What is too deep to look into may hold anything.
-    let Ok(mut object) = serde_json::from_str::<Value>(json) else { return Some("{}".into()) };
+    let Ok(mut object) = serde_json::from_str::<Value>(json) else {
+        return Some("{}".into());
+    };
     blank(&mut object, false).then(|| object.to_string())
 }
 
@@ -29,8 +31,12 @@ pub fn reading(reading: &mut Arc<Reading>) {
 
 /// The same for what `pointer` took out of a container, which no longer shows where it came from.
 pub fn part(reading: &mut Arc<Reading>, pointer: &str) {
-    let mut inside = pointer.split('/').skip_while(|field| !lists_containers(field));
-    let (Reading::Document(text), Some(_)) = (reading.as_ref(), inside.next()) else { return };
+    let mut inside = pointer
+        .split('/')
+        .skip_while(|field| !lists_containers(field));
+    let (Reading::Document(text), Some(_)) = (reading.as_ref(), inside.next()) else {
+        return;
+    };
     let is_secret = inside.any(|field| matches!(field, "value" | "args" | "command"));
     let blanked = match serde_json::from_str::<Value>(text) {
         _ if is_secret => Some(BLANK.into()),
@@ -51,7 +57,9 @@ fn lists_containers(field: &str) -> bool {
 fn blank(value: &mut Value, in_container: bool) -> bool {
     let mut changed = false;
     match value {
-        Value::Array(items) => items.iter_mut().for_each(|item| changed |= blank(item, in_container)),
+        Value::Array(items) => items
+            .iter_mut()
+            .for_each(|item| changed |= blank(item, in_container)),
         Value::Object(fields) => {
             for (name, value) in fields {
                 let blanked = match name.as_str() {

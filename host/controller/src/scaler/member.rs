@@ -9,7 +9,7 @@ use feeds::Feeds;
 use jiff::Timestamp;
 pub(super) use live::Live;
 use trimsail_api::scaler::{
-    status::{NotReady, RangeStatus, TargetStatus},
+    status::{NotReadyReason, RangeStatus, TargetStatus},
     target::HPA_KIND,
 };
 use trimsail_engine::{Position, World};
@@ -17,9 +17,9 @@ use trimsail_engine::{Position, World};
 use super::{selection::Finder, services::Shift, spec::Spec};
 use crate::{
     claims::{Claim, Rank, Standing},
-    rivals::{Rival, Rivals},
+    foreign_autoscalers::{Rival, Rivals},
+    not_ready::NotReady,
     targets::{Access, Address, Target, Unseen},
-    trouble::Trouble,
     watches::Object,
     writer::Priority,
 };
@@ -87,9 +87,19 @@ impl Member {
     }
 
     /// Carries on from an entry of status, with the claim that the entry shows.
-    pub fn resume(address: &Address, entry: &TargetStatus, claim: Option<Claim>, access: Access<'_>) -> Self {
+    pub fn resume(
+        address: &Address,
+        entry: &TargetStatus,
+        claim: Option<Claim>,
+        access: Access<'_>,
+    ) -> Self {
         let memory = Memory::Saved(Box::new(entry.clone()));
-        Self { memory, claim, inherits_write: true, ..Self::new(address, access) }
+        Self {
+            memory,
+            claim,
+            inherits_write: true,
+            ..Self::new(address, access)
+        }
     }
 
     /// Takes the readings of the last shift, so that a new leader need not wait for a poll.
@@ -99,16 +109,26 @@ impl Member {
 
     /// Whether a member that reaches the same workload another way can carry on with no write between the two.
     pub fn can_hand_over(&self) -> bool {
-        let owes_range = |entry: TargetStatus| entry.range.as_ref().is_some_and(RangeStatus::is_owed_its_baseline);
+        let owes_range = |entry: TargetStatus| {
+            entry
+                .range
+                .as_ref()
+                .is_some_and(RangeStatus::is_owed_its_baseline)
+        };
         !self.target.is_busy() && (self.is_gone() || !self.entry().is_some_and(owes_range))
     }
 
     /// Takes over the count's baseline from such a member, as when an HPA comes or goes while its workload sleeps.
     pub fn succeed(&mut self, earlier: Self) {
         if let Some(entry) = earlier.entry() {
-            self.memory = Memory::Saved(Box::new(TargetStatus { uid: String::new(), range: None, ..entry }));
+            self.memory = Memory::Saved(Box::new(TargetStatus {
+                uid: String::new(),
+                range: None,
+                ..entry
+            }));
         }
-        (self.claim, self.feeds, self.inherits_write) = (earlier.claim, earlier.feeds, earlier.inherits_write);
+        (self.claim, self.feeds, self.inherits_write) =
+            (earlier.claim, earlier.feeds, earlier.inherits_write);
     }
 
     /// Does nothing until the next [`Member::observe`], and loses nothing.
@@ -116,20 +136,25 @@ impl Member {
         self.duty = Duty::Wait;
         self.target.rest();
         if let Memory::Live(_) = self.memory {
-            self.memory = self.entry().map_or(Memory::Nothing, |entry| Memory::Saved(Box::new(entry)));
+            self.memory = self
+                .entry()
+                .map_or(Memory::Nothing, |entry| Memory::Saved(Box::new(entry)));
         }
     }
 
     /// Works out its duty, and shows the engine the target as it is now.
     pub fn observe(&mut self, address: &Address, around: &Surroundings<'_>) {
         self.duty = self.find_duty(address, around);
-        self.target.poll_every(around.spec.plan.interval.unsigned_abs());
+        self.target
+            .poll_every(around.spec.plan.interval.unsigned_abs());
         let view = self.target.look(around.access);
         self.unseen = view.as_ref().err().cloned();
         let view = match (view, self.duty) {
             (Ok(view), duty) if duty != Duty::Wait => view,
             // A deleted HPA is owed nothing, but its sleeping workload is, and the roster finds that a successor.
-            (Err(Unseen::Gone(_)), Duty::Restore | Duty::RestoreUpward) if !matches!(address, Address::Hpa { .. }) => {
+            (Err(Unseen::Gone(_)), Duty::Restore | Duty::RestoreUpward)
+                if !matches!(address, Address::Hpa { .. }) =>
+            {
                 return self.forget(around.access);
             }
             _ => return self.suspend(),
@@ -137,23 +162,40 @@ impl Member {
         let mut world = World {
             target: view.target.clone(),
             scaler_annotations: around.scaler.meta().annotations.clone(),
-            namespace_annotations: around.finder.namespace_annotations(match address.workload() {
-                Some(workload) => &workload.key.namespace,
-                None => around.access.namespace,
-            }),
+            namespace_annotations: around
+                .finder
+                .namespace_annotations(match address.workload() {
+                    Some(workload) => &workload.key.namespace,
+                    None => around.access.namespace,
+                }),
             inputs: Default::default(),
         };
         if self.duty == Duty::Decide {
             world.inputs = Feeds::read(&mut self.feeds, &view, around);
         }
         match &mut self.memory {
-            Memory::Live(live) if live.view.uid() == view.uid() => live.observe(view, world, around),
-            _ => self.memory = Memory::Live(Box::new(Live::new(view, world, self.entry().as_ref(), around))),
+            Memory::Live(live) if live.view.uid() == view.uid() => {
+                live.observe(view, world, around)
+            }
+            _ => {
+                self.memory = Memory::Live(Box::new(Live::new(
+                    view,
+                    world,
+                    self.entry().as_ref(),
+                    around,
+                )))
+            }
         }
     }
 
     fn find_duty(&mut self, address: &Address, around: &Surroundings<'_>) -> Duty {
-        let Surroundings { access, shift, spec, rank, .. } = *around;
+        let Surroundings {
+            access,
+            shift,
+            spec,
+            rank,
+            ..
+        } = *around;
         self.conflict = None;
         let leaving = if spec.plan.dry_run {
             // A dry run keeps a baseline that it owes from before, for when it is switched back.
@@ -166,10 +208,17 @@ impl Member {
             self.conflict = Some(conflict_with(rival, address));
             Duty::RestoreUpward
         } else {
-            let claim = self.claim.get_or_insert_with(|| shift.claims.claim(address, rank.clone(), false, access.bell));
+            let claim = self.claim.get_or_insert_with(|| {
+                shift
+                    .claims
+                    .claim(address, rank.clone(), false, access.notify)
+            });
             let standing = claim.standing(rank);
             if let Standing::MustYield(other) | Standing::Outranked(other) = &standing {
-                self.conflict = Some(format!("Scaler {other} scales {}; keep one of the two", address.subject()));
+                self.conflict = Some(format!(
+                    "Scaler {other} scales {}; keep one of the two",
+                    address.subject()
+                ));
             }
             match standing {
                 Standing::Holds if self.selected => return Duty::Decide,
@@ -196,7 +245,9 @@ impl Member {
         access: Access<'_>,
         now: Timestamp,
     ) -> Option<Priority> {
-        let Memory::Live(live) = &mut self.memory else { return None };
+        let Memory::Live(live) = &mut self.memory else {
+            return None;
+        };
         self.inherits_write &= live.machine.next_expiry().is_some();
         let present = live.machine.present();
         let desired = match self.duty {
@@ -205,18 +256,36 @@ impl Member {
             Duty::Restore => live.release(now),
             Duty::RestoreUpward => {
                 let released = live.release(now);
-                Position { replicas: released.replicas.max(present.replicas), ..released }
+                Position {
+                    replicas: released.replicas.max(present.replicas),
+                    ..released
+                }
             }
         };
-        let is_paused = live.outcome.as_ref().is_some_and(|outcome| outcome.is_paused());
-        let priority = if is_paused { Priority::Pause } else { Priority::Scale };
+        let is_paused = live
+            .outcome
+            .as_ref()
+            .is_some_and(|outcome| outcome.is_paused());
+        let priority = if is_paused {
+            Priority::Pause
+        } else {
+            Priority::Scale
+        };
         // A count that was never set has no baseline to lose.
         let is_free = desired == present || self.duty != Duty::Decide || live.view.unset;
-        if !is_free && !live.machine.may_write(desired, saved().map(TargetStatus::saved).as_ref(), now) {
+        if !is_free
+            && !live
+                .machine
+                .may_write(desired, saved().map(TargetStatus::saved).as_ref(), now)
+        {
             self.target.withdraw();
             return Some(priority);
         }
-        self.target.pursue(desired, &|| live.cause(scaler), Access { priority, ..access });
+        self.target.pursue(
+            desired,
+            &|| live.cause(scaler),
+            Access { priority, ..access },
+        );
         let awaits_write = self.inherits_write && live.machine.next_expiry().is_some();
         if self.duty != Duty::Decide && self.target.is_settled() && !awaits_write {
             self.forget(access);
@@ -236,19 +305,28 @@ impl Member {
     /// Lets go of the target. If it is still selected, the next pass asks for it anew.
     fn forget(&mut self, access: Access<'_>) {
         self.target.rest();
-        (self.duty, self.memory, self.feeds, self.inherits_write) = (Duty::Wait, Memory::Nothing, None, false);
+        (self.duty, self.memory, self.feeds, self.inherits_write) =
+            (Duty::Wait, Memory::Nothing, None, false);
         if self.claim.take().is_some() {
-            access.bell.ring();
+            access.notify.notify();
         }
     }
 
     pub fn live(&self) -> Option<&Live> {
-        if let Memory::Live(live) = &self.memory { Some(live) } else { None }
+        if let Memory::Live(live) = &self.memory {
+            Some(live)
+        } else {
+            None
+        }
     }
 
     /// The engine's state, while its policies are to run.
     pub fn deciding(&mut self) -> Option<&mut Live> {
-        if let (Memory::Live(live), Duty::Decide) = (&mut self.memory, self.duty) { Some(live) } else { None }
+        if let (Memory::Live(live), Duty::Decide) = (&mut self.memory, self.duty) {
+            Some(live)
+        } else {
+            None
+        }
     }
 
     /// What status should hold for it.
@@ -261,7 +339,10 @@ impl Member {
     }
 
     pub fn is_owed_its_baseline(&self) -> bool {
-        !self.target.is_settled() || self.entry().is_some_and(|entry| entry.is_owed_its_baseline())
+        !self.target.is_settled()
+            || self
+                .entry()
+                .is_some_and(|entry| entry.is_owed_its_baseline())
     }
 
     pub fn is_gone(&self) -> bool {
@@ -274,9 +355,11 @@ impl Member {
     }
 
     /// Why it cannot be seen. A kind that the Scaler has turned away from may stay missing for good.
-    pub fn trouble_seeing(&self) -> Option<Trouble> {
+    pub fn trouble_seeing(&self) -> Option<NotReady> {
         let trouble = self.unseen.as_ref().map(Unseen::trouble);
-        trouble.filter(|trouble| self.selected || trouble.reason != NotReady::KindNotFound).cloned()
+        trouble
+            .filter(|trouble| self.selected || trouble.reason != NotReadyReason::KindNotFound)
+            .cloned()
     }
 }
 
@@ -288,12 +371,18 @@ fn rival_of<'a>(address: &'a Address, around: &Surroundings<'a>) -> Option<&'a R
             || (rival.kind != HPA_KIND && owners.iter().any(|owner| owner.uid == rival.uid))
     };
     // KEDA keeps an HPA of its own, and its ScaledObject is the one to name.
-    around.rivals.of(address.workload()?).filter(|rival| !is_ours(rival)).min_by_key(|rival| rival.kind == HPA_KIND)
+    around
+        .rivals
+        .of(address.workload()?)
+        .filter(|rival| !is_ours(rival))
+        .min_by_key(|rival| rival.kind == HPA_KIND)
 }
 
 fn conflict_with(Rival { kind, name, .. }: &Rival, address: &Address) -> String {
     let fix = match *kind {
-        HPA_KIND => "make it the Scaler's target instead, delete it, or set dryRun to compare the two",
+        HPA_KIND => {
+            "make it the Scaler's target instead, delete it, or set dryRun to compare the two"
+        }
         _ => "delete it, or set dryRun to compare the two",
     };
     format!("{kind} {name} scales {}; {fix}", address.subject())

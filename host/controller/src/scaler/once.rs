@@ -5,15 +5,17 @@ use std::{sync::Arc, time::Duration};
 use anyhow::Context as _;
 use jiff::Timestamp;
 use tokio::time::Instant;
-use trimsail_api::{Scaler, scaler::status::NotReady};
-use trimsail_engine::{Health, NextChange, ObjectRef, Outcome, Position, Reading, Run, SavedPolicy, World};
+use trimsail_api::{Scaler, scaler::status::NotReadyReason};
+use trimsail_engine::{
+    Health, NextChange, ObjectRef, Outcome, Position, Reading, Run, SavedPolicy, World,
+};
 
 use super::{Services, roster::Roster, services::Shift};
 use crate::{
     Context,
     discovery::Kind,
-    feed::Bell,
-    trouble::Trouble,
+    not_ready::NotReady,
+    notify::Notify,
     watches::{Object, Stored},
 };
 
@@ -21,7 +23,7 @@ use crate::{
 pub struct Trial {
     pub targets: Vec<Decided>,
     /// Why it would not be `Ready`. Conflicts are left out, as they are for any dry run.
-    pub trouble: Option<Trouble>,
+    pub trouble: Option<NotReady>,
 }
 
 /// The decision for one target.
@@ -40,13 +42,20 @@ pub struct Decided {
 }
 
 /// Decides as a dry run that carries on from `scaler`'s status. It waits up to `patience` for plugins and readings.
-pub async fn decide_once(context: &Arc<Context>, mut scaler: Scaler, patience: Duration) -> anyhow::Result<Trial> {
+pub async fn decide_once(
+    context: &Arc<Context>,
+    mut scaler: Scaler,
+    patience: Duration,
+) -> anyhow::Result<Trial> {
     scaler.spec.dry_run = true;
     let entries = scaler.status.take().unwrap_or_default().targets;
     let object = Object::trim(&Kind::of::<Scaler>(), &serde_json::to_string(&scaler)?);
     let object = Arc::new(object.context("the Scaler has no metadata")?);
-    let (shift, bell) = (Shift::begin(&Services::start(context).await?, None), Bell::default());
-    let mut roster = Roster::new(&shift, &object, &entries, &bell);
+    let (shift, notify) = (
+        Shift::begin(&Services::start(context).await?, None),
+        Notify::default(),
+    );
+    let mut roster = Roster::new(&shift, &object, &entries, &notify);
 
     let (deadline, mut runs) = (Instant::now() + patience, Vec::new());
     let now = loop {
@@ -56,7 +65,7 @@ pub async fn decide_once(context: &Arc<Context>, mut scaler: Scaler, patience: D
         if is_complete(&roster) || Instant::now() >= deadline {
             break now;
         }
-        bell.rung_or(Some(deadline)).await;
+        notify.notified_or(Some(deadline)).await;
     };
     roster.foresee().await;
 
@@ -66,7 +75,10 @@ pub async fn decide_once(context: &Arc<Context>, mut scaler: Scaler, patience: D
         let (world, policies) = (live.machine.world().clone(), live.machine.policies());
         let latest_run = |policy: &SavedPolicy| {
             let is_its = |run: &&Run| run.snapshot.world.target.reference == world.target.reference;
-            runs.iter().filter(is_its).rfind(|run| run.policy.name == policy.name).cloned()
+            runs.iter()
+                .filter(is_its)
+                .rfind(|run| run.policy.name == policy.name)
+                .cloned()
         };
         Some(Decided {
             target: live.view.reference.clone(),
@@ -78,17 +90,27 @@ pub async fn decide_once(context: &Arc<Context>, mut scaler: Scaler, patience: D
             world,
         })
     });
-    Ok(Trial { targets: decided.collect(), trouble: roster.trouble() })
+    Ok(Trial {
+        targets: decided.collect(),
+        trouble: roster.trouble(),
+    })
 }
 
 /// Whether every list, plugin and first reading has arrived.
 fn is_complete(roster: &Roster) -> bool {
-    let is_starting = |trouble: Trouble| trouble.reason == NotReady::Starting;
+    let is_starting = |trouble: NotReady| trouble.reason == NotReadyReason::Starting;
     !roster.trouble().is_some_and(is_starting)
         && roster.members.values().all(|member| match member.live() {
             Some(live) => {
-                live.machine.world().inputs.values().all(|reading| **reading != Reading::Pending)
-                    && live.machine.policies().all(|policy| policy.health != Health::Waiting)
+                live.machine
+                    .world()
+                    .inputs
+                    .values()
+                    .all(|reading| **reading != Reading::Pending)
+                    && live
+                        .machine
+                        .policies()
+                        .all(|policy| policy.health != Health::Waiting)
             }
             None => !member.trouble_seeing().is_some_and(is_starting),
         })

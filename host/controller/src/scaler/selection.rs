@@ -3,14 +3,16 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use kube::core::{Selector, SelectorExt};
-use trimsail_api::scaler::{EXCLUDE, KindName, MAX_TARGETS, Selection, status::NotReady, target::HPA_KIND};
+use trimsail_api::scaler::{
+    EXCLUDE, KindName, MAX_TARGETS, Selection, status::NotReadyReason, target::HPA_KIND,
+};
 use trimsail_engine::Labels;
 
 use crate::{
     discovery::{Catalog, Kind},
-    rivals::Rivals,
+    foreign_autoscalers::Rivals,
+    not_ready::NotReady,
     targets::{Access, Address, Locator, WorkloadId, listed},
-    trouble::Trouble,
     watches::{Interest, Key, Scope, Watch},
 };
 
@@ -31,28 +33,54 @@ pub(super) struct Finder {
 pub(super) struct Found {
     pub addresses: BTreeSet<Address>,
     /// Why there may be too few.
-    pub trouble: Option<Trouble>,
+    pub trouble: Option<NotReady>,
 }
 
 impl Finder {
     pub fn new(selection: Option<&Selection>, access: Access<'_>) -> Self {
-        let Access { context, namespace, bell, .. } = access;
+        let Access {
+            context,
+            namespace,
+            notify,
+            ..
+        } = access;
         let catalog = context.catalog.get();
         let names = match selection {
             Some(Selection::Workload { kind, .. }) => std::slice::from_ref(kind),
             Some(Selection::Matching { kinds, .. }) => kinds,
             _ => &[],
         };
-        let kinds: Vec<_> = names.iter().map(|name| catalog.find_scalable(name)).collect();
-        let is_wide = matches!(selection, Some(Selection::Matching { namespaces: Some(_), .. })) && is_admin(access);
+        let kinds: Vec<_> = names
+            .iter()
+            .map(|name| catalog.find_scalable(name))
+            .collect();
+        let is_wide = matches!(
+            selection,
+            Some(Selection::Matching {
+                namespaces: Some(_),
+                ..
+            })
+        ) && is_admin(access);
         let interest = |own| if is_wide { Interest::All } else { own };
         let watch = |kind: &Arc<Kind>| {
-            context.watches.subscribe(kind, Scope::Served, interest(Interest::Namespace(namespace.into())), bell)
+            context.watches.subscribe(
+                kind,
+                Scope::Served,
+                interest(Interest::Namespace(namespace.into())),
+                notify,
+            )
         };
         let is_selector = matches!(selection, Some(Selection::Matching { .. }));
         Self {
-            namespaces: context.watches.namespaces(interest(Interest::Object(Key::new("", namespace))), bell),
-            watches: kinds.iter().flatten().filter(|_| is_selector).map(watch).collect(),
+            namespaces: context
+                .watches
+                .namespaces(interest(Interest::Object(Key::new("", namespace))), notify),
+            watches: kinds
+                .iter()
+                .flatten()
+                .filter(|_| is_selector)
+                .map(watch)
+                .collect(),
             locator: match selection {
                 Some(Selection::InstanceGroup(group)) => Some(Locator::new(group, access)),
                 _ => None,
@@ -68,53 +96,101 @@ impl Finder {
     }
 
     pub fn namespace_annotations(&self, namespace: &str) -> Arc<Labels> {
-        self.namespaces.get(&Key::new("", namespace)).map(|it| it.meta().annotations.clone()).unwrap_or_default()
+        self.namespaces
+            .get(&Key::new("", namespace))
+            .map(|it| it.meta().annotations.clone())
+            .unwrap_or_default()
     }
 
     /// An error means that the selection is not known, so no target may be taken up or let go.
-    pub fn find(&self, selection: &Selection, rivals: &Rivals, access: Access<'_>) -> Result<Found, Trouble> {
+    pub fn find(
+        &self,
+        selection: &Selection,
+        rivals: &Rivals,
+        access: Access<'_>,
+    ) -> Result<Found, NotReady> {
         // A Namespace may hold a pause, so nothing moves until it has been seen.
         listed(&self.namespaces, access)?;
         let missing_kind = self.kinds.iter().find_map(|kind| kind.as_ref().err());
-        let trouble = missing_kind.map(|cause| Trouble::new(NotReady::KindNotFound, format!("spec.target: {cause}")));
+        let trouble = missing_kind.map(|cause| {
+            NotReady::new(
+                NotReadyReason::KindNotFound,
+                format!("spec.target: {cause}"),
+            )
+        });
         let addresses = match selection {
             Selection::Workload { name, .. } => {
                 let id = |kind: &Arc<Kind>| workload_id(kind, Key::new(access.namespace, name));
-                self.kinds.iter().flatten().map(id).map(Address::Workload).collect()
+                self.kinds
+                    .iter()
+                    .flatten()
+                    .map(id)
+                    .map(Address::Workload)
+                    .collect()
             }
-            Selection::Hpa { name } => return self.find_hpa(Key::new(access.namespace, name), rivals),
-            Selection::InstanceGroup(group) => {
-                self.locator.iter().map(|it| it.locate(group, access).map(Address::Group)).collect::<Result<_, _>>()?
+            Selection::Hpa { name } => {
+                return self.find_hpa(Key::new(access.namespace, name), rivals);
             }
-            Selection::Matching { namespaces: Some(_), .. } if !is_admin(access) => {
+            Selection::InstanceGroup(group) => self
+                .locator
+                .iter()
+                .map(|it| it.locate(group, access).map(Address::Group))
+                .collect::<Result<_, _>>()?,
+            Selection::Matching {
+                namespaces: Some(_),
+                ..
+            } if !is_admin(access) => {
                 let admin = &access.context.settings.admin_namespace;
-                let message = format!("spec.target.namespaceSelector works only in {admin}; move the Scaler there");
-                return Ok(Found::nothing(NotReady::Forbidden, message));
+                let message = format!(
+                    "spec.target.namespaceSelector works only in {admin}; move the Scaler there"
+                );
+                return Ok(Found::nothing(NotReadyReason::Forbidden, message));
             }
-            Selection::Matching { labels, namespaces, .. } => {
-                self.watches.iter().try_for_each(|watch| listed(watch, access))?;
-                self.matches(labels, namespaces.as_ref(), access).map(|workload| route(workload, rivals)).collect()
+            Selection::Matching {
+                labels, namespaces, ..
+            } => {
+                self.watches
+                    .iter()
+                    .try_for_each(|watch| listed(watch, access))?;
+                self.matches(labels, namespaces.as_ref(), access)
+                    .map(|workload| route(workload, rivals))
+                    .collect()
             }
         };
         Ok(Found { addresses, trouble })
     }
 
-    fn find_hpa(&self, key: Key, rivals: &Rivals) -> Result<Found, Trouble> {
+    fn find_hpa(&self, key: Key, rivals: &Rivals) -> Result<Found, NotReady> {
         if let Some((_, trouble)) = rivals.unseen.iter().find(|(kind, _)| *kind == HPA_KIND) {
             return Err(trouble.clone());
         }
         let Some(hpa) = rivals.hpa(&key) else {
-            let message = format!("{HPA_KIND} {key} does not exist; create it, or correct spec.target");
-            return Ok(Found::nothing(NotReady::TargetNotFound, message));
+            let message =
+                format!("{HPA_KIND} {key} does not exist; create it, or correct spec.target");
+            return Ok(Found::nothing(NotReadyReason::TargetNotFound, message));
         };
-        let WorkloadId { kind, key: workload } = hpa.workload.clone();
+        let WorkloadId {
+            kind,
+            key: workload,
+        } = hpa.workload.clone();
         let workload = match self.catalog.find(&kind) {
             Ok(kind) => workload_id(&kind, workload),
-            Err(_) => {
-                WorkloadId { kind: KindName { group: Some(kind.group.unwrap_or_default()), ..kind }, key: workload }
-            }
+            Err(_) => WorkloadId {
+                kind: KindName {
+                    group: Some(kind.group.unwrap_or_default()),
+                    ..kind
+                },
+                key: workload,
+            },
         };
-        Ok(Found { addresses: [Address::Hpa { name: key.name, workload }].into(), trouble: None })
+        Ok(Found {
+            addresses: [Address::Hpa {
+                name: key.name,
+                workload,
+            }]
+            .into(),
+            trouble: None,
+        })
     }
 
     fn matches(
@@ -124,14 +200,30 @@ impl Finder {
         access: Access<'_>,
     ) -> impl Iterator<Item = WorkloadId> {
         let chosen: Option<BTreeSet<String>> = namespaces.map(|selector| {
-            let served = self.namespaces.list().into_iter().filter(|it| access.context.settings.serves(it));
-            served.filter(|it| selector.matches(&it.meta().labels)).map(|it| it.meta().name.clone()).collect()
+            let served = self
+                .namespaces
+                .list()
+                .into_iter()
+                .filter(|it| access.context.settings.serves(it));
+            served
+                .filter(|it| selector.matches(&it.meta().labels))
+                .map(|it| it.meta().name.clone())
+                .collect()
         });
-        let objects = self.watches.iter().flat_map(|watch| watch.list().into_iter().map(move |it| (watch.kind(), it)));
+        let objects = self
+            .watches
+            .iter()
+            .flat_map(|watch| watch.list().into_iter().map(move |it| (watch.kind(), it)));
         objects.filter_map(move |(kind, object)| {
             let meta = object.meta();
-            let opts_out = |marks: &Labels| marks.get(EXCLUDE).is_some_and(|it| it.trim().eq_ignore_ascii_case("true"));
-            let is_chosen = chosen.as_ref().is_none_or(|chosen| chosen.contains(&meta.namespace))
+            let opts_out = |marks: &Labels| {
+                marks
+                    .get(EXCLUDE)
+                    .is_some_and(|it| it.trim().eq_ignore_ascii_case("true"))
+            };
+            let is_chosen = chosen
+                .as_ref()
+                .is_none_or(|chosen| chosen.contains(&meta.namespace))
                 && labels.matches(&meta.labels)
                 && !(opts_out(&meta.annotations) || opts_out(&meta.labels));
             is_chosen.then(|| workload_id(kind, meta.key()))
@@ -140,8 +232,11 @@ impl Finder {
 }
 
 impl Found {
-    fn nothing(reason: NotReady, message: String) -> Self {
-        Self { addresses: BTreeSet::new(), trouble: Some(Trouble::new(reason, message)) }
+    fn nothing(reason: NotReadyReason, message: String) -> Self {
+        Self {
+            addresses: BTreeSet::new(),
+            trouble: Some(NotReady::new(reason, message)),
+        }
     }
 
     /// Past the limit nothing new joins, but the targets in hand go on, so that what sleeps still wakes.
@@ -151,7 +246,7 @@ impl Found {
             let message = format!(
                 "spec.target.selector matches more than {MAX_TARGETS} workloads; narrow it, or use several Scalers"
             );
-            self.trouble = Some(Trouble::new(NotReady::TooManyTargets, message));
+            self.trouble = Some(NotReady::new(NotReadyReason::TooManyTargets, message));
         }
     }
 }
@@ -162,11 +257,17 @@ pub(super) fn is_admin(access: Access<'_>) -> bool {
 }
 
 fn workload_id(kind: &Kind, key: Key) -> WorkloadId {
-    WorkloadId { kind: KindName::new(&kind.resource.api_version, &kind.resource.kind), key }
+    WorkloadId {
+        kind: KindName::new(&kind.resource.api_version, &kind.resource.kind),
+        key,
+    }
 }
 
 fn route(workload: WorkloadId, rivals: &Rivals) -> Address {
-    let hpa = rivals.of(&workload).find(|rival| rival.kind == HPA_KIND).map(|hpa| hpa.name.clone());
+    let hpa = rivals
+        .of(&workload)
+        .find(|rival| rival.kind == HPA_KIND)
+        .map(|hpa| hpa.name.clone());
     match hpa {
         Some(name) => Address::Hpa { name, workload },
         None => Address::Workload(workload),

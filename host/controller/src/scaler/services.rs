@@ -2,16 +2,11 @@
 
 use std::sync::Arc;
 
+use tokio_util::task::AbortOnDropHandle;
+
 use crate::{
-    Context,
-    claims::Claims,
-    clock,
-    feed::{Feed, Task},
-    inputs::Inputs,
-    lease::Term,
-    plugins::Plugins,
-    rivals,
-    trouble::Trouble,
+    Context, claims::Claims, clock, foreign_autoscalers, inputs::Inputs, lease::Term,
+    not_ready::NotReady, notify::Observable, plugins::Plugins,
 };
 
 /// The sources that last as long as the host.
@@ -19,9 +14,9 @@ pub(crate) struct Services {
     pub context: Arc<Context>,
     pub plugins: Plugins,
     pub inputs: Inputs,
-    pub rivals: Feed<rivals::Known>,
-    pub clock_jumps: Feed<()>,
-    _followers: [Task; 2],
+    pub rivals: Observable<foreign_autoscalers::Known>,
+    pub clock_jumps: Observable<()>,
+    _followers: [AbortOnDropHandle<()>; 2],
 }
 
 /// One spell as the leader or as a standby. Nothing that was decided in one is carried into the next.
@@ -33,11 +28,20 @@ pub(super) struct Shift {
 
 impl Services {
     pub async fn start(context: &Arc<Context>) -> anyhow::Result<Arc<Self>> {
-        let (rivals, clock_jumps) = (Feed::new(Err(Trouble::starting("the other autoscalers"))), Feed::new(()));
+        let (rivals, clock_jumps) = (
+            Observable::new(Err(NotReady::starting("the other autoscalers"))),
+            Observable::new(()),
+        );
         Ok(Arc::new(Self {
             _followers: [
-                Task::spawn(rivals::follow(context.clone(), rivals.clone())),
-                Task::spawn(clock::follow(jiff::Timestamp::now, clock_jumps.clone())),
+                AbortOnDropHandle::new(tokio::spawn(foreign_autoscalers::follow(
+                    context.clone(),
+                    rivals.clone(),
+                ))),
+                AbortOnDropHandle::new(tokio::spawn(clock::follow(
+                    jiff::Timestamp::now,
+                    clock_jumps.clone(),
+                ))),
             ],
             plugins: Plugins::start(context).await?,
             inputs: Inputs::new(context),
@@ -50,6 +54,10 @@ impl Services {
 
 impl Shift {
     pub fn begin(services: &Arc<Services>, term: Option<Term>) -> Arc<Self> {
-        Arc::new(Self { services: services.clone(), term, claims: Claims::default() })
+        Arc::new(Self {
+            services: services.clone(),
+            term,
+            claims: Claims::default(),
+        })
     }
 }

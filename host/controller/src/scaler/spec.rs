@@ -5,16 +5,16 @@ use std::sync::Arc;
 use serde::Deserialize;
 use trimsail_api::{
     ScalerSpec,
-    scaler::{Input, Selection, status::NotReady},
+    scaler::{Input, Selection, status::NotReadyReason},
 };
 use trimsail_engine::Plan;
 
-use crate::{Settings, trouble::Trouble, watches::Object};
+use crate::{Settings, not_ready::NotReady, watches::Object};
 
 pub(super) struct Spec {
     pub generation: i64,
     /// What it selects, or what is wrong with it.
-    pub selection: Result<Selection, Trouble>,
+    pub selection: Result<Selection, NotReady>,
     /// For a spec that is wrong, one with no policies, which is enough to give baselines back.
     pub plan: Arc<Plan>,
     pub inputs: Box<[(String, Input)]>,
@@ -28,13 +28,20 @@ impl Spec {
         struct Envelope {
             spec: ScalerSpec,
         }
-        let invalid = |cause: &dyn std::fmt::Display| Trouble::new(NotReady::InvalidSpec, cause.to_string());
+        let invalid = |cause: &dyn std::fmt::Display| {
+            NotReady::new(NotReadyReason::InvalidSpec, cause.to_string())
+        };
         let (spec, checked) = match scaler.parse() {
             Ok(Envelope { spec }) => {
-                let checked = spec.plan().and_then(|plan| Ok((plan, spec.target.selection()?)));
+                let checked = spec
+                    .plan()
+                    .and_then(|plan| Ok((plan, spec.target.selection()?)));
                 (spec, checked.map_err(|faults| invalid(&faults)))
             }
-            Err(error) => (ScalerSpec::default(), Err(invalid(&format_args!("spec cannot be read: {error}")))),
+            Err(error) => (
+                ScalerSpec::default(),
+                Err(invalid(&format_args!("spec cannot be read: {error}"))),
+            ),
         };
         let (plan, selection) = match checked {
             Ok((plan, selection)) => (plan, Ok(selection)),
@@ -43,7 +50,10 @@ impl Spec {
         Self {
             generation: scaler.meta().generation,
             selection,
-            plan: Arc::new(Plan { dry_run: spec.dry_run || settings.dry_run, ..plan }),
+            plan: Arc::new(Plan {
+                dry_run: spec.dry_run || settings.dry_run,
+                ..plan
+            }),
             restores: spec.restores() && !spec.dry_run,
             inputs: spec.inputs.into_iter().collect(),
         }

@@ -8,8 +8,8 @@ use tokio::{sync::oneshot, task::JoinHandle};
 use super::{Scaler, Services, services::Shift};
 use crate::{
     discovery::Kind,
-    feed::{Bell, Feed},
     lease::Term,
+    notify::{Notify, Observable},
     watches::{Freshness, Interest, Key, Object, Scope, Watch},
 };
 
@@ -31,14 +31,19 @@ struct Running {
 }
 
 /// Runs every Scaler that this host serves, and keeps `obstacle` at what stops it from doing so.
-pub(crate) async fn supervise(services: Arc<Services>, obstacle: Feed<Option<String>>) {
-    let (context, bell) = (services.context.clone(), Bell::default());
-    let role = context.role.subscribe(&bell);
+pub(crate) async fn supervise(services: Arc<Services>, obstacle: Observable<Option<String>>) {
+    let (context, notify) = (services.context.clone(), Notify::default());
+    let role = context.role.subscribe(&notify);
     let has_selector = context.settings.namespace_selector.is_some();
     let mut supervisor = Supervisor {
         shift: Shift::begin(&services, None),
-        scalers: watch_scalers(&services, Interest::All, &bell).tracking(),
-        namespaces: has_selector.then(|| context.watches.namespaces(Interest::All, &bell).tracking()),
+        scalers: watch_scalers(&services, Interest::All, &notify).tracking(),
+        namespaces: has_selector.then(|| {
+            context
+                .watches
+                .namespaces(Interest::All, &notify)
+                .tracking()
+        }),
         tasks: HashMap::new(),
     };
     loop {
@@ -47,11 +52,17 @@ pub(crate) async fn supervise(services: Arc<Services>, obstacle: Feed<Option<Str
         obstacle.publish(supervisor.obstacle());
         // Status is what the last leader left only if it was read after that leader had stopped.
         let since = term.as_ref().map(Term::began);
-        let is_fresh = supervisor.watches().filter(|watch| !watch.freshness_since(since).is_listed()).count() == 0;
+        let is_fresh = supervisor
+            .watches()
+            .filter(|watch| !watch.freshness_since(since).is_listed())
+            .count()
+            == 0;
         if is_fresh {
-            supervisor.catch_up((term != supervisor.shift.term).then(|| Shift::begin(&services, term))).await;
+            supervisor
+                .catch_up((term != supervisor.shift.term).then(|| Shift::begin(&services, term)))
+                .await;
         }
-        bell.rung().await;
+        notify.notified().await;
     }
 }
 
@@ -77,16 +88,28 @@ impl Supervisor {
     async fn catch_up(&mut self, shift: Option<Arc<Shift>>) {
         let mut keys = self.scalers.take_changed();
         let restarts = shift.map(|shift| self.shift = shift).is_some();
-        if restarts | self.namespaces.as_ref().is_some_and(|namespaces| !namespaces.take_changed().is_empty()) {
-            keys.extend(self.tasks.keys().cloned().chain(self.scalers.list().iter().map(|it| it.meta().key())));
+        if restarts
+            | self
+                .namespaces
+                .as_ref()
+                .is_some_and(|namespaces| !namespaces.take_changed().is_empty())
+        {
+            keys.extend(
+                self.tasks
+                    .keys()
+                    .cloned()
+                    .chain(self.scalers.list().iter().map(|it| it.meta().key())),
+            );
             keys.sort_unstable();
             keys.dedup();
         }
         let mut starting = Vec::new();
         for key in keys {
             let wanted = self.scalers.get(&key).filter(|scaler| self.serves(scaler));
-            let (wanted, running) =
-                (wanted.as_ref().map(|it| &*it.meta().uid), self.tasks.get(&key).map(|it| &*it.uid));
+            let (wanted, running) = (
+                wanted.as_ref().map(|it| &*it.meta().uid),
+                self.tasks.get(&key).map(|it| &*it.uid),
+            );
             if wanted == running && !restarts {
                 continue;
             }
@@ -97,16 +120,27 @@ impl Supervisor {
         }
         // Only now that each has claimed what its status shows may any take a target that looks free.
         for scaler in starting {
-            let (key, uid) = (scaler.record.key.clone(), scaler.record.object.meta().uid.as_str().into());
+            let (key, uid) = (
+                scaler.record.key.clone(),
+                scaler.record.object.meta().uid.as_str().into(),
+            );
             let (stop, stopped) = oneshot::channel();
-            self.tasks.insert(key, Running { uid, stop, task: tokio::spawn(run(scaler, stopped)) });
+            self.tasks.insert(
+                key,
+                Running {
+                    uid,
+                    stop,
+                    task: tokio::spawn(run(scaler, stopped)),
+                },
+            );
         }
     }
 
     fn serves(&self, scaler: &Object) -> bool {
         self.namespaces.as_ref().is_none_or(|namespaces| {
             let namespace = namespaces.get(&Key::new("", &scaler.meta().namespace));
-            namespace.is_some_and(|namespace| self.shift.services.context.settings.serves(&namespace))
+            namespace
+                .is_some_and(|namespace| self.shift.services.context.settings.serves(&namespace))
         })
     }
 
@@ -119,15 +153,23 @@ impl Supervisor {
     }
 }
 
-fn watch_scalers(services: &Services, interest: Interest, bell: &Bell) -> Watch {
-    services.context.watches.subscribe(&Kind::of::<trimsail_api::Scaler>(), Scope::Served, interest, bell)
+fn watch_scalers(services: &Services, interest: Interest, notify: &Notify) -> Watch {
+    services.context.watches.subscribe(
+        &Kind::of::<trimsail_api::Scaler>(),
+        Scope::Served,
+        interest,
+        notify,
+    )
 }
 
 /// `earlier` is dropped only after its successor refers to the same watches, plugins and inputs.
 fn prepare(shift: &Arc<Shift>, key: &Key, earlier: Option<Box<Scaler>>) -> Option<Box<Scaler>> {
-    let bell = earlier.as_ref().map(|earlier| earlier.roster.bell.clone()).unwrap_or_default();
-    let watch = watch_scalers(&shift.services, Interest::Object(key.clone()), &bell);
-    let mut scaler = Box::new(Scaler::new(shift, watch, key, bell)?);
+    let notify = earlier
+        .as_ref()
+        .map(|earlier| earlier.roster.notify.clone())
+        .unwrap_or_default();
+    let watch = watch_scalers(&shift.services, Interest::Object(key.clone()), &notify);
+    let mut scaler = Box::new(Scaler::new(shift, watch, key, notify)?);
     if let Some(earlier) = earlier {
         scaler.roster.keep_warm(earlier.roster);
     }

@@ -38,8 +38,13 @@ impl Address {
             key: Key::new(&entry.namespace, name),
         };
         match &entry.workload {
-            Some(it) => Self::Hpa { name: entry.name.clone(), workload: id(&it.api_version, &it.kind, &it.name) },
-            None if entry.api_version == INSTANCE_GROUP_API_VERSION && entry.kind == INSTANCE_GROUP_KIND => {
+            Some(it) => Self::Hpa {
+                name: entry.name.clone(),
+                workload: id(&it.api_version, &it.kind, &it.name),
+            },
+            None if entry.api_version == INSTANCE_GROUP_API_VERSION
+                && entry.kind == INSTANCE_GROUP_KIND =>
+            {
                 Self::Group(GroupId::at(&entry.namespace, &entry.name))
             }
             None => Self::Workload(id(&entry.api_version, &entry.kind, &entry.name)),
@@ -48,13 +53,16 @@ impl Address {
 
     /// The workload whose count it governs, where that is in the cluster.
     pub fn workload(&self) -> Option<&WorkloadId> {
-        let (Self::Workload(workload) | Self::Hpa { workload, .. }) = self else { return None };
+        let (Self::Workload(workload) | Self::Hpa { workload, .. }) = self else {
+            return None;
+        };
         Some(workload)
     }
 
     /// What two Scalers must not share, whichever way each reaches it.
     pub fn subject(&self) -> Self {
-        self.workload().map_or_else(|| self.clone(), |workload| Self::Workload(workload.clone()))
+        self.workload()
+            .map_or_else(|| self.clone(), |workload| Self::Workload(workload.clone()))
     }
 }
 
@@ -68,7 +76,9 @@ impl fmt::Display for Address {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Workload(workload) => workload.fmt(f),
-            Self::Hpa { name, workload } => write!(f, "{HPA_KIND} {}/{name}", workload.key.namespace),
+            Self::Hpa { name, workload } => {
+                write!(f, "{HPA_KIND} {}/{name}", workload.key.namespace)
+            }
             Self::Group(id) => id.fmt(f),
         }
     }

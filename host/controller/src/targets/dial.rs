@@ -4,14 +4,14 @@ use std::{fmt, sync::Arc, time::Duration};
 
 use k8s_openapi::api::core::v1::ObjectReference;
 use tokio::time::Instant;
-use trimsail_api::scaler::status::NotReady;
+use trimsail_api::scaler::status::NotReadyReason;
 use trimsail_engine::Range;
 
 use super::Access;
 use crate::{
     cluster::CallError,
-    trouble::Trouble,
-    writer::{Change, Event, Lane, Written},
+    not_ready::NotReady,
+    writer::{Change, Event, PendingWrite, Written},
 };
 
 /// How long the API server may go on with a request that we gave up on.
@@ -44,7 +44,7 @@ pub(super) struct Move {
 
 #[derive(Default)]
 pub(crate) struct Dial {
-    lane: Lane<Arc<Move>>,
+    lane: PendingWrite<Arc<Move>>,
     pursued: Option<Arc<Move>>,
     /// A write that got no answer, and until when it may still land.
     unanswered: Option<(Arc<Move>, Instant)>,
@@ -77,7 +77,9 @@ impl Dial {
                 }
             }
             Err(_) if change.from == change.to => {}
-            Err(error) if error.may_have_landed() => self.unanswered = Some((change, Instant::now() + IN_DOUBT)),
+            Err(error) if error.may_have_landed() => {
+                self.unanswered = Some((change, Instant::now() + IN_DOUBT))
+            }
             Err(_) => {}
         }
         Some(result)
@@ -85,7 +87,9 @@ impl Dial {
 
     /// Notes what the target holds, which tells whether a write that got no answer has landed.
     pub(super) fn observe(&mut self, present: Setting, access: Access<'_>) {
-        let resolved = self.unanswered.take_if(|(change, _)| change.from != present);
+        let resolved = self
+            .unanswered
+            .take_if(|(change, _)| change.from != present);
         if let Some((change, _)) = resolved.filter(|(change, _)| change.to == present) {
             change.announce(access);
         }
@@ -101,12 +105,31 @@ impl Dial {
         access: Access<'_>,
     ) {
         // A silent watch would hide that a write has landed. Writing the same value on the same version finds out.
-        let must_check = self.unanswered.as_ref().is_some_and(|&(_, until)| until <= Instant::now());
-        let Some(term) = access.term.filter(|_| from != to || must_check) else { return self.rest() };
-        self.pursued.take_if(|change| (change.from, change.to) != (from, to));
-        let change = self.pursued.get_or_insert_with(|| Arc::new(describe())).clone();
-        let Access { context, namespace, priority, bell, .. } = access;
-        self.lane.pursue(change, version, |_| context.writer.submit(term, namespace, priority, write(), bell));
+        let must_check = self
+            .unanswered
+            .as_ref()
+            .is_some_and(|&(_, until)| until <= Instant::now());
+        let Some(term) = access.term.filter(|_| from != to || must_check) else {
+            return self.rest();
+        };
+        self.pursued
+            .take_if(|change| (change.from, change.to) != (from, to));
+        let change = self
+            .pursued
+            .get_or_insert_with(|| Arc::new(describe()))
+            .clone();
+        let Access {
+            context,
+            namespace,
+            priority,
+            notify,
+            ..
+        } = access;
+        self.lane.pursue(change, version, |_| {
+            context
+                .writer
+                .submit(term, namespace, priority, write(), notify)
+        });
     }
 
     pub(super) fn withdraw(&mut self) {
@@ -127,36 +150,67 @@ impl Dial {
     }
 
     pub(super) fn retry_at(&self, after: Instant) -> Option<Instant> {
-        let doubt_ends = self.unanswered.as_ref().map(|&(_, until)| until).filter(|&until| until > after);
-        self.lane.retry_at(after).into_iter().chain(doubt_ends).min()
+        let doubt_ends = self
+            .unanswered
+            .as_ref()
+            .map(|&(_, until)| until)
+            .filter(|&until| until > after);
+        self.lane
+            .retry_at(after)
+            .into_iter()
+            .chain(doubt_ends)
+            .min()
     }
 
-    pub(super) fn trouble(&self) -> Option<Trouble> {
+    pub(super) fn trouble(&self) -> Option<NotReady> {
         let (error, change) = self.lane.trouble().zip(self.pursued.as_ref())?;
-        let failed = |cause: &dyn fmt::Display| format!("cannot scale {}: {cause}", change.target());
+        let failed =
+            |cause: &dyn fmt::Display| format!("cannot scale {}: {cause}", change.target());
         Some(match error {
-            error if error.is_denied() => Trouble::new(NotReady::Forbidden, failed(&change.missing_rule)),
-            CallError::Refused { code: 409, .. } => {
-                Trouble::new(NotReady::WriteFailed, failed(&"something else keeps changing the object first"))
+            error if error.is_denied() => {
+                NotReady::new(NotReadyReason::Forbidden, failed(&change.missing_rule))
             }
-            error => Trouble::new(NotReady::WriteFailed, failed(error)),
+            CallError::Refused { code: 409, .. } => NotReady::new(
+                NotReadyReason::WriteFailed,
+                failed(&"something else keeps changing the object first"),
+            ),
+            error => NotReady::new(NotReadyReason::WriteFailed, failed(error)),
         })
     }
 }
 
 impl Move {
     fn target(&self) -> String {
-        format!("{} {}", self.regarding.kind.as_deref().unwrap_or_default(), name_of(&self.regarding))
+        format!(
+            "{} {}",
+            self.regarding.kind.as_deref().unwrap_or_default(),
+            name_of(&self.regarding)
+        )
     }
 
     fn announce(&self, access: Access<'_>) {
-        let Self { from, to, cause: Cause { reason, verdicts, readings, .. }, .. } = self;
+        let Self {
+            from,
+            to,
+            cause:
+                Cause {
+                    reason,
+                    verdicts,
+                    readings,
+                    ..
+                },
+            ..
+        } = self;
         let (scaler, target) = (name_of(&self.cause.scaler), self.target());
         match (from, to) {
             (Setting::Count(from), Setting::Count(to)) => {
-                tracing::info!(scaler, target, from, to, reason, verdicts, readings, "scaled");
+                tracing::info!(
+                    scaler, target, from, to, reason, verdicts, readings, "scaled"
+                );
             }
-            _ => tracing::info!(scaler, target, %from, %to, reason, verdicts, readings, "set the range"),
+            _ => {
+                tracing::info!(scaler, target, %from, %to, reason, verdicts, readings, "set the range")
+            }
         }
         let mut note = format!("Scaled from {from} to {to} by Scaler {scaler}: {reason}.");
         for (heading, text) in [("Verdicts", verdicts), ("Readings", readings)] {
@@ -166,12 +220,22 @@ impl Move {
         }
         let (regarding, related) = (self.regarding.clone(), Some(self.cause.scaler.clone()));
         if let Some(term) = access.term {
-            let event = Event { regarding, related, warning: false, reason: "Scaled".into(), note };
+            let event = Event {
+                regarding,
+                related,
+                warning: false,
+                reason: "Scaled".into(),
+                note,
+            };
             access.context.writer.record(term, event);
         }
     }
 }
 
 fn name_of(object: &ObjectReference) -> String {
-    format!("{}/{}", object.namespace.as_deref().unwrap_or_default(), object.name.as_deref().unwrap_or_default())
+    format!(
+        "{}/{}",
+        object.namespace.as_deref().unwrap_or_default(),
+        object.name.as_deref().unwrap_or_default()
+    )
 }

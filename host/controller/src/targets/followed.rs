@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use trimsail_api::scaler::status::NotReady;
+use trimsail_api::scaler::status::NotReadyReason;
 use trimsail_engine::ObjectRef;
 
 use super::{Access, Unseen};
 use crate::{
     discovery::Kind,
-    trouble::Trouble,
+    not_ready::NotReady,
     watches::{Freshness, Interest, Key, Object, Scope, Watch},
 };
 
@@ -19,11 +19,14 @@ pub(super) struct Followed {
 }
 
 /// Succeeds once the watch holds a whole list that was begun in this term.
-pub(crate) fn listed(watch: &Watch, access: Access<'_>) -> Result<(), Trouble> {
+pub(crate) fn listed(watch: &Watch, access: Access<'_>) -> Result<(), NotReady> {
     match watch.freshness_since(access.since()) {
-        Freshness::Listing => Err(Trouble::starting(format_args!("the list of {}", watch.kind().resource.plural))),
-        Freshness::Failed(error) => Err(Trouble::of_watch(watch, &error)),
-        Freshness::Stale(error) if error.is_denied() => Err(Trouble::of_watch(watch, &error)),
+        Freshness::Listing => Err(NotReady::starting(format_args!(
+            "the list of {}",
+            watch.kind().resource.plural
+        ))),
+        Freshness::Failed(error) => Err(NotReady::of_watch(watch, &error)),
+        Freshness::Stale(error) if error.is_denied() => Err(NotReady::of_watch(watch, &error)),
         // Every write names its version, so an old view can delay a change but not undo anyone's.
         Freshness::Current | Freshness::Stale(_) => Ok(()),
     }
@@ -37,21 +40,35 @@ impl Followed {
             namespace: key.namespace.clone(),
             name: key.name.clone(),
         };
-        let watch = access.context.watches.subscribe(kind, Scope::Served, Interest::Object(key.clone()), access.bell);
-        Self { watch, reference: Arc::new(reference), key }
+        let watch = access.context.watches.subscribe(
+            kind,
+            Scope::Served,
+            Interest::Object(key.clone()),
+            access.notify,
+        );
+        Self {
+            watch,
+            reference: Arc::new(reference),
+            key,
+        }
     }
 
     pub fn look(&self, access: Access<'_>) -> Result<Arc<Object>, Unseen> {
         let served = &access.context.settings.watch_namespaces;
         if !served.is_empty() && !served.contains(&self.key.namespace) {
-            let message =
-                format!("{} is out of this host's reach; add its namespace to --watch-namespace", self.reference);
-            return Err(Unseen::hidden(NotReady::Forbidden, message));
+            let message = format!(
+                "{} is out of this host's reach; add its namespace to --watch-namespace",
+                self.reference
+            );
+            return Err(Unseen::hidden(NotReadyReason::Forbidden, message));
         }
         listed(&self.watch, access).map_err(Unseen::Hidden)?;
         self.watch.get(&self.key).ok_or_else(|| {
-            let message = format!("{} does not exist; create it, or correct spec.target", self.reference);
-            Unseen::Gone(Trouble::new(NotReady::TargetNotFound, message))
+            let message = format!(
+                "{} does not exist; create it, or correct spec.target",
+                self.reference
+            );
+            Unseen::Gone(NotReady::new(NotReadyReason::TargetNotFound, message))
         })
     }
 

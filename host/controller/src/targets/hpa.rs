@@ -5,7 +5,7 @@ use std::sync::Arc;
 use k8s_openapi::api::autoscaling::v2::HorizontalPodAutoscaler;
 use serde::Deserialize;
 use serde_json::json;
-use trimsail_api::scaler::status::NotReady;
+use trimsail_api::scaler::status::NotReadyReason;
 use trimsail_engine::{Control, ObjectRef, Position, Range};
 
 use super::{
@@ -41,7 +41,11 @@ impl Hpa {
         Self {
             dial: Dial::default(),
             workload: Workload::new(workload, access),
-            followed: Followed::new(&Kind::of::<HorizontalPodAutoscaler>(), Key::new(&key.namespace, name), access),
+            followed: Followed::new(
+                &Kind::of::<HorizontalPodAutoscaler>(),
+                Key::new(&key.namespace, name),
+                access,
+            ),
             seen: None,
             absent_workload: Arc::new(absent_workload),
         }
@@ -53,23 +57,42 @@ impl Hpa {
         let (mut target, pod_selector) = match workload {
             Ok(view) => (view.target, view.pod_selector),
             // Its range can be set ahead of its workload.
-            Err(Unseen::Gone(_)) => {
-                (trimsail_engine::Target { reference: self.absent_workload.clone(), ..Default::default() }, None)
-            }
+            Err(Unseen::Gone(_)) => (
+                trimsail_engine::Target {
+                    reference: self.absent_workload.clone(),
+                    ..Default::default()
+                },
+                None,
+            ),
             Err(hidden) => return Err(hidden),
         };
         // A person may put a pause on either object.
         let annotations = &object.meta().annotations;
         if !annotations.is_empty() {
-            Arc::make_mut(&mut target.annotations).extend(annotations.iter().map(|(k, v)| (k.clone(), v.clone())));
+            Arc::make_mut(&mut target.annotations)
+                .extend(annotations.iter().map(|(k, v)| (k.clone(), v.clone())));
         }
         let reference = self.followed.reference.clone();
-        Ok(View { target, control: Control::Hpa(range), reference, object: Some(object), pod_selector, unset: false })
+        Ok(View {
+            target,
+            control: Control::Hpa(range),
+            reference,
+            object: Some(object),
+            pod_selector,
+            unset: false,
+        })
     }
 
-    pub(super) fn pursue(&mut self, desired: Position, cause: &dyn Fn() -> Cause, access: Access<'_>) {
+    pub(super) fn pursue(
+        &mut self,
+        desired: Position,
+        cause: &dyn Fn() -> Cause,
+        access: Access<'_>,
+    ) {
         self.workload.pursue(desired.replicas, cause, access);
-        let Some(((object, present), range)) = self.seen.as_ref().zip(desired.range) else { return self.dial.rest() };
+        let Some(((object, present), range)) = self.seen.as_ref().zip(desired.range) else {
+            return self.dial.rest();
+        };
         let (from, to) = (Setting::Range(*present), Setting::Range(range));
         let (kind, version) = (self.followed.watch.kind(), &object.meta().resource_version);
         let describe = || Move {
@@ -80,20 +103,35 @@ impl Hpa {
             missing_rule: kind.missing_rule("", "patch"),
         };
         let patch = || json!({"spec": {"minReplicas": range.min, "maxReplicas": range.max}});
-        let write = || access.context.writer.patch(&self.followed.path(), version, patch());
-        self.dial.pursue((from, to), version, describe, write, access);
+        let write = || {
+            access
+                .context
+                .writer
+                .patch(&self.followed.path(), version, patch())
+        };
+        self.dial
+            .pursue((from, to), version, describe, write, access);
     }
 
     fn look_at_range(&mut self, access: Access<'_>) -> Result<(Arc<Object>, Range), Unseen> {
         match self.dial.take_result(access) {
             Some(Ok(reply)) => self.followed.watch.offer(&reply),
-            Some(Err(error)) if error.code() == Some(409) => self.followed.watch.reread(&access.context.cluster),
+            Some(Err(error)) if error.code() == Some(409) => {
+                self.followed.watch.reread(&access.context.cluster)
+            }
             _ => {}
         }
         let object = self.followed.look(access)?;
-        let known = self.seen.take().filter(|(seen, _)| Arc::ptr_eq(seen, &object)).map(|(_, range)| range);
+        let known = self
+            .seen
+            .take()
+            .filter(|(seen, _)| Arc::ptr_eq(seen, &object))
+            .map(|(_, range)| range);
         let range = known.or_else(|| range_of(&object)).ok_or_else(|| {
-            Unseen::hidden(NotReady::TargetUnavailable, format!("{} has no maxReplicas", self.followed.reference))
+            Unseen::hidden(
+                NotReadyReason::TargetUnavailable,
+                format!("{} has no maxReplicas", self.followed.reference),
+            )
         })?;
         self.dial.observe(Setting::Range(range), access);
         Ok(self.seen.insert((object, range)).clone())
@@ -112,5 +150,8 @@ fn range_of(hpa: &Object) -> Option<Range> {
         max_replicas: u32,
     }
     let Autoscaler { spec } = hpa.parse().ok()?;
-    Some(Range { min: spec.min_replicas.unwrap_or(1), max: spec.max_replicas })
+    Some(Range {
+        min: spec.min_replicas.unwrap_or(1),
+        max: spec.max_replicas,
+    })
 }

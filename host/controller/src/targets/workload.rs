@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use scale::{Scale, ScaleRead};
 use serde_json::json;
-use trimsail_api::scaler::status::NotReady;
+use trimsail_api::scaler::status::NotReadyReason;
 use trimsail_engine::Control;
 
 use super::{
@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     discovery::Catalog,
-    trouble::Trouble,
+    not_ready::NotReady,
     watches::{Object, is_older},
     writer::Written,
 };
@@ -36,8 +36,18 @@ pub(crate) struct Workload {
 impl Workload {
     pub(super) fn new(id: &WorkloadId, access: Access<'_>) -> Self {
         let catalog = access.context.catalog.get();
-        let followed = catalog.find_scalable(&id.kind).map(|kind| Followed::new(&kind, id.key.clone(), access));
-        Self { dial: Dial::default(), id: id.clone(), catalog, followed, object: None, scale: None, read: None }
+        let followed = catalog
+            .find_scalable(&id.kind)
+            .map(|kind| Followed::new(&kind, id.key.clone(), access));
+        Self {
+            dial: Dial::default(),
+            id: id.clone(),
+            catalog,
+            followed,
+            object: None,
+            scale: None,
+            read: None,
+        }
     }
 
     pub(super) fn look(&mut self, access: Access<'_>) -> Result<View, Unseen> {
@@ -45,18 +55,26 @@ impl Workload {
         let written = self.dial.take_result(access);
         let view = self.view(written, access);
         match &view {
-            Ok(view) => self.dial.observe(Setting::Count(view.target.counts.configured), access),
-            Err(Unseen::Gone(_)) => (self.object, self.scale, self.read, self.dial) = Default::default(),
+            Ok(view) => self
+                .dial
+                .observe(Setting::Count(view.target.counts.configured), access),
+            Err(Unseen::Gone(_)) => {
+                (self.object, self.scale, self.read, self.dial) = Default::default()
+            }
             Err(Unseen::Hidden(_)) => self.dial.rest(),
         }
         view
     }
 
     pub(super) fn pursue(&mut self, replicas: u32, cause: &dyn Fn() -> Cause, access: Access<'_>) {
-        let (Ok(followed), Some(object), Some(scale)) = (&self.followed, &self.object, &self.scale) else {
+        let (Ok(followed), Some(object), Some(scale)) = (&self.followed, &self.object, &self.scale)
+        else {
             return self.dial.rest();
         };
-        let (from, to) = (Setting::Count(scale.counts.configured), Setting::Count(replicas));
+        let (from, to) = (
+            Setting::Count(scale.counts.configured),
+            Setting::Count(replicas),
+        );
         let kind = followed.watch.kind();
         let describe = || Move {
             from,
@@ -66,13 +84,22 @@ impl Workload {
             missing_rule: kind.missing_rule("/scale", "get, patch"),
         };
         let path = || format!("{}/scale", followed.path());
-        let write = || access.context.writer.patch(&path(), &scale.version, json!({"spec": {"replicas": replicas}}));
-        self.dial.pursue((from, to), &scale.version, describe, write, access);
+        let write = || {
+            access.context.writer.patch(
+                &path(),
+                &scale.version,
+                json!({"spec": {"replicas": replicas}}),
+            )
+        };
+        self.dial
+            .pursue((from, to), &scale.version, describe, write, access);
     }
 
     pub(super) fn watch_lags(&self) -> bool {
         let known = self.object.as_ref().zip(self.scale.as_ref());
-        known.is_some_and(|(object, scale)| is_older(&object.meta().resource_version, &scale.version))
+        known.is_some_and(|(object, scale)| {
+            is_older(&object.meta().resource_version, &scale.version)
+        })
     }
 
     fn follow_catalog(&mut self, access: Access<'_>) {
@@ -81,7 +108,12 @@ impl Workload {
             return;
         }
         let kind = catalog.find_scalable(&self.id.kind);
-        if kind.as_deref().ok().is_none_or(|kind| self.followed.as_ref().ok().is_none_or(|f| f.watch.kind() != kind)) {
+        if kind.as_deref().ok().is_none_or(|kind| {
+            self.followed
+                .as_ref()
+                .ok()
+                .is_none_or(|f| f.watch.kind() != kind)
+        }) {
             self.followed = kind.map(|kind| Followed::new(&kind, self.id.key.clone(), access));
             self.read = None;
         }
@@ -89,30 +121,46 @@ impl Workload {
     }
 
     fn view(&mut self, written: Option<Written>, access: Access<'_>) -> Result<View, Unseen> {
-        let followed = self.followed.as_mut().map_err(|cause| Unseen::hidden(NotReady::KindNotFound, &*cause))?;
+        let followed = self
+            .followed
+            .as_mut()
+            .map_err(|cause| Unseen::hidden(NotReadyReason::KindNotFound, &*cause))?;
         match written {
-            Some(Ok(reply)) => Scale::keep_newer(&mut self.scale, Scale::of_reply(&reply, self.object.as_deref())),
-            Some(Err(error)) if error.code() == Some(409) => followed.watch.reread(&access.context.cluster),
+            Some(Ok(reply)) => Scale::keep_newer(
+                &mut self.scale,
+                Scale::of_reply(&reply, self.object.as_deref()),
+            ),
+            Some(Err(error)) if error.code() == Some(409) => {
+                followed.watch.reread(&access.context.cluster)
+            }
             _ => {}
         }
         let object = followed.look(access)?;
         let meta = object.meta();
         let previous = self.object.replace(object.clone());
-        if previous.as_ref().is_none_or(|previous| !Arc::ptr_eq(previous, &object)) {
+        if previous
+            .as_ref()
+            .is_none_or(|previous| !Arc::ptr_eq(previous, &object))
+        {
             // Versions go back only when etcd is restored from a backup.
             let is_another = |old: &Arc<Object>| {
-                old.meta().uid != meta.uid || is_older(&meta.resource_version, &old.meta().resource_version)
+                old.meta().uid != meta.uid
+                    || is_older(&meta.resource_version, &old.meta().resource_version)
             };
             if previous.as_ref().is_some_and(is_another) {
                 (self.scale, self.read) = (None, None);
             }
-            Scale::keep_newer(&mut self.scale, Scale::of_built_in(followed.watch.kind(), &object));
+            Scale::keep_newer(
+                &mut self.scale,
+                Scale::of_built_in(followed.watch.kind(), &object),
+            );
         }
-        let failure = ScaleRead::catch_up(&mut self.read, &mut self.scale, followed, &object, access);
+        let failure =
+            ScaleRead::catch_up(&mut self.read, &mut self.scale, followed, &object, access);
         let scale = match (&self.scale, failure) {
             (_, Some(trouble)) => return Err(Unseen::Hidden(trouble)),
             (Some(scale), None) => scale,
-            (None, None) => return Err(Unseen::Hidden(Trouble::starting("the target's count"))),
+            (None, None) => return Err(Unseen::Hidden(NotReady::starting("the target's count"))),
         };
         Ok(View {
             target: trimsail_engine::Target {

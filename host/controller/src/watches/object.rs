@@ -7,7 +7,9 @@ use std::{
 };
 
 use jiff::Timestamp;
-use k8s_openapi::{api::core::v1::ObjectReference, apimachinery::pkg::apis::meta::v1::OwnerReference};
+use k8s_openapi::{
+    api::core::v1::ObjectReference, apimachinery::pkg::apis::meta::v1::OwnerReference,
+};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::value::{RawValue, to_raw_value};
 use trimsail_engine::Labels;
@@ -54,7 +56,10 @@ pub struct Meta {
 
 impl Key {
     pub fn new(namespace: &str, name: &str) -> Self {
-        Self { namespace: namespace.into(), name: name.into() }
+        Self {
+            namespace: namespace.into(),
+            name: name.into(),
+        }
     }
 }
 
@@ -76,7 +81,13 @@ impl Object {
         struct Envelope {
             metadata: Meta,
         }
-        self.meta.get_or_init(|| Box::new(self.parse::<Envelope>().map(|object| object.metadata).unwrap_or_default()))
+        self.meta.get_or_init(|| {
+            Box::new(
+                self.parse::<Envelope>()
+                    .map(|object| object.metadata)
+                    .unwrap_or_default(),
+            )
+        })
     }
 
     /// Parses it afresh, so keep the result while the object stays the same.
@@ -86,7 +97,12 @@ impl Object {
 
     /// How an Event refers to it.
     pub fn reference(&self, kind: &Kind) -> ObjectReference {
-        let Meta { namespace, name, uid, .. } = self.meta();
+        let Meta {
+            namespace,
+            name,
+            uid,
+            ..
+        } = self.meta();
         ObjectReference {
             api_version: Some(kind.resource.api_version.clone()),
             kind: Some(kind.resource.kind.clone()),
@@ -104,22 +120,37 @@ impl Stored for Object {
         type Fields<'a> = BTreeMap<String, &'a RawValue>;
         let mut object: Fields<'_> = serde_json::from_str(json).ok()?;
         let mut metadata: Fields<'_> = serde_json::from_str(object.get("metadata")?.get()).ok()?;
-        let other_writer = metadata.remove("managedFields").and_then(|entries| other_writer(entries.get()));
-        let annotations =
-            metadata.remove("annotations").and_then(|all| serde_json::from_str::<Fields<'_>>(all.get()).ok());
+        let other_writer = metadata
+            .remove("managedFields")
+            .and_then(|entries| other_writer(entries.get()));
+        let annotations = metadata
+            .remove("annotations")
+            .and_then(|all| serde_json::from_str::<Fields<'_>>(all.get()).ok());
         let annotations = annotations.and_then(|mut annotations| {
             annotations.remove(LAST_APPLIED);
             to_raw_value(&annotations).ok()
         });
-        metadata.extend(annotations.as_deref().map(|annotations| ("annotations".into(), annotations)));
+        metadata.extend(
+            annotations
+                .as_deref()
+                .map(|annotations| ("annotations".into(), annotations)),
+        );
         // The items of a list of built-in objects come without a type.
         let replaced = [
             ("apiVersion", to_raw_value(&kind.resource.api_version).ok()?),
             ("kind", to_raw_value(&kind.resource.kind).ok()?),
             ("metadata", to_raw_value(&metadata).ok()?),
         ];
-        object.extend(replaced.iter().map(|(field, value)| (field.to_string(), &**value)));
-        Some(Self { json: serde_json::to_string(&object).ok()?.into(), other_writer, meta: OnceLock::new() })
+        object.extend(
+            replaced
+                .iter()
+                .map(|(field, value)| (field.to_string(), &**value)),
+        );
+        Some(Self {
+            json: serde_json::to_string(&object).ok()?.into(),
+            other_writer,
+            meta: OnceLock::new(),
+        })
     }
 }
 
@@ -142,8 +173,13 @@ fn other_writer(managed_fields: &str) -> Option<Box<str>> {
         count: Option<serde::de::IgnoredAny>,
     }
     let entries: Vec<Entry<'_>> = serde_json::from_str(managed_fields).ok()?;
-    let owners =
-        entries.into_iter().filter(|entry| entry.fields.spec.as_ref().is_some_and(|spec| spec.count.is_some()));
+    let owners = entries.into_iter().filter(|entry| {
+        entry
+            .fields
+            .spec
+            .as_ref()
+            .is_some_and(|spec| spec.count.is_some())
+    });
     owners
         .filter(|entry| &*entry.manager != crate::writer::FIELD_MANAGER)
         .max_by_key(|entry| entry.time)
@@ -169,8 +205,7 @@ mod tests {
 
     #[test]
     fn bookkeeping_is_dropped_and_the_other_writer_is_kept() {
-        let entry =
-            |manager, time, field: &str| json!({"manager": manager, "time": time, "fieldsV1": {"f:spec": {field: {}}}});
+        let entry = |manager, time, field: &str| json!({"manager": manager, "time": time, "fieldsV1": {"f:spec": {field: {}}}});
         let managed = [
             entry("helm", "1", "f:replicas"),
             entry("argocd", "2", "f:replicas"),
@@ -188,8 +223,11 @@ mod tests {
 
     #[test]
     fn an_object_nested_too_deeply_to_parse_keeps_its_metadata() {
-        let object =
-            trim(&format!(r#"{{"metadata": {{"name": "deep"}}, "spec": {}{}}}"#, "[".repeat(5000), "]".repeat(5000)));
+        let object = trim(&format!(
+            r#"{{"metadata": {{"name": "deep"}}, "spec": {}{}}}"#,
+            "[".repeat(5000),
+            "]".repeat(5000)
+        ));
         assert!(object.parse::<Value>().is_err());
         assert_eq!(object.meta().name, "deep");
     }

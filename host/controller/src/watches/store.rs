@@ -10,7 +10,7 @@ use serde::Deserialize;
 use tokio::time::Instant;
 
 use super::{Freshness, Key, Stored, is_older};
-use crate::{cluster::CallError, discovery::Kind, feed::Bell};
+use crate::{cluster::CallError, discovery::Kind, notify::Notify};
 
 /// Which of a watch's objects a reader cares about.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -31,7 +31,7 @@ pub(super) struct Shard {
     /// `None` for the whole cluster.
     pub namespace: Option<String>,
     /// Asks the stream to list again.
-    pub relist: Bell,
+    pub relist: Notify,
     progress: Mutex<Progress>,
 }
 
@@ -47,7 +47,7 @@ struct Progress {
 struct State<T> {
     objects: BTreeMap<Key, Entry<T>>,
     /// Sorted, so that the readers of one interest lie together.
-    readers: BTreeMap<(Interest, u64), Bell>,
+    readers: BTreeMap<(Interest, u64), Notify>,
     changed: HashMap<u64, BTreeSet<Key>>,
     next_reader: u64,
 }
@@ -99,19 +99,27 @@ impl<T: Stored> Store<T> {
     pub fn new(kind: Kind, namespaces: &[Option<String>]) -> Self {
         let shard = |namespace: &Option<String>| Shard {
             namespace: namespace.clone(),
-            relist: Bell::default(),
+            relist: Notify::default(),
             progress: Mutex::default(),
         };
-        let state =
-            State { objects: BTreeMap::new(), readers: BTreeMap::new(), changed: HashMap::new(), next_reader: 0 };
-        Self { kind, shards: namespaces.iter().map(shard).collect(), state: Mutex::new(state) }
+        let state = State {
+            objects: BTreeMap::new(),
+            readers: BTreeMap::new(),
+            changed: HashMap::new(),
+            next_reader: 0,
+        };
+        Self {
+            kind,
+            shards: namespaces.iter().map(shard).collect(),
+            state: Mutex::new(state),
+        }
     }
 
-    pub fn add_reader(&self, interest: &Interest, bell: &Bell) -> u64 {
+    pub fn add_reader(&self, interest: &Interest, notify: &Notify) -> u64 {
         let mut state = self.state.lock();
         state.next_reader += 1;
         let id = state.next_reader;
-        state.readers.insert((interest.clone(), id), bell.clone());
+        state.readers.insert((interest.clone(), id), notify.clone());
         id
     }
 
@@ -123,12 +131,22 @@ impl<T: Stored> Store<T> {
 
     pub fn track(&self, id: u64, interest: &Interest) {
         let mut state = self.state.lock();
-        let keys = state.matching(interest).map(|(key, _)| key.clone()).collect();
+        let keys = state
+            .matching(interest)
+            .map(|(key, _)| key.clone())
+            .collect();
         state.changed.insert(id, keys);
     }
 
     pub fn take_changed(&self, id: u64) -> Vec<Key> {
-        self.state.lock().changed.get_mut(&id).map(std::mem::take).into_iter().flatten().collect()
+        self.state
+            .lock()
+            .changed
+            .get_mut(&id)
+            .map(std::mem::take)
+            .into_iter()
+            .flatten()
+            .collect()
     }
 
     pub fn get(&self, key: &Key) -> Option<Arc<T>> {
@@ -136,7 +154,11 @@ impl<T: Stored> Store<T> {
     }
 
     pub fn list(&self, interest: &Interest) -> Vec<Arc<T>> {
-        self.state.lock().matching(interest).map(|(_, value)| value.clone()).collect()
+        self.state
+            .lock()
+            .matching(interest)
+            .map(|(_, value)| value.clone())
+            .collect()
     }
 
     pub fn counts(&self) -> (usize, usize) {
@@ -146,20 +168,31 @@ impl<T: Stored> Store<T> {
 
     /// That of the shard in the worst state, among those that `interest` touches.
     pub fn freshness(&self, interest: &Interest, since: Option<Instant>) -> Freshness {
-        let touches = |shard: &&Shard| shard.namespace.as_deref().zip(interest.namespace()).is_none_or(|(a, b)| a == b);
+        let touches = |shard: &&Shard| {
+            shard
+                .namespace
+                .as_deref()
+                .zip(interest.namespace())
+                .is_none_or(|(a, b)| a == b)
+        };
         let states = self.shards.iter().filter(touches).map(|shard| {
             let progress = shard.progress.lock();
             if progress.begun.is_some() && progress.begun < since {
-                shard.relist.ring();
+                shard.relist.notify();
             }
-            match (progress.listed.is_some() && progress.listed >= since, progress.error.clone()) {
+            match (
+                progress.listed.is_some() && progress.listed >= since,
+                progress.error.clone(),
+            ) {
                 (true, None) => (0, Freshness::Current),
                 (true, Some(error)) => (1, Freshness::Stale(error)),
                 (false, None) => (2, Freshness::Listing),
                 (false, Some(error)) => (3, Freshness::Failed(error)),
             }
         });
-        states.max_by_key(|&(rank, _)| rank).map_or(Freshness::Current, |(_, freshness)| freshness)
+        states
+            .max_by_key(|&(rank, _)| rank)
+            .map_or(Freshness::Current, |(_, freshness)| freshness)
     }
 
     pub fn offer(&self, json: &str) {
@@ -173,8 +206,11 @@ impl<T: Stored> Store<T> {
     pub fn put(&self, header: &Header, json: Option<&str>, listing_since: Option<Instant>) {
         let (key, version) = (header.key(), header.resource_version.as_str());
         let is_news = |state: &mut State<T>| {
-            let Some(held) = state.objects.get_mut(&key) else { return true };
-            let outranked = is_older(version, &held.version) && listing_since.is_none_or(|since| held.seen >= since);
+            let Some(held) = state.objects.get_mut(&key) else {
+                return true;
+            };
+            let outranked = is_older(version, &held.version)
+                && listing_since.is_none_or(|since| held.seen >= since);
             held.seen = Instant::now();
             // The reply to a write that removes the last finalizer carries the version of the deletion.
             !outranked && (*held.version != *version || json.is_none())
@@ -182,28 +218,53 @@ impl<T: Stored> Store<T> {
         if !is_news(&mut self.state.lock()) {
             return;
         }
-        let value = json.and_then(|json| T::trim(&self.kind, json)).map(Arc::new);
+        let value = json
+            .and_then(|json| T::trim(&self.kind, json))
+            .map(Arc::new);
         let mut state = self.state.lock();
-        if state.objects.get(&key).is_none_or(|held| listing_since.is_some() || !is_older(version, &held.version)) {
+        if state
+            .objects
+            .get(&key)
+            .is_none_or(|held| listing_since.is_some() || !is_older(version, &held.version))
+        {
             state.notify(&key);
-            state.objects.insert(key, Entry { version: version.into(), seen: Instant::now(), value });
+            state.objects.insert(
+                key,
+                Entry {
+                    version: version.into(),
+                    seen: Instant::now(),
+                    value,
+                },
+            );
         }
     }
 
     /// Forgets deletions from before `cutoff`.
     pub fn sweep(&self, cutoff: Instant) {
-        self.state.lock().objects.retain(|_, entry| entry.value.is_some() || entry.seen >= cutoff);
+        self.state
+            .lock()
+            .objects
+            .retain(|_, entry| entry.value.is_some() || entry.seen >= cutoff);
     }
 
     pub fn begin_list(&self, shard: usize) -> Instant {
-        *self.shards[shard].progress.lock().begun.insert(Instant::now())
+        *self.shards[shard]
+            .progress
+            .lock()
+            .begun
+            .insert(Instant::now())
     }
 
     /// Drops what the list that began at `since` has not met.
     pub fn end_list(&self, shard: usize, since: Instant) {
         let shard = &self.shards[shard];
         let mut state = self.state.lock();
-        let in_shard = |key: &Key| shard.namespace.as_ref().is_none_or(|namespace| *namespace == key.namespace);
+        let in_shard = |key: &Key| {
+            shard
+                .namespace
+                .as_ref()
+                .is_none_or(|namespace| *namespace == key.namespace)
+        };
         let gone: Vec<Key> = state
             .objects
             .extract_if(.., |key, entry| entry.seen < since && in_shard(key))
@@ -212,46 +273,66 @@ impl<T: Stored> Store<T> {
         gone.iter().for_each(|key| state.notify(key));
         let mut progress = shard.progress.lock();
         (progress.listed, progress.error) = (Some(since), None);
-        state.ring_all();
+        state.notify_all();
     }
 
     /// Returns whether the error is news.
     pub fn fail(&self, shard: usize, error: CallError) -> bool {
-        let is_news = self.shards[shard].progress.lock().error.replace(error.clone()) != Some(error);
+        let is_news = self.shards[shard]
+            .progress
+            .lock()
+            .error
+            .replace(error.clone())
+            != Some(error);
         if is_news {
-            self.state.lock().ring_all();
+            self.state.lock().notify_all();
         }
         is_news
     }
 }
 
 impl<T> State<T> {
-    fn matching<'a>(&'a self, interest: &'a Interest) -> impl Iterator<Item = (&'a Key, &'a Arc<T>)> {
+    fn matching<'a>(
+        &'a self,
+        interest: &'a Interest,
+    ) -> impl Iterator<Item = (&'a Key, &'a Arc<T>)> {
         let first = match interest {
             Interest::Object(key) => key.clone(),
             other => Key::new(other.namespace().unwrap_or_default(), ""),
         };
         let is_wanted = move |key: &Key| match interest {
             Interest::Object(wanted) => key == wanted,
-            other => other.namespace().is_none_or(|namespace| namespace == key.namespace),
+            other => other
+                .namespace()
+                .is_none_or(|namespace| namespace == key.namespace),
         };
-        let entries = self.objects.range(first..).take_while(move |(key, _)| is_wanted(key));
+        let entries = self
+            .objects
+            .range(first..)
+            .take_while(move |(key, _)| is_wanted(key));
         entries.filter_map(|(key, entry)| Some((key, entry.value.as_ref()?)))
     }
 
     fn notify(&mut self, key: &Key) {
-        for interest in [Interest::All, Interest::Namespace(key.namespace.clone()), Interest::Object(key.clone())] {
-            for ((_, id), bell) in self.readers.range((interest.clone(), 0)..=(interest, u64::MAX)) {
+        for interest in [
+            Interest::All,
+            Interest::Namespace(key.namespace.clone()),
+            Interest::Object(key.clone()),
+        ] {
+            for ((_, id), notify) in self
+                .readers
+                .range((interest.clone(), 0)..=(interest, u64::MAX))
+            {
                 if let Some(changed) = self.changed.get_mut(id) {
                     changed.insert(key.clone());
                 }
-                bell.ring();
+                notify.notify();
             }
         }
     }
 
-    fn ring_all(&self) {
-        self.readers.values().for_each(Bell::ring);
+    fn notify_all(&self) {
+        self.readers.values().for_each(Notify::notify);
     }
 }
 
@@ -270,18 +351,26 @@ mod tests {
     }
 
     fn json(name: &str, version: u32) -> String {
-        format!(r#"{{"metadata": {{"namespace": "shop", "name": "{name}", "resourceVersion": "{version}"}}}}"#)
+        format!(
+            r#"{{"metadata": {{"namespace": "shop", "name": "{name}", "resourceVersion": "{version}"}}}}"#
+        )
     }
 
     fn held(store: &Store<Object>) -> Vec<String> {
-        store.list(&Interest::All).iter().map(|o| format!("{}@{}", o.meta().name, o.meta().resource_version)).collect()
+        store
+            .list(&Interest::All)
+            .iter()
+            .map(|o| format!("{}@{}", o.meta().name, o.meta().resource_version))
+            .collect()
     }
 
     async fn list(store: &Store<Object>, meanwhile: &[String], objects: &[String]) {
         tokio::time::advance(Duration::from_secs(1)).await;
         let since = store.begin_list(0);
         meanwhile.iter().for_each(|json| store.offer(json));
-        objects.iter().for_each(|json| store.put(&Header::of(json).unwrap(), Some(json), Some(since)));
+        objects
+            .iter()
+            .for_each(|json| store.put(&Header::of(json).unwrap(), Some(json), Some(since)));
         store.end_list(0, since);
     }
 
@@ -296,7 +385,9 @@ mod tests {
     #[tokio::test]
     async fn a_late_reply_neither_undoes_a_change_nor_brings_back_a_deleted_object() {
         let store = store();
-        [json("a", 10), json("a", 9), json("b", 3)].iter().for_each(|json| store.offer(json));
+        [json("a", 10), json("a", 9), json("b", 3)]
+            .iter()
+            .for_each(|json| store.offer(json));
         store.put(&Header::of(&json("b", 3)).unwrap(), None, None);
         store.offer(&json("b", 3));
         assert_eq!(held(&store), ["a@10"]);
@@ -304,12 +395,12 @@ mod tests {
 
     #[tokio::test]
     async fn a_reader_hears_only_of_its_interest() {
-        let (store, bell) = (store(), Bell::default());
-        store.add_reader(&Interest::Object(Key::new("shop", "a")), &bell);
+        let (store, notify) = (store(), Notify::default());
+        store.add_reader(&Interest::Object(Key::new("shop", "a")), &notify);
         store.offer(&json("b", 1));
-        assert_eq!(bell.rung().now_or_never(), None);
+        assert_eq!(notify.notified().now_or_never(), None);
         store.offer(&json("a", 2));
-        assert_eq!(bell.rung().now_or_never(), Some(()));
+        assert_eq!(notify.notified().now_or_never(), Some(()));
     }
 
     #[tokio::test(start_paused = true)]
@@ -318,7 +409,7 @@ mod tests {
         list(&store, &[], &[]).await;
         let since = Some(Instant::now() + Duration::from_millis(1));
         assert_eq!(store.freshness(&Interest::All, since), Freshness::Listing);
-        assert_eq!(store.shards[0].relist.rung().now_or_never(), Some(()));
+        assert_eq!(store.shards[0].relist.notified().now_or_never(), Some(()));
         list(&store, &[], &[]).await;
         assert_eq!(store.freshness(&Interest::All, since), Freshness::Current);
     }

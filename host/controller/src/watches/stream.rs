@@ -46,10 +46,15 @@ pub(super) async fn follow<T: Stored>(client: Client, store: Arc<Store<T>>, shar
         let error = tokio::select! {
             biased;
             error = list_and_watch(api.clone(), &store, shard) => error,
-            () = relist.rung() => continue,
+            () = relist.notified() => continue,
         };
-        failures = if started.elapsed() > HEALTHY_AFTER { 1 } else { failures + 1 };
-        let wait = backoff(FIRST_RETRY, SLOWEST_RETRY, failures).max(error.retry_after().unwrap_or_default());
+        failures = if started.elapsed() > HEALTHY_AFTER {
+            1
+        } else {
+            failures + 1
+        };
+        let wait = backoff(FIRST_RETRY, SLOWEST_RETRY, failures)
+            .max(error.retry_after().unwrap_or_default());
         // 410 says only that the watch has fallen behind, which the next list mends.
         if error.code() != Some(410) && store.fail(shard, error.clone()) {
             tracing::warn!(kind = store.kind.resource.kind, %error, "cannot watch");
@@ -61,23 +66,31 @@ pub(super) async fn follow<T: Stored>(client: Client, store: Arc<Store<T>>, shar
 /// Runs until the first error. Starting over from a list is the only way to learn that an outage has ended, since a
 /// watch that resumes says nothing while its objects are quiet.
 async fn list_and_watch<T: Stored>(api: Api<Raw>, store: &Store<T>, shard: usize) -> CallError {
-    let mut events = std::pin::pin!(watcher(api, watcher::Config::default().page_size(PAGE_SIZE)));
+    let mut events = std::pin::pin!(watcher(
+        api,
+        watcher::Config::default().page_size(PAGE_SIZE)
+    ));
     let (mut listing_since, mut swept) = (None, Instant::now());
     loop {
         let event = match listing_since {
-            Some(_) => tokio::time::timeout(PAGE_TIMEOUT, events.next()).await.ok().flatten(),
+            Some(_) => tokio::time::timeout(PAGE_TIMEOUT, events.next())
+                .await
+                .ok()
+                .flatten(),
             None => events.next().await,
         };
         match event {
             Some(Ok(Event::Init)) => {
                 listing_since = Some(store.begin_list(shard));
                 // This list answers every request for one that has been made so far.
-                store.shards[shard].relist.rung().now_or_never();
+                store.shards[shard].relist.notified().now_or_never();
             }
             Some(Ok(Event::InitApply(raw) | Event::Apply(raw))) => {
                 store.put(&raw.header, Some(raw.json.get()), listing_since)
             }
-            Some(Ok(Event::InitDone)) => store.end_list(shard, listing_since.take().unwrap_or(swept)),
+            Some(Ok(Event::InitDone)) => {
+                store.end_list(shard, listing_since.take().unwrap_or(swept))
+            }
             Some(Ok(Event::Delete(raw))) => {
                 store.put(&raw.header, None, None);
                 if swept.elapsed() > DELETION_MEMORY {
@@ -89,7 +102,9 @@ async fn list_and_watch<T: Stored>(api: Api<Raw>, store: &Store<T>, shard: usize
                 | watcher::Error::WatchStartFailed(error)
                 | watcher::Error::WatchFailed(error),
             )) => return error.into(),
-            Some(Err(watcher::Error::WatchError(status))) => return kube::Error::Api(status).into(),
+            Some(Err(watcher::Error::WatchError(status))) => {
+                return kube::Error::Api(status).into();
+            }
             Some(Err(other)) => return CallError::NoAnswer(other.to_string()),
             None => return CallError::NoAnswer("the server did not answer in time".into()),
         }
@@ -134,8 +149,15 @@ impl<'de> Deserialize<'de> for Raw {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let json = Box::<RawValue>::deserialize(deserializer)?;
         let header = Header::of(json.get()).map_err(D::Error::custom)?;
-        let metadata = ObjectMeta { resource_version: Some(header.resource_version.clone()), ..ObjectMeta::default() };
-        Ok(Self { header, json, metadata: Box::new(metadata) })
+        let metadata = ObjectMeta {
+            resource_version: Some(header.resource_version.clone()),
+            ..ObjectMeta::default()
+        };
+        Ok(Self {
+            header,
+            json,
+            metadata: Box::new(metadata),
+        })
     }
 }
 

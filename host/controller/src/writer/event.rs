@@ -5,7 +5,7 @@ use k8s_openapi::{api::core::v1::ObjectReference, apimachinery::pkg::apis::meta:
 use serde_json::json;
 
 use super::{Priority, Writer};
-use crate::{feed::Bell, lease::Term};
+use crate::{lease::Term, notify::Notify};
 
 /// Past this many waiting, Events are dropped. The log has each of them too.
 const MOST_QUEUED: usize = 20_000;
@@ -44,8 +44,17 @@ impl Writer {
             "regarding": event.regarding,
             "related": event.related,
         });
-        let change =
-            self.request(Method::POST, &format!("/apis/events.k8s.io/v1/namespaces/{namespace}/events"), &body);
-        self.enqueue(term, &namespace, Priority::Event, change, &Bell::default());
+        let change = self.request(
+            Method::POST,
+            &format!("/apis/events.k8s.io/v1/namespaces/{namespace}/events"),
+            &body,
+        );
+        self.enqueue(
+            term,
+            &namespace,
+            Priority::Event,
+            change,
+            &Notify::default(),
+        );
     }
 }

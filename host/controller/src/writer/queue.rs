@@ -5,8 +5,14 @@
 
 use trimsail_engine::fair;
 
-const COUNTS: Pace = Pace { fewest: 4, waiting_per_place: 16 };
-const OTHERS: Pace = Pace { fewest: 1, waiting_per_place: 64 };
+const COUNTS: Pace = Pace {
+    fewest: 4,
+    waiting_per_place: 16,
+};
+const OTHERS: Pace = Pace {
+    fewest: 1,
+    waiting_per_place: 64,
+};
 
 /// Who goes first. Within each, namespaces take turns.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -67,7 +73,14 @@ impl Priority {
 impl<T> Queue<T> {
     pub fn new(limit: usize) -> Self {
         let (counts, reports, events, scaling, reporting) = Default::default();
-        Self { limit: limit.max(1), counts, reports, events, scaling, reporting }
+        Self {
+            limit: limit.max(1),
+            counts,
+            reports,
+            events,
+            scaling,
+            reporting,
+        }
     }
 
     pub fn push(&mut self, namespace: &str, priority: Priority, job: T) {
@@ -82,7 +95,8 @@ impl<T> Queue<T> {
     /// The write to start now, if there is room for it.
     pub fn start(&mut self) -> Option<(T, Place)> {
         self.scaling.note_waiting(self.counts.len());
-        self.reporting.note_waiting(self.reports.len() + self.events.len());
+        self.reporting
+            .note_waiting(self.reports.len() + self.events.len());
         if self.scaling.running + self.reporting.running >= self.limit {
             return None;
         }
@@ -91,10 +105,14 @@ impl<T> Queue<T> {
             self.scaling.has_room(COUNTS).then(|| self.counts.pop())
         } else {
             // Some room is always left for a count, however slow the reports are.
-            let has_room = self.reporting.running < (self.limit * 3).div_ceil(4) && self.reporting.has_room(OTHERS);
+            let has_room = self.reporting.running < (self.limit * 3).div_ceil(4)
+                && self.reporting.has_room(OTHERS);
             has_room.then(|| self.reports.pop().or_else(|| self.events.pop()))
         }??;
-        let place = Place { is_scaling, is_slow: false };
+        let place = Place {
+            is_scaling,
+            is_slow: false,
+        };
         self.flow(&place).running += 1;
         Some((job, place))
     }
@@ -127,13 +145,21 @@ impl<T> Queue<T> {
     }
 
     fn flow(&mut self, place: &Place) -> &mut Flow {
-        if place.is_scaling { &mut self.scaling } else { &mut self.reporting }
+        if place.is_scaling {
+            &mut self.scaling
+        } else {
+            &mut self.reporting
+        }
     }
 }
 
 impl Flow {
     fn note_waiting(&mut self, waiting: usize) {
-        self.burst = if waiting == 0 { 0 } else { self.burst.max(waiting) };
+        self.burst = if waiting == 0 {
+            0
+        } else {
+            self.burst.max(waiting)
+        };
     }
 
     fn has_room(&self, pace: Pace) -> bool {
@@ -152,14 +178,22 @@ mod tests {
     }
 
     fn start_all(queue: &mut Queue<usize>) -> Vec<Place> {
-        std::iter::from_fn(|| queue.start()).map(|(_, place)| place).collect()
+        std::iter::from_fn(|| queue.start())
+            .map(|(_, place)| place)
+            .collect()
     }
 
     #[test]
     fn a_burst_takes_places_by_its_size_and_reports_never_take_all() {
         let places = |priority, jobs| start_all(&mut holding(priority, jobs)).len();
-        assert_eq!([3, 40, 128, 5000].map(|jobs| places(Priority::Scale, jobs)), [3, 4, 8, 16]);
-        assert_eq!([3, 40, 128, 5000].map(|jobs| places(Priority::Report, jobs)), [1, 1, 2, 12]);
+        assert_eq!(
+            [3, 40, 128, 5000].map(|jobs| places(Priority::Scale, jobs)),
+            [3, 4, 8, 16]
+        );
+        assert_eq!(
+            [3, 40, 128, 5000].map(|jobs| places(Priority::Report, jobs)),
+            [1, 1, 2, 12]
+        );
     }
 
     #[test]
@@ -176,7 +210,12 @@ mod tests {
     #[test]
     fn slow_writes_hold_back_nothing_below_the_limit() {
         let mut queue = holding(Priority::Scale, 40);
-        let rounds = [(); 5].map(|()| start_all(&mut queue).iter_mut().map(|place| queue.note_slow(place)).count());
+        let rounds = [(); 5].map(|()| {
+            start_all(&mut queue)
+                .iter_mut()
+                .map(|place| queue.note_slow(place))
+                .count()
+        });
         assert_eq!(rounds, [4, 4, 4, 4, 0]);
     }
 

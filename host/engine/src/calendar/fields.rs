@@ -14,7 +14,13 @@ pub(super) struct Field {
 }
 
 const fn numeric(name: &'static str, min: u32, max: u32) -> Field {
-    Field { name, min, max, words: &[], wraps: false }
+    Field {
+        name,
+        min,
+        max,
+        words: &[],
+        wraps: false,
+    }
 }
 
 pub(super) const SECOND: Field = numeric("second", 0, 59);
@@ -39,7 +45,15 @@ pub(super) const MONTH: Field = Field {
     ..numeric("month", 1, 12)
 };
 pub(super) const WEEKDAY: Field = Field {
-    words: &["sunday", "monday", "tuesday", "wednesday", "thursday", "friday", "saturday"],
+    words: &[
+        "sunday",
+        "monday",
+        "tuesday",
+        "wednesday",
+        "thursday",
+        "friday",
+        "saturday",
+    ],
     wraps: true,
     ..numeric("weekday", 0, 6)
 };
@@ -71,7 +85,9 @@ impl Field {
                 Some((range, step)) => (range, Some(self.step(step)?)),
                 None => (item, None),
             };
-            let (first, last) = range.split_once('-').map_or((range, None), |(first, last)| (first, Some(last)));
+            let (first, last) = range
+                .split_once('-')
+                .map_or((range, None), |(first, last)| (first, Some(last)));
             let (first, last) = if matches!(first, "*" | "?") {
                 values.any_star = true;
                 values.plain_star |= step.unwrap_or(1) == 1;
@@ -80,7 +96,12 @@ impl Field {
                 self.range(first, last, step.is_some())?
             };
             for value in (first..=last).step_by(step.unwrap_or(1)) {
-                values.bits |= 1 << if self.wraps { value % self.len() } else { value };
+                values.bits |= 1
+                    << if self.wraps {
+                        value % self.len()
+                    } else {
+                        value
+                    };
             }
         }
         if values.bits == 0 {
@@ -96,7 +117,13 @@ impl Field {
 
     fn step(&self, text: &str) -> Result<usize, String> {
         let step = text.parse().ok().filter(|step| *step > 0);
-        step.ok_or_else(|| format!("the {}'s step {} must be a whole number above 0", self.name, quoted(text)))
+        step.ok_or_else(|| {
+            format!(
+                "the {}'s step {} must be a whole number above 0",
+                self.name,
+                quoted(text)
+            )
+        })
     }
 
     fn range(&self, first: &str, last: Option<&str>, stepped: bool) -> Result<(u32, u32), String> {
@@ -108,21 +135,42 @@ impl Field {
             Some(last) if self.wraps => Ok((first, last + self.len())),
             Some(last) => {
                 let Self { name, min, max, .. } = self;
-                Err(format!("the {name} range {first}-{last} runs backwards; write {first}-{max},{min}-{last}"))
+                Err(format!(
+                    "the {name} range {first}-{last} runs backwards; write {first}-{max},{min}-{last}"
+                ))
             }
         }
     }
 
     fn value(&self, text: &str) -> Result<u32, String> {
-        let Self { name, min, words, .. } = self;
+        let Self {
+            name, min, words, ..
+        } = self;
         let max = self.max + u32::from(self.wraps);
         let names = |word: &&str| {
-            text.len() >= 3 && word.get(..text.len()).is_some_and(|start| start.eq_ignore_ascii_case(text))
+            text.len() >= 3
+                && word
+                    .get(..text.len())
+                    .is_some_and(|start| start.eq_ignore_ascii_case(text))
         };
-        let named = || (*min..).zip(*words).find(|(_, word)| names(word)).map(|(value, _)| value);
-        text.parse().ok().or_else(named).filter(|value| (*min..=max).contains(value)).ok_or_else(|| {
-            let or_name = words.get(1).map_or(String::new(), |word| format!(", or a name such as {word:.3}"));
-            format!("the {name} is {} but must be {min} to {max}{or_name}", quoted(text))
-        })
+        let named = || {
+            (*min..)
+                .zip(*words)
+                .find(|(_, word)| names(word))
+                .map(|(value, _)| value)
+        };
+        text.parse()
+            .ok()
+            .or_else(named)
+            .filter(|value| (*min..=max).contains(value))
+            .ok_or_else(|| {
+                let or_name = words.get(1).map_or(String::new(), |word| {
+                    format!(", or a name such as {word:.3}")
+                });
+                format!(
+                    "the {name} is {} but must be {min} to {max}{or_name}",
+                    quoted(text)
+                )
+            })
     }
 }

@@ -18,14 +18,39 @@ fn time(text: &str) -> Timestamp {
 
 /// Checks the firings that follow `from`, forwards and then backwards.
 #[track_caller]
-fn assert_fires(expression: &str, dialect: Dialect, zone: &str, from: &str, expected: &[impl AsRef<str>]) {
+fn assert_fires(
+    expression: &str,
+    dialect: Dialect,
+    zone: &str,
+    from: &str,
+    expected: &[impl AsRef<str>],
+) {
     let recurrence = Recurrence::parse(expression, dialect, zone).unwrap();
     let mut at = time(from);
-    for (index, firing) in expected.iter().map(|firing| time(firing.as_ref())).enumerate() {
-        assert_eq!(recurrence.next(at), Ok(firing), "{expression} in {zone} after {at}");
-        assert_eq!(recurrence.previous(firing), Ok(firing), "{expression} in {zone} at {firing}");
+    for (index, firing) in expected
+        .iter()
+        .map(|firing| time(firing.as_ref()))
+        .enumerate()
+    {
+        assert_eq!(
+            recurrence.next(at),
+            Ok(firing),
+            "{expression} in {zone} after {at}"
+        );
+        assert_eq!(
+            recurrence.previous(firing),
+            Ok(firing),
+            "{expression} in {zone} at {firing}"
+        );
         let before = recurrence.previous(firing - 1.millisecond()).unwrap();
-        assert!(if index == 0 { before <= at } else { before == at }, "{expression} in {zone} before {firing}");
+        assert!(
+            if index == 0 {
+                before <= at
+            } else {
+                before == at
+            },
+            "{expression} in {zone} before {firing}"
+        );
         at = firing;
     }
 }
@@ -50,16 +75,37 @@ fn every_shared_cron_case_passes() {
         let dialect = if case.dialect == "cron" { Cron } else { Runat };
         match case.from.zip(case.next) {
             Some((from, next)) => assert_fires(&case.expr, dialect, &case.zone, &from, &next),
-            None => assert!(Recurrence::parse(&case.expr, dialect, &case.zone).is_err(), "{line}"),
+            None => assert!(
+                Recurrence::parse(&case.expr, dialect, &case.zone).is_err(),
+                "{line}"
+            ),
         }
     }
 }
 
 #[test]
 fn five_fields_begin_with_the_minute_in_cron_and_the_second_in_runat() {
-    assert_fires("10 6 * * *", Cron, "", "2030-05-01T00:00Z", &["2030-05-01T06:10Z", "2030-05-02T06:10Z"]);
-    assert_fires("10 6 * * *", Runat, "", "2030-05-01T00:00Z", &["2030-05-01T00:06:10Z", "2030-05-01T01:06:10Z"]);
-    assert_fires("5 10 6 * * *", Cron, "", "2030-05-01T00:00Z", &["2030-05-01T06:10:05Z"]);
+    assert_fires(
+        "10 6 * * *",
+        Cron,
+        "",
+        "2030-05-01T00:00Z",
+        &["2030-05-01T06:10Z", "2030-05-02T06:10Z"],
+    );
+    assert_fires(
+        "10 6 * * *",
+        Runat,
+        "",
+        "2030-05-01T00:00Z",
+        &["2030-05-01T00:06:10Z", "2030-05-01T01:06:10Z"],
+    );
+    assert_fires(
+        "5 10 6 * * *",
+        Cron,
+        "",
+        "2030-05-01T00:00Z",
+        &["2030-05-01T06:10:05Z"],
+    );
 }
 
 #[test]
@@ -67,7 +113,9 @@ fn weekday_ranges_wrap_and_sunday_is_0_or_7() {
     // 2030-05-01 is a Wednesday.
     let days = |weekdays: &str| {
         let recurrence = Recurrence::parse(&format!("0 12 * * {weekdays}"), Cron, "").unwrap();
-        let firings = std::iter::successors(Some(time("2030-05-01T00:00Z")), |at| recurrence.next(*at).ok());
+        let firings = std::iter::successors(Some(time("2030-05-01T00:00Z")), |at| {
+            recurrence.next(*at).ok()
+        });
         let days = firings.skip(1).map(|at| to_local(at, "").unwrap().day);
         days.take_while(|day| *day <= 7).collect::<Vec<_>>()
     };
@@ -87,55 +135,152 @@ fn weekday_ranges_wrap_and_sunday_is_0_or_7() {
 #[test]
 fn a_stepped_star_is_a_star_only_in_runat() {
     let from = "2030-05-01T12:00Z";
-    assert_fires("0 0 0 */10 * sat", Cron, "", from, &["2030-05-04T00:00Z", "2030-05-11T00:00Z", "2030-05-18T00:00Z"]);
-    assert_fires("0 0 0 */10 * sat", Runat, "", from, &["2030-05-11T00:00Z", "2030-06-01T00:00Z"]);
+    assert_fires(
+        "0 0 0 */10 * sat",
+        Cron,
+        "",
+        from,
+        &[
+            "2030-05-04T00:00Z",
+            "2030-05-11T00:00Z",
+            "2030-05-18T00:00Z",
+        ],
+    );
+    assert_fires(
+        "0 0 0 */10 * sat",
+        Runat,
+        "",
+        from,
+        &["2030-05-11T00:00Z", "2030-06-01T00:00Z"],
+    );
 }
 
 #[test]
 fn runat_keeps_the_leniencies_of_scheduled_scaler() {
-    assert_fires("+0 ,05, 007 *-5 * *", Runat, "", "2030-05-20T00:00Z", &["2030-05-20T07:05Z"]);
+    assert_fires(
+        "+0 ,05, 007 *-5 * *",
+        Runat,
+        "",
+        "2030-05-20T00:00Z",
+        &["2030-05-20T07:05Z"],
+    );
 }
 
 #[test]
 fn a_skipped_time_fires_when_the_gap_ends() {
-    let expected = ["2025-03-09T03:00-07:00", "2025-03-10T02:00-07:00", "2025-03-10T02:40-07:00"];
-    assert_fires("0,40 2 * * *", Cron, "US/Pacific", "2025-03-08T12:00Z", &expected);
+    let expected = [
+        "2025-03-09T03:00-07:00",
+        "2025-03-10T02:00-07:00",
+        "2025-03-10T02:40-07:00",
+    ];
+    assert_fires(
+        "0,40 2 * * *",
+        Cron,
+        "US/Pacific",
+        "2025-03-08T12:00Z",
+        &expected,
+    );
 }
 
 #[test]
 fn a_skipped_day_fires_when_the_next_begins() {
-    let expected = ["2011-12-29T09:00-10:00", "2011-12-31T00:00+14:00", "2011-12-31T09:00+14:00"];
-    assert_fires("0 9 * * *", Cron, "Pacific/Apia", "2011-12-29T00:00-10:00", &expected);
+    let expected = [
+        "2011-12-29T09:00-10:00",
+        "2011-12-31T00:00+14:00",
+        "2011-12-31T09:00+14:00",
+    ];
+    assert_fires(
+        "0 9 * * *",
+        Cron,
+        "Pacific/Apia",
+        "2011-12-29T00:00-10:00",
+        &expected,
+    );
 }
 
 #[test]
 fn a_repeated_time_fires_once_unless_every_hour_is_covered() {
     let (zone, from) = ("US/Pacific", "2025-11-02T01:00-07:00");
-    assert_fires("20 1 * * *", Cron, zone, from, &["2025-11-02T01:20-07:00", "2025-11-03T01:20-08:00"]);
-    let both = ["2025-11-02T01:20-07:00", "2025-11-02T01:20-08:00", "2025-11-02T02:20-08:00"];
+    assert_fires(
+        "20 1 * * *",
+        Cron,
+        zone,
+        from,
+        &["2025-11-02T01:20-07:00", "2025-11-03T01:20-08:00"],
+    );
+    let both = [
+        "2025-11-02T01:20-07:00",
+        "2025-11-02T01:20-08:00",
+        "2025-11-02T02:20-08:00",
+    ];
     assert_fires("20 * * * *", Cron, zone, from, &both);
     assert_fires("20 0-23 * * *", Cron, zone, from, &both);
 }
 
 #[test]
 fn a_prefix_overrides_the_zone() {
-    for expression in ["CRON_TZ=Asia/Shanghai 0 12 * * *", " TZ=Asia/Shanghai  0 12 * * *"] {
-        assert_fires(expression, Cron, "Europe/Berlin", "2030-05-01T00:00Z", &["2030-05-01T04:00Z"]);
+    for expression in [
+        "CRON_TZ=Asia/Shanghai 0 12 * * *",
+        " TZ=Asia/Shanghai  0 12 * * *",
+    ] {
+        assert_fires(
+            expression,
+            Cron,
+            "Europe/Berlin",
+            "2030-05-01T00:00Z",
+            &["2030-05-01T04:00Z"],
+        );
     }
 }
 
 #[test]
 fn every_counts_from_the_epoch_in_whole_seconds() {
-    assert_fires("@every 36h", Runat, "Asia/Tokyo", "1969-12-31T00:00Z", &["1970-01-01T00:00Z", "1970-01-02T12:00Z"]);
-    assert_fires("@every 2500ms", Cron, "", "2030-05-01T00:00:00.5Z", &["2030-05-01T00:00:02Z"]);
-    assert_fires("@every 1ms", Cron, "", "2030-05-01T00:00Z", &["2030-05-01T00:00:01Z"]);
+    assert_fires(
+        "@every 36h",
+        Runat,
+        "Asia/Tokyo",
+        "1969-12-31T00:00Z",
+        &["1970-01-01T00:00Z", "1970-01-02T12:00Z"],
+    );
+    assert_fires(
+        "@every 2500ms",
+        Cron,
+        "",
+        "2030-05-01T00:00:00.5Z",
+        &["2030-05-01T00:00:02Z"],
+    );
+    assert_fires(
+        "@every 1ms",
+        Cron,
+        "",
+        "2030-05-01T00:00Z",
+        &["2030-05-01T00:00:01Z"],
+    );
 }
 
 #[test]
 fn firings_are_found_in_any_century() {
-    assert_fires("0 0 29 2 *", Cron, "", "2095-01-01T00:00Z", &["2096-02-29T00:00Z", "2104-02-29T00:00Z"]);
-    assert_fires("0 0 0 29 2 */7", Runat, "", "2080-01-01T00:00Z", &["2088-02-29T00:00Z", "2128-02-29T00:00Z"]);
-    assert_fires("@yearly", Cron, "", "1968-06-01T00:00Z", &["1969-01-01T00:00Z", "1970-01-01T00:00Z"]);
+    assert_fires(
+        "0 0 29 2 *",
+        Cron,
+        "",
+        "2095-01-01T00:00Z",
+        &["2096-02-29T00:00Z", "2104-02-29T00:00Z"],
+    );
+    assert_fires(
+        "0 0 0 29 2 */7",
+        Runat,
+        "",
+        "2080-01-01T00:00Z",
+        &["2088-02-29T00:00Z", "2128-02-29T00:00Z"],
+    );
+    assert_fires(
+        "@yearly",
+        Cron,
+        "",
+        "1968-06-01T00:00Z",
+        &["1969-01-01T00:00Z", "1970-01-01T00:00Z"],
+    );
     let daily = Recurrence::parse("@daily", Cron, "Europe/Berlin").unwrap();
     assert!(daily.next(Timestamp::MAX).is_err() && daily.previous(Timestamp::MAX).is_ok());
     assert!(daily.previous(Timestamp::MIN).is_err() && daily.next(Timestamp::MIN).is_ok());
@@ -150,7 +295,11 @@ fn a_bad_expression_is_refused_with_its_fault() {
         ("0 8 * * mo", Cron, "must be 0 to 7, or a name such as mon"),
         ("0 8 * * fri", Runat, "the first field is the second"),
         ("0 22-2 * * *", Cron, "write 22-23,0-2"),
-        ("*/0 * * * *", Cron, "step \"0\" must be a whole number above 0"),
+        (
+            "*/0 * * * *",
+            Cron,
+            "step \"0\" must be a whole number above 0",
+        ),
         (", * * * *", Cron, "the minute is empty"),
         ("0 0 L * *", Cron, "the day of the month is \"L\""),
         ("0 0 31 feb,apr *", Cron, "never fires"),
@@ -179,7 +328,14 @@ fn an_unknown_zone_is_refused_with_the_likely_one() {
         let message = zone(name).unwrap_err();
         assert!(message.contains(fix), "{message}");
     }
-    for name in ["UTC", "utc", "europe/berlin", "Asia/Calcutta", "PST8PDT", "Etc/GMT+5"] {
+    for name in [
+        "UTC",
+        "utc",
+        "europe/berlin",
+        "Asia/Calcutta",
+        "PST8PDT",
+        "Etc/GMT+5",
+    ] {
         assert!(zone(name).is_ok(), "{name}");
     }
 }
@@ -195,10 +351,24 @@ fn times_are_read_in_the_zone_unless_they_have_an_offset() {
         ("2027-03-28T02:30", "2027-03-28T03:00+02:00"),
         ("2027-10-31T02:30", "2027-10-31T02:30+02:00"),
     ] {
-        assert_eq!(parse_time(text, "Europe/Berlin"), Ok(time(expected)), "{text}");
+        assert_eq!(
+            parse_time(text, "Europe/Berlin"),
+            Ok(time(expected)),
+            "{text}"
+        );
     }
-    for text in ["", "tomorrow", "01/02/2027", "2027-02-30", "2027-11-26T25:00", "2027-11-26T08:00[Asia/Tokyo]"] {
-        assert!(parse_time(text, "").unwrap_err().contains("is not a time"), "{text}");
+    for text in [
+        "",
+        "tomorrow",
+        "01/02/2027",
+        "2027-02-30",
+        "2027-11-26T25:00",
+        "2027-11-26T08:00[Asia/Tokyo]",
+    ] {
+        assert!(
+            parse_time(text, "").unwrap_err().contains("is not a time"),
+            "{text}"
+        );
     }
 }
 
@@ -206,21 +376,45 @@ fn times_are_read_in_the_zone_unless_they_have_an_offset() {
 fn times_are_shown_as_the_zone_sees_them() {
     let at = time("2027-07-03T20:45:09Z");
     assert_eq!(format_time(at, "").unwrap(), "2027-07-03T20:45:09Z");
-    assert_eq!(format_time(at, "Asia/Kathmandu").unwrap(), "2027-07-04T02:30:09+05:45");
-    let local =
-        LocalTime { year: 2027, month: 7, day: 4, hour: 2, minute: 30, second: 9, weekday: 0, offset_seconds: 20_700 };
+    assert_eq!(
+        format_time(at, "Asia/Kathmandu").unwrap(),
+        "2027-07-04T02:30:09+05:45"
+    );
+    let local = LocalTime {
+        year: 2027,
+        month: 7,
+        day: 4,
+        hour: 2,
+        minute: 30,
+        second: 9,
+        weekday: 0,
+        offset_seconds: 20_700,
+    };
     assert_eq!(to_local(at, "Asia/Kathmandu"), Ok(local));
 }
 
-const ZONES: [&str; 6] =
-    ["Europe/Berlin", "America/Santiago", "Australia/Lord_Howe", "Africa/Casablanca", "Antarctica/Troll", "Cuba"];
+const ZONES: [&str; 6] = [
+    "Europe/Berlin",
+    "America/Santiago",
+    "Australia/Lord_Howe",
+    "Africa/Casablanca",
+    "Antarctica/Troll",
+    "Cuba",
+];
 
 fn subset(values: std::ops::Range<i8>) -> impl Strategy<Value = Vec<i8>> {
-    prop_oneof![Just(values.clone().collect()), prop::collection::vec(values, 1..4)]
+    prop_oneof![
+        Just(values.clone().collect()),
+        prop::collection::vec(values, 1..4)
+    ]
 }
 
 fn join(values: &[i8]) -> String {
-    values.iter().map(i8::to_string).collect::<Vec<_>>().join(",")
+    values
+        .iter()
+        .map(i8::to_string)
+        .collect::<Vec<_>>()
+        .join(",")
 }
 
 proptest! {

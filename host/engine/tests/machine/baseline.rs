@@ -7,15 +7,31 @@ use crate::rig::*;
 #[test]
 fn a_sleeping_workload_wakes_at_its_old_size_even_after_a_restart() {
     let mut rig = Rig::at(7);
-    assert_eq!([rig.say(CLOCK, &[ASLEEP]), rig.restart(), rig.say(CLOCK, &[])], [0, 0, 7]);
+    assert_eq!(
+        [
+            rig.say(CLOCK, &[ASLEEP]),
+            rig.restart(),
+            rig.say(CLOCK, &[])
+        ],
+        [0, 0, 7]
+    );
 }
 
 #[test]
 fn status_holds_the_baseline_before_a_write_departs_from_it() {
     let mut rig = Rig::at(7);
     rig.say(CLOCK, &[ASLEEP]);
-    let [(_, Effect::Save(saved)), (_, Effect::Count(0)), ..] = &rig.effects[..] else { panic!("{:?}", rig.effects) };
-    assert_eq!((saved.count.baseline, saved.count.present, saved.count.announced[0].value), (7, 7, 0));
+    let [(_, Effect::Save(saved)), (_, Effect::Count(0)), ..] = &rig.effects[..] else {
+        panic!("{:?}", rig.effects)
+    };
+    assert_eq!(
+        (
+            saved.count.baseline,
+            saved.count.present,
+            saved.count.announced[0].value
+        ),
+        (7, 7, 0)
+    );
     assert_eq!(rig.saved().count.announced, []);
 }
 
@@ -30,24 +46,45 @@ fn a_write_of_the_baseline_waits_for_no_status() {
 fn a_persons_count_stands_and_is_the_size_to_wake_at() {
     let mut rig = Rig::at(4);
     rig.say(CLOCK, &[bound(6, None)]);
-    assert_eq!([rig.scale(8), rig.say(CLOCK, &[ASLEEP]), rig.say(CLOCK, &[])], [8, 0, 8]);
+    assert_eq!(
+        [rig.scale(8), rig.say(CLOCK, &[ASLEEP]), rig.say(CLOCK, &[])],
+        [8, 0, 8]
+    );
 }
 
 #[test]
 fn a_count_that_is_reverted_does_not_move_the_baseline() {
-    for (verdict, count, kept) in [(ASLEEP, 3, 0), (bound(6, None), 5, 6), (Pin(2), 9, 2), (bound(1, None), 0, 4)] {
+    for (verdict, count, kept) in [
+        (ASLEEP, 3, 0),
+        (bound(6, None), 5, 6),
+        (Pin(2), 9, 2),
+        (bound(1, None), 0, 4),
+    ] {
         let mut rig = Rig::at(4);
         rig.say(CLOCK, &[verdict]);
-        assert_eq!([rig.scale(count), rig.say(CLOCK, &[])], [kept, 4], "{verdict}");
+        assert_eq!(
+            [rig.scale(count), rig.say(CLOCK, &[])],
+            [kept, 4],
+            "{verdict}"
+        );
     }
 }
 
 #[test]
 fn a_count_set_during_a_pause_or_a_freeze_outlasts_it() {
-    for (policy, hold, count) in [(PAUSE, Both, 9), (PAUSE, Both, 0), (PAUSE, Down, 9), (CLOCK, Up, 2)] {
+    for (policy, hold, count) in [
+        (PAUSE, Both, 9),
+        (PAUSE, Both, 0),
+        (PAUSE, Down, 9),
+        (CLOCK, Up, 2),
+    ] {
         let mut rig = Rig::at(4);
         rig.say(policy, &[Hold(hold)]);
-        assert_eq!([rig.scale(count), rig.say(policy, &[])], [count, count], "{policy} holds {hold:?}");
+        assert_eq!(
+            [rig.scale(count), rig.say(policy, &[])],
+            [count, count],
+            "{policy} holds {hold:?}"
+        );
     }
 }
 
@@ -93,7 +130,15 @@ fn a_workload_is_restored_once_so_a_later_zero_stands() {
     let mut rig = Rig::at(4);
     rig.say(CLOCK, &[ASLEEP]);
     rig.say(CLOCK, &[]);
-    assert_eq!([rig.scale(0), rig.restart(), rig.say(CLOCK, &[ASLEEP]), rig.say(CLOCK, &[])], [0; 4]);
+    assert_eq!(
+        [
+            rig.scale(0),
+            rig.restart(),
+            rig.say(CLOCK, &[ASLEEP]),
+            rig.say(CLOCK, &[])
+        ],
+        [0; 4]
+    );
 }
 
 #[test]
@@ -101,7 +146,9 @@ fn a_persons_zero_switches_wants_and_the_minimum_off_while_it_lasts() {
     let mut rig = Rig::at(4).limits(2, 10);
     rig.want(6);
     assert_eq!([rig.scale(0), rig.want(8), rig.restart()], [0; 3]);
-    assert!(rig.outcome().switched_off && rig.outcome().reason.contains("someone else scaled it to 0"));
+    assert!(
+        rig.outcome().switched_off && rig.outcome().reason.contains("someone else scaled it to 0")
+    );
     assert_eq!((rig.scale(1), rig.outcome().switched_off), (8, false));
 }
 
@@ -138,7 +185,10 @@ fn a_workload_keeps_its_size_for_a_window_after_it_wakes() {
         rig.say(CLOCK, &[ASLEEP]);
         rig.say(LOAD, at_night);
         rig.wait(3600);
-        assert_eq!([rig.say(CLOCK, &[]), rig.want(1), rig.wait(299), rig.wait(1)], [7, 7, 7, 1]);
+        assert_eq!(
+            [rig.say(CLOCK, &[]), rig.want(1), rig.wait(299), rig.wait(1)],
+            [7, 7, 7, 1]
+        );
     }
 }
 
@@ -147,12 +197,28 @@ fn a_dry_run_follows_the_live_count_and_saves_no_want() {
     let mut rig = Rig::at(4).damped();
     rig.plan.dry_run = true;
     rig.want(30);
-    assert_eq!((rig.wait(600), rig.outcome().desired.replicas, rig.baseline()), (4, 8, 4));
+    assert_eq!(
+        (
+            rig.wait(600),
+            rig.outcome().desired.replicas,
+            rig.baseline()
+        ),
+        (4, 8, 4)
+    );
     for count in [20, 10, 20] {
-        assert_eq!((rig.scale(count), rig.baseline(), rig.outcome().contested), (count, count, false));
+        assert_eq!(
+            (rig.scale(count), rig.baseline(), rig.outcome().contested),
+            (count, count, false)
+        );
     }
     rig.say(CLOCK, &[ASLEEP]);
-    assert_eq!((rig.outcome().desired.replicas, &rig.saved().count.announced[..]), (0, &[][..]));
+    assert_eq!(
+        (
+            rig.outcome().desired.replicas,
+            &rig.saved().count.announced[..]
+        ),
+        (0, &[][..])
+    );
 }
 
 #[test]

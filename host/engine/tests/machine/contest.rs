@@ -18,7 +18,11 @@ fn shrinking_backs_off_further_each_time_and_the_baseline_is_kept() {
     let mut rig = asleep_and_contested();
     assert!(rig.outcome().reason.contains("another writer"));
     for pause in [30, 60, 120, 240, 480, 960, 960] {
-        assert_eq!([rig.wait(pause - 1), rig.wait(1), rig.scale(3)], [3, 0, 3], "{pause}");
+        assert_eq!(
+            [rig.wait(pause - 1), rig.wait(1), rig.scale(3)],
+            [3, 0, 3],
+            "{pause}"
+        );
     }
     assert_eq!(rig.say(CLOCK, &[]), 4);
 }
@@ -37,7 +41,10 @@ fn the_contest_ends_when_the_other_writer_stops() {
     rig.wait(629);
     assert!(rig.outcome().contested);
     rig.wait(1);
-    assert_eq!((rig.outcome().contested, rig.wake_at(), rig.scale(3)), (false, None, 0));
+    assert_eq!(
+        (rig.outcome().contested, rig.wake_at(), rig.scale(3)),
+        (false, None, 0)
+    );
 }
 
 #[test]

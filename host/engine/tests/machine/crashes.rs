@@ -43,14 +43,23 @@ fn events() -> impl Strategy<Value = Vec<Event>> {
 }
 
 fn schedule() -> impl Strategy<Value = Vec<Option<Verdict>>> {
-    let verdicts =
-        vec![ASLEEP, ASLEEP, bound(6, None), bound(6, 30), Verdict::Pin(3), FROZEN, Verdict::Hold(Direction::Down)];
+    let verdicts = vec![
+        ASLEEP,
+        ASLEEP,
+        bound(6, None),
+        bound(6, 30),
+        Verdict::Pin(3),
+        FROZEN,
+        Verdict::Hold(Direction::Down),
+    ];
     vec(prop::option::weighted(0.7, select(verdicts)), 30)
 }
 
 /// Whether a person's count, which is always above 100, stands under these verdicts.
 fn lets_stand(verdicts: &[Verdict]) -> bool {
-    verdicts.iter().all(|verdict| matches!(verdict, Verdict::Hold(_) | Verdict::Bound { max: None, .. }))
+    verdicts
+        .iter()
+        .all(|verdict| matches!(verdict, Verdict::Hold(_) | Verdict::Bound { max: None, .. }))
 }
 
 struct History {
@@ -62,13 +71,22 @@ struct History {
 
 impl History {
     fn new(mut rig: Rig, schedule: Vec<Option<Verdict>>) -> Self {
-        let entries = (0..).zip(&schedule).map(|(step, verdict)| (step * STEP_SECONDS, verdict.as_slice()));
+        let entries = (0..)
+            .zip(&schedule)
+            .map(|(step, verdict)| (step * STEP_SECONDS, verdict.as_slice()));
         rig.timetable(CLOCK, &entries.collect::<Vec<_>>());
-        Self { rig, schedule, in_flight: Vec::new(), newest_number: 100 }
+        Self {
+            rig,
+            schedule,
+            in_flight: Vec::new(),
+            newest_number: 100,
+        }
     }
 
     fn in_force(&self) -> &[Verdict] {
-        self.schedule[((elapsed(self.rig.now) / STEP_SECONDS) as usize).min(self.schedule.len() - 1)].as_slice()
+        self.schedule
+            [((elapsed(self.rig.now) / STEP_SECONDS) as usize).min(self.schedule.len() - 1)]
+        .as_slice()
     }
 
     fn new_number(&mut self) -> u32 {
@@ -78,7 +96,8 @@ impl History {
 
     /// Every write names the version that it was decided on, so it voids those of the same object that are in flight.
     fn write(&mut self, effect: Effect) {
-        self.in_flight.retain(|(other, _)| std::mem::discriminant(other) != std::mem::discriminant(&effect));
+        self.in_flight
+            .retain(|(other, _)| std::mem::discriminant(other) != std::mem::discriminant(&effect));
         self.rig.apply(effect);
     }
 
@@ -96,12 +115,16 @@ impl History {
             Event::Time(seconds) => self.rig.now += SignedDuration::from_secs(seconds),
             Event::Turn => assert_eq!(self.run(10), None),
             Event::Kill(effects) => {
-                let unsent = self.run(effects).filter(|effect| !matches!(effect, Effect::Save(_)));
-                self.in_flight.extend(unsent.map(|effect| (effect, self.rig.now + LONGEST_FLIGHT)));
+                let unsent = self
+                    .run(effects)
+                    .filter(|effect| !matches!(effect, Effect::Save(_)));
+                self.in_flight
+                    .extend(unsent.map(|effect| (effect, self.rig.now + LONGEST_FLIGHT)));
                 self.rig.crash();
             }
             Event::Land => {
-                self.in_flight.retain(|&(_, deadline)| self.rig.now <= deadline);
+                self.in_flight
+                    .retain(|&(_, deadline)| self.rig.now <= deadline);
                 if let Some((effect, _)) = self.in_flight.first() {
                     self.write(effect.clone());
                 }

@@ -9,16 +9,25 @@ use trimsail_engine::{Amount, Behavior, Damper, Rate, Rules, Select};
 use crate::rig::*;
 
 fn rate(amount: Amount, seconds: i64) -> Rate {
-    Rate { amount, period: SignedDuration::from_secs(seconds) }
+    Rate {
+        amount,
+        period: SignedDuration::from_secs(seconds),
+    }
 }
 
 #[test]
 fn by_default_growth_doubles_or_adds_four_every_fifteen_seconds() {
     let mut rig = Rig::at(1).damped();
     rig.want(50);
-    assert_eq!(rig.outcome().reason, "load: want 50; behavior slows the move to 50");
+    assert_eq!(
+        rig.outcome().reason,
+        "load: want 50; behavior slows the move to 50"
+    );
     rig.wait(600);
-    assert_eq!(rig.writes(), [(0, 5), (15, 10), (30, 20), (45, 40), (60, 50)]);
+    assert_eq!(
+        rig.writes(),
+        [(0, 5), (15, 10), (30, 20), (45, 40), (60, 50)]
+    );
     assert_eq!(rig.wake_at(), None);
 }
 
@@ -47,7 +56,16 @@ fn growth_follows_the_lowest_want_of_its_window() {
 #[test]
 fn nothing_shrinks_for_a_window_after_a_start_or_a_failover() {
     let mut rig = Rig::at(10).damped();
-    assert_eq!([rig.want(1), rig.wait(200), rig.restart(), rig.wait(299), rig.wait(1)], [10, 10, 10, 10, 1]);
+    assert_eq!(
+        [
+            rig.want(1),
+            rig.wait(200),
+            rig.restart(),
+            rig.wait(299),
+            rig.wait(1)
+        ],
+        [10, 10, 10, 10, 1]
+    );
 }
 
 #[test]
@@ -61,8 +79,11 @@ fn a_new_leader_grows_at_once() {
 #[test]
 fn a_rate_limits_shrinking_from_the_start_of_its_period() {
     let mut rig = Rig::at(10).damped();
-    rig.behavior().down =
-        Rules { window: SignedDuration::ZERO, select: Select::Max, rates: vec![rate(Amount::Percent(50), 60)] };
+    rig.behavior().down = Rules {
+        window: SignedDuration::ZERO,
+        select: Select::Max,
+        rates: vec![rate(Amount::Percent(50), 60)],
+    };
     rig.want(8);
     rig.wait(10);
     rig.want(1);
@@ -121,12 +142,19 @@ fn every_shared_behavior_case_passes() {
     let number = |value: &Value| value.as_i64().unwrap();
     let count = |value: &Value| u32::try_from(number(value)).unwrap();
     let list = |value: &Value| value.as_array().unwrap().clone();
-    for case in cases.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()) {
+    for case in cases
+        .lines()
+        .map(|line| serde_json::from_str::<Value>(line).unwrap())
+    {
         // Each case tries one stage, so the other is made to allow anything.
         let rules = |rules: &Value| {
             if case["stage"] == "stabilise" {
                 let window = SignedDuration::from_secs(number(&rules["window_s"]));
-                return Rules { window, select: Select::Max, rates: vec![rate(Amount::Pods(u32::MAX), 1)] };
+                return Rules {
+                    window,
+                    select: Select::Max,
+                    rates: vec![rate(Amount::Pods(u32::MAX), 1)],
+                };
             }
             let select = match rules["select"].as_str().unwrap() {
                 "Max" => Select::Max,
@@ -134,10 +162,18 @@ fn every_shared_behavior_case_passes() {
                 _ => Select::Disabled,
             };
             let rates = list(&rules["policies"]).into_iter().map(|policy| {
-                let amount = if policy["type"] == "Pods" { Amount::Pods } else { Amount::Percent };
+                let amount = if policy["type"] == "Pods" {
+                    Amount::Pods
+                } else {
+                    Amount::Percent
+                };
                 rate(amount(count(&policy["value"])), number(&policy["period_s"]))
             });
-            Rules { window: SignedDuration::ZERO, select, rates: rates.collect() }
+            Rules {
+                window: SignedDuration::ZERO,
+                select,
+                rates: rates.collect(),
+            }
         };
         let mut damper = Damper::default();
         for event in list(&case["events"]) {
@@ -148,10 +184,26 @@ fn every_shared_behavior_case_passes() {
             damper.propose(Some(count(&past["replicas"])), at);
             damper.propose(None, at);
         }
-        let (behavior, current) =
-            (Behavior { up: rules(&case["up"]), down: rules(&case["down"]) }, count(&case["current"]));
-        let damped = damper.damp(&behavior, current, current, count(&case["proposed"]), second(0));
+        let (behavior, current) = (
+            Behavior {
+                up: rules(&case["up"]),
+                down: rules(&case["down"]),
+            },
+            count(&case["current"]),
+        );
+        let damped = damper.damp(
+            &behavior,
+            current,
+            current,
+            count(&case["proposed"]),
+            second(0),
+        );
         let limited = damped.clamp(count(&case["min"]), count(&case["max"]));
-        assert_eq!(limited, count(&case["expect"]["replicas"]), "{}", case["name"]);
+        assert_eq!(
+            limited,
+            count(&case["expect"]["replicas"]),
+            "{}",
+            case["name"]
+        );
     }
 }

@@ -10,7 +10,9 @@ use crate::rig::*;
 #[test]
 fn a_change_of_count_runs_no_policy() {
     let mut rig = Rig::at(4);
-    rig.script(LOAD, |snapshot| answer(&[Want(snapshot.world.target.counts.configured + 1)]));
+    rig.script(LOAD, |snapshot| {
+        answer(&[Want(snapshot.world.target.counts.configured + 1)])
+    });
     assert_eq!([rig.settle(), rig.scale(9)], [5, 5]);
     rig.world.target.json = r#"{"spec": {"replicas": 5}}"#.into();
     assert_eq!((rig.wait(3600), rig.runs_of(LOAD)), (5, vec![0]));
@@ -45,7 +47,10 @@ fn a_new_config_or_plugin_runs_the_policy() {
     rig.script(LOAD, |_| answer(&[]));
     assert!(!rig.is_current());
     rig.wait(1);
-    assert_eq!((rig.runs_of(LOAD), rig.runs_of(CLOCK)), (vec![0, 1, 2], vec![0, 1]));
+    assert_eq!(
+        (rig.runs_of(LOAD), rig.runs_of(CLOCK)),
+        (vec![0, 1, 2], vec![0, 1])
+    );
 }
 
 #[test]
@@ -58,14 +63,25 @@ fn a_policy_that_is_removed_takes_its_bound_with_it() {
 
 #[test]
 fn each_reading_of_an_input_runs_only_the_policies_that_read_it() {
-    let mut rig = Rig::at(4).input("queue", Cadence::Polled).input("unread", Cadence::Polled);
+    let mut rig = Rig::at(4)
+        .input("queue", Cadence::Polled)
+        .input("unread", Cadence::Polled);
     rig.follow("queue");
-    for (input, value) in [("queue", 4.0), ("queue", 4.0), ("unread", 1.0), ("queue", f64::NAN), ("queue", 4.0)] {
+    for (input, value) in [
+        ("queue", 4.0),
+        ("queue", 4.0),
+        ("unread", 1.0),
+        ("queue", f64::NAN),
+        ("queue", 4.0),
+    ] {
         rig.wait(1);
         rig.read(input, value);
     }
     rig.wait(3600);
-    assert_eq!((rig.runs_of(LOAD), rig.runs_of(CLOCK)), (vec![0, 1, 2, 4, 5], vec![0]));
+    assert_eq!(
+        (rig.runs_of(LOAD), rig.runs_of(CLOCK)),
+        (vec![0, 1, 2, 4, 5], vec![0])
+    );
 }
 
 #[test]
@@ -85,14 +101,20 @@ fn a_policy_runs_at_the_time_that_it_asks_for_and_not_between() {
     let mut rig = Rig::at(4);
     rig.timetable(CLOCK, &[(100, &[ASLEEP]), (5000, &[])]);
     rig.wait(100_000);
-    assert_eq!((rig.runs_of(CLOCK), rig.writes()), (vec![0, 100, 5000], vec![(100, 0), (5000, 4)]));
+    assert_eq!(
+        (rig.runs_of(CLOCK), rig.writes()),
+        (vec![0, 100, 5000], vec![(100, 0), (5000, 4)])
+    );
     assert_eq!(rig.wake_at(), None);
 }
 
 #[test]
 fn a_time_in_the_past_runs_it_a_second_on() {
     let mut rig = Rig::at(4);
-    rig.script(CLOCK, |_| Evaluation { wake_at: Some(jiff::Timestamp::MIN), ..answer(&[]) });
+    rig.script(CLOCK, |_| Evaluation {
+        wake_at: Some(jiff::Timestamp::MIN),
+        ..answer(&[])
+    });
     rig.wait(3);
     assert_eq!(rig.runs_of(CLOCK), [0, 1, 2, 3]);
 }
@@ -101,10 +123,16 @@ fn a_time_in_the_past_runs_it_a_second_on() {
 fn a_policy_that_fails_or_asks_for_nothing_runs_every_interval() {
     let mut rig = Rig::at(4);
     rig.plan.interval = SignedDuration::from_secs(20);
-    rig.script(LOAD, |_| Evaluation { wake_at: None, ..answer(&[]) });
+    rig.script(LOAD, |_| Evaluation {
+        wake_at: None,
+        ..answer(&[])
+    });
     rig.fail(CLOCK);
     rig.wait(60);
-    assert_eq!([rig.runs_of(LOAD), rig.runs_of(CLOCK)], [[0, 20, 40, 60]; 2]);
+    assert_eq!(
+        [rig.runs_of(LOAD), rig.runs_of(CLOCK)],
+        [[0, 20, 40, 60]; 2]
+    );
 }
 
 #[test]
@@ -119,7 +147,14 @@ fn a_standby_sleeps_on_whatever_status_announces() {
 #[test]
 fn a_late_host_applies_the_step_that_it_missed() {
     let mut rig = Rig::at(4);
-    rig.timetable(CLOCK, &[(0, &[ASLEEP]), (100, &[bound(9, None)]), (200, &[bound(6, None)])]);
+    rig.timetable(
+        CLOCK,
+        &[
+            (0, &[ASLEEP]),
+            (100, &[bound(9, None)]),
+            (200, &[bound(6, None)]),
+        ],
+    );
     rig.settle();
     rig.now = second(900);
     rig.settle();

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use trimsail_engine::{Cadence, Direction::*, Evaluation, Failure, Health, PluginState, Reading, Snapshot, Verdict::*};
+use trimsail_engine::{
+    Cadence, Direction::*, Evaluation, Failure, Health, PluginState, Reading, Snapshot, Verdict::*,
+};
 
 use crate::rig::*;
 
@@ -39,7 +41,13 @@ fn a_bound_still_shrinks_while_another_policy_fails() {
 
 #[test]
 fn a_failing_policy_keeps_what_held_the_count_up_and_loses_what_held_it_down() {
-    for (verdict, expected) in [(ASLEEP, 4), (bound(6, 6), 6), (bound(None, 2), 4), (Pin(9), 9), (Pin(1), 4)] {
+    for (verdict, expected) in [
+        (ASLEEP, 4),
+        (bound(6, 6), 6),
+        (bound(None, 2), 4),
+        (Pin(9), 9),
+        (Pin(1), 4),
+    ] {
         let mut rig = Rig::at(4);
         rig.say(CLOCK, &[verdict]);
         assert_eq!([rig.fail(CLOCK), rig.restart()], [expected; 2], "{verdict}");
@@ -57,7 +65,10 @@ fn a_failing_pin_still_beats_a_bound() {
     let mut rig = Rig::at(4);
     rig.say(LOAD, &[Pin(6)]);
     assert_eq!([rig.say(CLOCK, &[ASLEEP]), rig.fail(LOAD)], [6, 6]);
-    assert_eq!(rig.outcome().reason, "load is failing, so its last minimum stands");
+    assert_eq!(
+        rig.outcome().reason,
+        "load is failing, so its last minimum stands"
+    );
 }
 
 #[test]
@@ -66,8 +77,14 @@ fn a_plugin_that_goes_missing_wakes_the_workload_and_says_why() {
     rig.say(CLOCK, &[ASLEEP]);
     rig.set_plugin(CLOCK, PluginState::Missing("no such plugin".into()));
     assert_eq!(rig.settle(), 4);
-    assert_eq!(rig.saved().policies[1].health, Health::Failing(Failure::Missing("no such plugin".into())));
-    assert_eq!(rig.outcome().reason, "at its baseline of 4 (clock is failing)");
+    assert_eq!(
+        rig.saved().policies[1].health,
+        Health::Failing(Failure::Missing("no such plugin".into()))
+    );
+    assert_eq!(
+        rig.outcome().reason,
+        "at its baseline of 4 (clock is failing)"
+    );
 }
 
 #[test]
@@ -82,8 +99,14 @@ fn a_plugin_that_is_loading_after_a_restart_leaves_the_workload_asleep() {
 #[test]
 fn the_fallback_waits_for_its_failures_in_a_row() {
     let mut rig = following(Rig::at(2).fallback(3, 10));
-    assert_eq!(poll(&mut rig, [2.0, DOWN, DOWN, 2.0, DOWN, DOWN, DOWN]), [2, 2, 2, 2, 2, 2, 10]);
-    assert_eq!(rig.outcome().reason, "load is failing, so its fallback of 10 applies");
+    assert_eq!(
+        poll(&mut rig, [2.0, DOWN, DOWN, 2.0, DOWN, DOWN, DOWN]),
+        [2, 2, 2, 2, 2, 2, 10]
+    );
+    assert_eq!(
+        rig.outcome().reason,
+        "load is failing, so its fallback of 10 applies"
+    );
     assert_eq!(poll(&mut rig, [3.0]), [3]);
 }
 
@@ -119,7 +142,9 @@ fn a_policy_with_no_input_reaches_its_fallback_by_the_clock() {
 fn the_count_of_failures_survives_a_restart() {
     let mut rig = following(Rig::at(2).fallback(3, 10));
     poll(&mut rig, [DOWN, DOWN]);
-    rig.world.inputs.insert("queue".into(), Arc::new(Reading::Pending));
+    rig.world
+        .inputs
+        .insert("queue".into(), Arc::new(Reading::Pending));
     assert_eq!(rig.restart(), 2);
     assert_eq!(poll(&mut rig, [DOWN]), [10]);
 }
@@ -146,14 +171,19 @@ fn a_want_from_status_is_not_acted_on() {
     let mut rig = following(Rig::at(2));
     rig.read("queue", 9.0);
     rig.crash();
-    rig.world.inputs.insert("queue".into(), Arc::new(Reading::Pending));
+    rig.world
+        .inputs
+        .insert("queue".into(), Arc::new(Reading::Pending));
     assert_eq!(rig.scale(3), 3);
 }
 
 /// Wants one more than it saved last, and fails on state that it cannot read.
 fn counter(snapshot: &Snapshot) -> Evaluation {
     match snapshot.state.as_deref().unwrap_or("0").parse::<u32>() {
-        Ok(last) => Evaluation { state: Some((last + 1).to_string()), ..answer(&[Want(last + 1)]) },
+        Ok(last) => Evaluation {
+            state: Some((last + 1).to_string()),
+            ..answer(&[Want(last + 1)])
+        },
         Err(_) => failure("unreadable state"),
     }
 }
@@ -173,7 +203,10 @@ fn state_survives_a_restart_a_reload_and_a_failure_but_not_another_plugin() {
 #[test]
 fn a_new_version_that_fails_on_old_state_runs_without_it() {
     let mut rig = Rig::at(4);
-    rig.script(LOAD, |_| Evaluation { state: Some("old format".into()), ..answer(&[]) });
+    rig.script(LOAD, |_| Evaluation {
+        state: Some("old format".into()),
+        ..answer(&[])
+    });
     rig.settle();
     rig.script(LOAD, counter);
     assert_eq!(rig.settle(), 1);
@@ -185,7 +218,10 @@ fn state_past_its_share_of_status_is_a_failure() {
         let mut rig = Rig::at(4);
         rig.settle();
         rig.machine().limit_state(limit);
-        rig.script(LOAD, |_| Evaluation { state: Some("x".repeat(10)), ..answer(&[Want(9)]) });
+        rig.script(LOAD, |_| Evaluation {
+            state: Some("x".repeat(10)),
+            ..answer(&[Want(9)])
+        });
         assert_eq!(rig.settle(), expected);
     }
 }

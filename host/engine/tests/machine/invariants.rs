@@ -19,7 +19,8 @@ fn count() -> impl Strategy<Value = u32> {
 }
 
 fn pin_or_hold() -> impl Strategy<Value = Verdict> {
-    let hold = select(&[Direction::Up, Direction::Down, Direction::Both][..]).prop_map(Verdict::Hold);
+    let hold =
+        select(&[Direction::Up, Direction::Down, Direction::Both][..]).prop_map(Verdict::Hold);
     prop_oneof![count().prop_map(Verdict::Pin), hold]
 }
 
@@ -43,8 +44,10 @@ fn event() -> impl Strategy<Value = Event> {
 /// Whether it is in the limits, or is one of the three things that may be outside them.
 fn respects_limits(rig: &Rig) -> bool {
     let (outcome, pause) = (rig.outcome(), rig.saved().policies.last().unwrap());
-    let excused =
-        !pause.decision.verdicts.is_empty() || pause.failures > 0 || outcome.switched_off || outcome.contested;
+    let excused = !pause.decision.verdicts.is_empty()
+        || pause.failures > 0
+        || outcome.switched_off
+        || outcome.contested;
     let inside = |count| rig.plan.limits.clamp(count) == count;
     excused
         || match rig.control {

@@ -36,7 +36,11 @@ fn each_verdict_reshapes_the_pair_and_its_own_comes_back() {
         assert_eq!(rig.range(), expected, "{verdicts:?}");
         rig.restart();
         rig.say(CLOCK, &[]);
-        assert_eq!((rig.range(), rig.writes()), ((2, 8), vec![]), "{verdicts:?}");
+        assert_eq!(
+            (rig.range(), rig.writes()),
+            ((2, 8), vec![]),
+            "{verdicts:?}"
+        );
     }
 }
 
@@ -55,7 +59,10 @@ fn a_maximum_of_zero_puts_the_workload_to_sleep_and_leaves_the_hpa_its_pair() {
     let mut rig = hpa();
     rig.settle();
     rig.scale(7);
-    assert_eq!([rig.say(CLOCK, &[ASLEEP]), rig.restart(), rig.scale(3)], [0; 3]);
+    assert_eq!(
+        [rig.say(CLOCK, &[ASLEEP]), rig.restart(), rig.scale(3)],
+        [0; 3]
+    );
     assert_eq!(rig.range(), (2, 8));
     assert_eq!(rig.say(CLOCK, &[]), 7);
 }
@@ -64,20 +71,38 @@ fn a_maximum_of_zero_puts_the_workload_to_sleep_and_leaves_the_hpa_its_pair() {
 fn a_workload_wakes_inside_the_pair_that_is_then_in_force() {
     let mut rig = hpa();
     rig.say(CLOCK, &[ASLEEP]);
-    assert_eq!((rig.say(CLOCK, &[bound(10, 30)]), rig.range()), (10, (10, 30)));
+    assert_eq!(
+        (rig.say(CLOCK, &[bound(10, 30)]), rig.range()),
+        (10, (10, 30))
+    );
 }
 
 #[test]
 fn a_workload_that_is_deployed_during_a_sleep_is_woken() {
     let mut rig = Rig::at(0).hpa(2, 8);
-    assert_eq!([rig.say(CLOCK, &[ASLEEP]), rig.scale(3), rig.restart(), rig.say(CLOCK, &[])], [0, 0, 0, 3]);
+    assert_eq!(
+        [
+            rig.say(CLOCK, &[ASLEEP]),
+            rig.scale(3),
+            rig.restart(),
+            rig.say(CLOCK, &[])
+        ],
+        [0, 0, 0, 3]
+    );
 }
 
 #[test]
 fn a_persons_zero_under_an_hpa_stands_and_is_reported() {
     let mut rig = hpa();
     rig.settle();
-    assert_eq!([rig.scale(0), rig.say(CLOCK, &[ASLEEP]), rig.say(CLOCK, &[bound(3, None)])], [0; 3]);
+    assert_eq!(
+        [
+            rig.scale(0),
+            rig.say(CLOCK, &[ASLEEP]),
+            rig.say(CLOCK, &[bound(3, None)])
+        ],
+        [0; 3]
+    );
     assert!(rig.outcome().reason.contains("its HPA is off"));
     rig.scale(3);
     assert_eq!(rig.outcome().reason, "clock: at least 3");
@@ -101,7 +126,12 @@ fn a_group_takes_zero_as_its_pair() {
 
 #[test]
 fn the_end_that_a_person_edits_becomes_the_hpas_own() {
-    for (edited, own) in [((6, 40), (2, 40)), ((3, 30), (3, 8)), ((2, 8), (2, 8)), ((10, 30), (10, 30))] {
+    for (edited, own) in [
+        ((6, 40), (2, 40)),
+        ((3, 30), (3, 8)),
+        ((2, 8), (2, 8)),
+        ((10, 30), (10, 30)),
+    ] {
         let mut rig = hpa();
         rig.say(CLOCK, &[bound(6, 30)]);
         edit(&mut rig, edited.0, edited.1);
@@ -143,7 +173,11 @@ fn a_raised_minimum_outlasts_an_outage_and_any_number_of_failovers() {
 
 #[test]
 fn a_failing_policy_keeps_the_ends_that_it_raised_and_loses_those_that_it_lowered() {
-    for (verdict, expected) in [(bound(6, 30), (6, 30)), (bound(3, 4), (3, 8)), (ASLEEP, (2, 8))] {
+    for (verdict, expected) in [
+        (bound(6, 30), (6, 30)),
+        (bound(3, 4), (3, 8)),
+        (ASLEEP, (2, 8)),
+    ] {
         let mut rig = hpa();
         rig.say(CLOCK, &[verdict]);
         assert_eq!((rig.fail(CLOCK), rig.range()), (5, expected), "{verdict}");
@@ -175,6 +209,12 @@ fn letting_go_restores_the_pair_and_wakes_the_workload() {
     for verdict in [bound(6, 30), ASLEEP] {
         let mut rig = hpa();
         rig.say(CLOCK, &[verdict]);
-        assert_eq!(rig.machine().release(second(0)), Position { replicas: 5, range: Some(Range { min: 2, max: 8 }) });
+        assert_eq!(
+            rig.machine().release(second(0)),
+            Position {
+                replicas: 5,
+                range: Some(Range { min: 2, max: 8 })
+            }
+        );
     }
 }

@@ -14,7 +14,10 @@ use trimsail_engine::*;
 
 pub const LOAD: &str = "load";
 pub const CLOCK: &str = "clock";
-pub const ASLEEP: Verdict = Verdict::Bound { min: Some(0), max: Some(0) };
+pub const ASLEEP: Verdict = Verdict::Bound {
+    min: Some(0),
+    max: Some(0),
+};
 pub const FROZEN: Verdict = Verdict::Hold(Direction::Both);
 
 const START: Timestamp = Timestamp::constant(1_800_000_000, 0);
@@ -65,10 +68,16 @@ pub struct Rig {
 impl Rig {
     /// A workload at `count`, with damping off.
     pub fn at(count: u32) -> Self {
-        let policies = [LOAD, CLOCK].map(|name| Arc::new(Policy::new(name, "{}"))).into();
+        let policies = [LOAD, CLOCK]
+            .map(|name| Arc::new(Policy::new(name, "{}")))
+            .into();
         let mut rig = Self {
             now: START,
-            plan: Plan { policies, behavior: None, ..Plan::default() },
+            plan: Plan {
+                policies,
+                behavior: None,
+                ..Plan::default()
+            },
             world: World::default(),
             control: Control::Count,
             status: None,
@@ -86,15 +95,24 @@ impl Rig {
     }
 
     pub fn hpa(self, min: u32, max: u32) -> Self {
-        Self { control: Control::Hpa(Range { min, max }), ..self }
+        Self {
+            control: Control::Hpa(Range { min, max }),
+            ..self
+        }
     }
 
     pub fn group(self, min: u32, max: u32) -> Self {
-        Self { control: Control::Group(Range { min, max }), ..self }
+        Self {
+            control: Control::Group(Range { min, max }),
+            ..self
+        }
     }
 
     pub fn limits(mut self, min: impl Into<Option<u32>>, max: impl Into<Option<u32>>) -> Self {
-        self.plan.limits = Limits { min: min.into(), max: max.into() };
+        self.plan.limits = Limits {
+            min: min.into(),
+            max: max.into(),
+        };
         self
     }
 
@@ -115,26 +133,41 @@ impl Rig {
 
     pub fn input(mut self, name: &str, cadence: Cadence) -> Self {
         self.plan.inputs.insert(name.into(), cadence);
-        self.world.inputs.insert(name.into(), Arc::new(Reading::Pending));
+        self.world
+            .inputs
+            .insert(name.into(), Arc::new(Reading::Pending));
         self
     }
 
     // These change the world without the host's seeing it yet.
 
     /// Installs a new version of a plugin.
-    pub fn script(&mut self, name: &'static str, run: impl Fn(&Snapshot) -> Evaluation + Send + Sync + 'static) {
+    pub fn script(
+        &mut self,
+        name: &'static str,
+        run: impl Fn(&Snapshot) -> Evaluation + Send + Sync + 'static,
+    ) {
         self.scripts.versions += 1;
         let digest = format!("sha256:{}", self.scripts.versions).into();
-        self.scripts.plugins.insert(name, (PluginState::Ready { digest }, Box::new(run)));
+        self.scripts
+            .plugins
+            .insert(name, (PluginState::Ready { digest }, Box::new(run)));
     }
 
     /// Makes a policy say each list of verdicts from its second on.
     pub fn timetable(&mut self, name: &'static str, entries: &[(i64, &[Verdict])]) {
-        let entries: Vec<_> = entries.iter().map(|&(from, verdicts)| (second(from), verdicts.to_vec())).collect();
+        let entries: Vec<_> = entries
+            .iter()
+            .map(|&(from, verdicts)| (second(from), verdicts.to_vec()))
+            .collect();
         self.script(name, move |snapshot| {
-            let (past, future) = entries.split_at(entries.partition_point(|(from, _)| *from <= snapshot.now));
+            let (past, future) =
+                entries.split_at(entries.partition_point(|(from, _)| *from <= snapshot.now));
             let wake_at = Some(future.first().map_or(Timestamp::MAX, |&(from, _)| from));
-            Evaluation { wake_at, ..answer(past.last().map_or(&[], |(_, verdicts)| verdicts)) }
+            Evaluation {
+                wake_at,
+                ..answer(past.last().map_or(&[], |(_, verdicts)| verdicts))
+            }
         });
     }
 
@@ -145,7 +178,11 @@ impl Rig {
                 Ok(number) => answer(&[Verdict::Want(number as u32)]),
                 Err(error) => failure(&error.to_string()),
             };
-            Evaluation { inputs_read: [input.into()].into(), wake_at: None, ..evaluation }
+            Evaluation {
+                inputs_read: [input.into()].into(),
+                wake_at: None,
+                ..evaluation
+            }
         });
     }
 
@@ -191,7 +228,9 @@ impl Rig {
 
     /// A new reading. NaN is a failed one.
     pub fn read(&mut self, input: &str, value: f64) -> u32 {
-        self.world.inputs.insert(input.into(), Arc::new(Reading::of_number(value, self.now)));
+        self.world
+            .inputs
+            .insert(input.into(), Arc::new(Reading::of_number(value, self.now)));
         self.settle()
     }
 
@@ -215,7 +254,10 @@ impl Rig {
     pub fn settle(&mut self) -> u32 {
         for _ in 0..10 {
             let Some(effect) = self.next_effect() else {
-                assert!(self.wake_at().is_none_or(|at| at > self.now), "it asks to wake at once, for ever");
+                assert!(
+                    self.wake_at().is_none_or(|at| at > self.now),
+                    "it asks to wake at once, for ever"
+                );
                 return self.count();
             };
             self.apply(effect);
@@ -230,16 +272,28 @@ impl Rig {
         machine.replan(Arc::new(self.plan.clone()));
         machine.observe(self.world.clone(), self.control, now);
         let runs = at_once(machine.evaluate(&self.scripts, now));
-        self.runs.extend(runs.iter().map(|run| (elapsed(now), run.policy.name.clone())));
-        let (desired, present) = (self.outcome.insert(machine.decide(now)).desired, machine.present());
-        if desired != present && !self.plan.dry_run && machine.may_write(desired, self.status.as_ref(), now) {
+        self.runs.extend(
+            runs.iter()
+                .map(|run| (elapsed(now), run.policy.name.clone())),
+        );
+        let (desired, present) = (
+            self.outcome.insert(machine.decide(now)).desired,
+            machine.present(),
+        );
+        if desired != present
+            && !self.plan.dry_run
+            && machine.may_write(desired, self.status.as_ref(), now)
+        {
             let range = desired.range.filter(|_| desired.range != present.range);
             return Some(range.map_or(Effect::Count(desired.replicas), Effect::Range));
         }
         at_once(machine.foresee(&self.scripts));
         let saved = machine.saved(machine.next_change().as_ref());
         let unchanged = self.status.as_ref() == Some(&saved);
-        assert!(!unchanged || desired == present || self.plan.dry_run, "saving does not permit the write");
+        assert!(
+            !unchanged || desired == present || self.plan.dry_run,
+            "saving does not permit the write"
+        );
         (!unchanged).then_some(Effect::Save(saved))
     }
 
@@ -262,7 +316,13 @@ impl Rig {
     }
 
     fn start(&self) -> Machine {
-        Machine::new(Arc::new(self.plan.clone()), self.world.clone(), self.control, self.status.as_ref(), self.now)
+        Machine::new(
+            Arc::new(self.plan.clone()),
+            self.world.clone(),
+            self.control,
+            self.status.as_ref(),
+            self.now,
+        )
     }
 
     pub fn machine(&mut self) -> &mut Machine {
@@ -286,7 +346,10 @@ impl Rig {
     }
 
     pub fn range(&self) -> (u32, u32) {
-        self.control.range().map(|range| (range.min, range.max)).unwrap()
+        self.control
+            .range()
+            .map(|range| (range.min, range.max))
+            .unwrap()
     }
 
     pub fn saved(&self) -> &Saved {
@@ -299,13 +362,23 @@ impl Rig {
 
     /// Each count that the host wrote, with its second.
     pub fn writes(&self) -> Vec<(i64, u32)> {
-        let count = |(at, effect): &(i64, Effect)| if let Effect::Count(n) = effect { Some((*at, *n)) } else { None };
+        let count = |(at, effect): &(i64, Effect)| {
+            if let Effect::Count(n) = effect {
+                Some((*at, *n))
+            } else {
+                None
+            }
+        };
         self.effects.iter().filter_map(count).collect()
     }
 
     /// The seconds at which a policy ran.
     pub fn runs_of(&self, name: &str) -> Vec<i64> {
-        self.runs.iter().filter(|(_, policy)| policy == name).map(|&(at, _)| at).collect()
+        self.runs
+            .iter()
+            .filter(|(_, policy)| policy == name)
+            .map(|&(at, _)| at)
+            .collect()
     }
 
     /// How often any plugin was called, early or not.
@@ -324,13 +397,27 @@ pub fn elapsed(at: Timestamp) -> i64 {
 }
 
 pub fn bound(min: impl Into<Option<u32>>, max: impl Into<Option<u32>>) -> Verdict {
-    Verdict::Bound { min: min.into(), max: max.into() }
+    Verdict::Bound {
+        min: min.into(),
+        max: max.into(),
+    }
 }
 
 /// A good run that does not ask to run again. Its reason is its verdicts.
 pub fn answer(verdicts: &[Verdict]) -> Evaluation {
-    let reason = verdicts.iter().map(Verdict::to_string).collect::<Vec<_>>().join(", ");
-    Evaluation { wake_at: Some(Timestamp::MAX), ..Ok(Decision { verdicts: verdicts.into(), reason }).into() }
+    let reason = verdicts
+        .iter()
+        .map(Verdict::to_string)
+        .collect::<Vec<_>>()
+        .join(", ");
+    Evaluation {
+        wake_at: Some(Timestamp::MAX),
+        ..Ok(Decision {
+            verdicts: verdicts.into(),
+            reason,
+        })
+        .into()
+    }
 }
 
 pub fn failure(cause: &str) -> Evaluation {
@@ -339,7 +426,11 @@ pub fn failure(cause: &str) -> Evaluation {
 
 /// The same cases on every run.
 pub fn seeded(cases: u32) -> Config {
-    Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::with_cases(cases) }
+    Config {
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Config::with_cases(cases)
+    }
 }
 
 fn at_once<T>(future: impl Future<Output = T>) -> T {

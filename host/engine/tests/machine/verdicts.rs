@@ -1,6 +1,8 @@
 //! How verdicts, the limits and the pause combine.
 
-use trimsail_engine::{Decision, Direction::*, Failure, Health, PAUSE, PluginState, Stage, Verdict::*};
+use trimsail_engine::{
+    Decision, Direction::*, Failure, Health, PAUSE, PluginState, Stage, Verdict::*,
+};
 
 use crate::rig::*;
 
@@ -15,7 +17,10 @@ fn with_no_verdict_nothing_is_written() {
 fn the_largest_want_wins_and_is_named() {
     let mut rig = Rig::at(4);
     rig.want(6);
-    assert_eq!((rig.say(CLOCK, &[Want(2), Want(9)]), rig.baseline()), (9, 9));
+    assert_eq!(
+        (rig.say(CLOCK, &[Want(2), Want(9)]), rig.baseline()),
+        (9, 9)
+    );
     assert!(rig.outcome().reason.starts_with("clock: "));
     assert_eq!(rig.say(CLOCK, &[Want(2)]), 6);
     assert_eq!(rig.outcome().reason, "load: want 6");
@@ -46,7 +51,11 @@ fn bounds_apply_in_turn_then_the_last_pin_then_the_holds() {
     ] {
         let mut rig = Rig::at(4);
         rig.timetable(LOAD, &[(0, first)]);
-        assert_eq!(rig.say(CLOCK, second), expected, "{first:?}, then {second:?}");
+        assert_eq!(
+            rig.say(CLOCK, second),
+            expected,
+            "{first:?}, then {second:?}"
+        );
     }
 }
 
@@ -68,8 +77,17 @@ fn the_limits_beat_every_listed_verdict_and_say_so() {
         let mut rig = Rig::at(4).limits(2, 10);
         assert_eq!(rig.say(CLOCK, &[verdict]), expected, "{verdict}");
         let outcome = rig.outcome();
-        assert!(outcome.reason.ends_with(&format!("held to {limit}")), "{outcome:?}");
-        assert!(outcome.limited.as_ref().is_some_and(|why| why.contains(limit) && why.contains(CLOCK)), "{outcome:?}");
+        assert!(
+            outcome.reason.ends_with(&format!("held to {limit}")),
+            "{outcome:?}"
+        );
+        assert!(
+            outcome
+                .limited
+                .as_ref()
+                .is_some_and(|why| why.contains(limit) && why.contains(CLOCK)),
+            "{outcome:?}"
+        );
     }
     assert_eq!(Rig::at(40).limits(2, 10).say(CLOCK, &[FROZEN]), 10);
 }
@@ -97,7 +115,9 @@ fn a_verdict_above_a_thousand_needs_a_maximum() {
         let mut rig = Rig::at(4);
         assert_eq!(rig.say(LOAD, &[verdict]), 4);
         let health = &rig.saved().policies[0].health;
-        assert!(matches!(health, Health::Failing(Failure::Other(cause)) if cause.contains("set spec.maxReplicas")));
+        assert!(
+            matches!(health, Health::Failing(Failure::Other(cause)) if cause.contains("set spec.maxReplicas"))
+        );
         assert_eq!(Rig::at(4).limits(None, 1001).say(LOAD, &[verdict]), 1001);
     }
     assert_eq!(Rig::at(4).want(1000), 1000);
@@ -106,26 +126,51 @@ fn a_verdict_above_a_thousand_needs_a_maximum() {
 #[test]
 fn a_bound_that_crosses_is_a_failure() {
     let mut rig = Rig::at(4);
-    assert_eq!((rig.say(LOAD, &[bound(9, 8)]), rig.saved().policies[0].failures), (4, 1));
+    assert_eq!(
+        (
+            rig.say(LOAD, &[bound(9, 8)]),
+            rig.saved().policies[0].failures
+        ),
+        (4, 1)
+    );
 }
 
 #[test]
 fn pause_beats_the_limits_and_every_policy() {
     let mut rig = Rig::at(4).limits(2, 10);
     rig.say(CLOCK, &[Pin(6), FROZEN]);
-    assert_eq!([rig.say(PAUSE, &[Pin(0)]), rig.say(PAUSE, &[Pin(50)]), rig.say(PAUSE, &[FROZEN])], [0, 50, 50]);
+    assert_eq!(
+        [
+            rig.say(PAUSE, &[Pin(0)]),
+            rig.say(PAUSE, &[Pin(50)]),
+            rig.say(PAUSE, &[FROZEN])
+        ],
+        [0, 50, 50]
+    );
     assert_eq!(rig.outcome().reason, "pause: hold");
 }
 
 #[test]
 fn not_being_paused_is_a_reason_only_after_a_pause() {
-    let not_paused = |_: &_| Ok(Decision { verdicts: vec![], reason: "not paused".into() }).into();
+    let not_paused = |_: &_| {
+        Ok(Decision {
+            verdicts: vec![],
+            reason: "not paused".into(),
+        })
+        .into()
+    };
     let mut rig = Rig::at(4);
     rig.script(PAUSE, not_paused);
-    assert_eq!((rig.settle(), rig.outcome().reason.as_str()), (4, "at its baseline of 4"));
+    assert_eq!(
+        (rig.settle(), rig.outcome().reason.as_str()),
+        (4, "at its baseline of 4")
+    );
     rig.say(PAUSE, &[Pin(0)]);
     rig.script(PAUSE, not_paused);
-    assert_eq!((rig.settle(), rig.outcome().reason.as_str()), (4, "at its baseline of 4 (pause: not paused)"));
+    assert_eq!(
+        (rig.settle(), rig.outcome().reason.as_str()),
+        (4, "at its baseline of 4 (pause: not paused)")
+    );
 }
 
 #[test]
@@ -133,7 +178,10 @@ fn a_pause_one_way_lets_the_count_move_the_other() {
     let mut rig = Rig::at(4);
     rig.say(PAUSE, &[Hold(Down)]);
     assert_eq!([rig.want(2), rig.want(8), rig.want(3)], [4, 8, 8]);
-    assert_eq!([rig.say(PAUSE, &[Hold(Up)]), rig.want(8), rig.want(2)], [3, 3, 2]);
+    assert_eq!(
+        [rig.say(PAUSE, &[Hold(Up)]), rig.want(8), rig.want(2)],
+        [3, 3, 2]
+    );
 }
 
 #[test]
@@ -149,7 +197,10 @@ fn a_pause_that_fails_holds_both_ways() {
     let mut rig = Rig::at(4);
     rig.fail(PAUSE);
     assert_eq!([rig.want(9), rig.want(1)], [4, 4]);
-    assert_eq!(rig.outcome().reason, "pause is failing, so the count is held");
+    assert_eq!(
+        rig.outcome().reason,
+        "pause is failing, so the count is held"
+    );
     assert_eq!(rig.say(PAUSE, &[]), 1);
 }
 
@@ -179,10 +230,21 @@ fn the_steps_show_how_the_count_came_about() {
     rig.timetable(CLOCK, &[(0, &[bound(None, 6)])]);
     rig.timetable(LOAD, &[(0, &[Want(30)])]);
     rig.next_effect();
-    let steps: Vec<_> = rig.outcome().steps.iter().map(|step| (step.stage, step.result.min)).collect();
+    let steps: Vec<_> = rig
+        .outcome()
+        .steps
+        .iter()
+        .map(|step| (step.stage, step.result.min))
+        .collect();
     assert_eq!(
         steps,
-        [(Stage::Baseline, 4), (Stage::Want, 30), (Stage::Limits, 20), (Stage::Damping, 8), (Stage::Bound, 6)]
+        [
+            (Stage::Baseline, 4),
+            (Stage::Want, 30),
+            (Stage::Limits, 20),
+            (Stage::Damping, 8),
+            (Stage::Bound, 6)
+        ]
     );
     assert_eq!(rig.outcome().reason, "clock: at most 6");
 }

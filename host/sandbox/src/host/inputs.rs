@@ -11,21 +11,31 @@ type Answer<T> = Result<Result<T, wit::InputError>>;
 
 impl Call {
     /// Takes one form of a reading. `form` says why when the reading does not have it.
-    fn read<T>(&mut self, name: &str, form: impl FnOnce(&Reading) -> Result<T, String>) -> Answer<T> {
+    fn read<T>(
+        &mut self,
+        name: &str,
+        form: impl FnOnce(&Reading) -> Result<T, String>,
+    ) -> Answer<T> {
         let world = &self.snapshot.world;
         if world.inputs.contains_key(name) && !self.inputs_read.contains(name) {
             self.inputs_read.insert(name.to_owned());
         }
-        let reading = argument(name).map_err(InputError::Unknown).and_then(|name| world.reading(name));
+        let reading = argument(name)
+            .map_err(InputError::Unknown)
+            .and_then(|name| world.reading(name));
         let mismatch = |cause| InputError::Mismatch(format!("input {name}: {cause}"));
-        Ok(reading.and_then(|reading| form(reading).map_err(mismatch)).map_err(Into::into))
+        Ok(reading
+            .and_then(|reading| form(reading).map_err(mismatch))
+            .map_err(Into::into))
     }
 }
 
 fn per_pod(reading: &Reading) -> Result<(Option<&String>, &[PodSample]), String> {
     match reading {
         Reading::PerPod { resource, pods } => Ok((resource.as_ref(), pods)),
-        _ => Err("it has no value for each pod; use a resource, podsMetric or http.pods input".into()),
+        _ => Err(
+            "it has no value for each pod; use a resource, podsMetric or http.pods input".into(),
+        ),
     }
 }
 
@@ -48,14 +58,25 @@ impl wit::Host for Call {
 
     fn samples(&mut self, name: String) -> Answer<Vec<wit::Sample>> {
         let now = self.snapshot.now;
-        let sample = |labels, value, at: Timestamp| wit::Sample { labels, value, at: at.as_millisecond() };
+        let sample = |labels, value, at: Timestamp| wit::Sample {
+            labels,
+            value,
+            at: at.as_millisecond(),
+        };
         self.read(&name, |reading| match reading {
-            Reading::Series { samples, .. } => {
-                Ok(samples.iter().map(|series| sample(pairs(&series.labels), series.value, series.at)).collect())
-            }
+            Reading::Series { samples, .. } => Ok(samples
+                .iter()
+                .map(|series| sample(pairs(&series.labels), series.value, series.at))
+                .collect()),
             Reading::PerPod { pods, .. } => Ok(pods
                 .iter()
-                .filter_map(|each| Some(sample(vec![("pod".into(), each.pod.name.clone())], each.value?, each.at)))
+                .filter_map(|each| {
+                    Some(sample(
+                        vec![("pod".into(), each.pod.name.clone())],
+                        each.value?,
+                        each.at,
+                    ))
+                })
                 .collect()),
             _ => Ok(vec![sample(Pairs::new(), reading.number()?, now)]),
         })
@@ -71,14 +92,19 @@ impl wit::Host for Call {
                 at: each.at.as_millisecond(),
                 window_ms: each.window_ms,
             });
-            Ok(wit::PodSamples { resource_name: resource.cloned(), pods: pods.collect() })
+            Ok(wit::PodSamples {
+                resource_name: resource.cloned(),
+                pods: pods.collect(),
+            })
         })
     }
 
     fn text(&mut self, name: String) -> Answer<String> {
         self.read(&name, |reading| match reading {
             Reading::Document(text) => Ok(text.clone()),
-            Reading::PerPod { .. } => Err("it has a value for each pod where one text is needed".into()),
+            Reading::PerPod { .. } => {
+                Err("it has a value for each pod where one text is needed".into())
+            }
             _ => Err("it is a metric where text is needed; use an http or watch input".into()),
         })
     }
@@ -86,7 +112,12 @@ impl wit::Host for Call {
     fn pod_texts(&mut self, name: String) -> Answer<Vec<wit::PodText>> {
         self.read(&name, |reading| {
             let pods = per_pod(reading)?.1.iter();
-            Ok(pods.map(|each| wit::PodText { pod: each.pod.as_ref().into(), text: each.text.clone() }).collect())
+            Ok(pods
+                .map(|each| wit::PodText {
+                    pod: each.pod.as_ref().into(),
+                    text: each.text.clone(),
+                })
+                .collect())
         })
     }
 

@@ -19,7 +19,9 @@ pub fn check_schema(schema: &Value) -> Result<(), String> {
     let mut pending = vec![(schema, 0)];
     while let Some((node, depth)) = pending.pop() {
         if depth > SCHEMA_DEPTH {
-            return Err(format!("nests more than {SCHEMA_DEPTH} deep; move parts of it to $defs"));
+            return Err(format!(
+                "nests more than {SCHEMA_DEPTH} deep; move parts of it to $defs"
+            ));
         }
         pending.extend(children(node).map(|child| (child, depth + 1)));
         for (keyword, value) in node.as_object().into_iter().flatten() {
@@ -41,16 +43,32 @@ pub fn check_schema(schema: &Value) -> Result<(), String> {
         }
     }
     if patterns.len() > PATTERNS {
-        return Err(format!("has more than {PATTERNS} patterns; check the rest in the plugin"));
+        return Err(format!(
+            "has more than {PATTERNS} patterns; check the rest in the plugin"
+        ));
     }
-    patterns.into_iter().try_for_each(|pattern| check_pattern(pattern))
+    patterns
+        .into_iter()
+        .try_for_each(|pattern| check_pattern(pattern))
 }
 
 fn check_pattern(pattern: &str) -> Result<(), String> {
     // In a schema these classes are ASCII. Here they would be Unicode and far larger, so small ones stand in.
-    let stand_ins = [(r"\w", r"\s"), (r"\d", r"\s"), (r"\W", r"\S"), (r"\D", r"\S")];
-    let sized = stand_ins.into_iter().fold(pattern.to_owned(), |text, (class, small)| text.replace(class, small));
-    match regex::RegexBuilder::new(&sized).size_limit(PATTERN_BYTES).build() {
+    let stand_ins = [
+        (r"\w", r"\s"),
+        (r"\d", r"\s"),
+        (r"\W", r"\S"),
+        (r"\D", r"\S"),
+    ];
+    let sized = stand_ins
+        .into_iter()
+        .fold(pattern.to_owned(), |text, (class, small)| {
+            text.replace(class, small)
+        });
+    match regex::RegexBuilder::new(&sized)
+        .size_limit(PATTERN_BYTES)
+        .build()
+    {
         Ok(_) => Ok(()),
         Err(_) => Err(format!(
             "has the pattern {:?}, which is invalid, too large or uses look-around; simplify it",
@@ -61,7 +79,12 @@ fn check_pattern(pattern: &str) -> Result<(), String> {
 
 /// Walks schema and config together, taking every branch that the validator might.
 pub fn affordable(schema: &Value, config: &Value) -> bool {
-    Walk { root: schema, steps_left: STEPS }.visit(schema, config, NESTING).is_some()
+    Walk {
+        root: schema,
+        steps_left: STEPS,
+    }
+    .visit(schema, config, NESTING)
+    .is_some()
 }
 
 struct Walk<'a> {
@@ -79,18 +102,23 @@ impl Walk<'_> {
         let nesting = nesting.checked_sub(1)?;
         self.spend(1 + breadth(value))?;
         if let Value::Array(schemas) = schema {
-            return schemas.iter().try_for_each(|schema| self.visit(schema, value, nesting));
+            return schemas
+                .iter()
+                .try_for_each(|schema| self.visit(schema, value, nesting));
         }
         for (keyword, part) in schema.as_object().into_iter().flatten() {
             match keyword.as_str() {
                 "$ref" => self.visit(resolve(self.root, part.as_str()?)?, value, nesting)?,
-                "allOf" | "anyOf" | "oneOf" | "not" | "if" | "then" | "else" => self.visit(part, value, nesting)?,
+                "allOf" | "anyOf" | "oneOf" | "not" | "if" | "then" | "else" => {
+                    self.visit(part, value, nesting)?
+                }
                 "dependentSchemas" | "dependencies" | "dependentRequired" => {
                     children(part).try_for_each(|schema| self.visit(schema, value, nesting))?;
                 }
                 "properties" => {
                     for (name, field) in value.as_object().into_iter().flatten() {
-                        part.get(name).map_or(Some(()), |schema| self.visit(schema, field, nesting))?;
+                        part.get(name)
+                            .map_or(Some(()), |schema| self.visit(schema, field, nesting))?;
                     }
                 }
                 "patternProperties" => {
@@ -100,7 +128,11 @@ impl Walk<'_> {
                     }
                 }
                 "propertyNames" => {
-                    for name in value.as_object().into_iter().flat_map(|fields| fields.keys()) {
+                    for name in value
+                        .as_object()
+                        .into_iter()
+                        .flat_map(|fields| fields.keys())
+                    {
                         self.visit(part, &name.as_str().into(), nesting)?;
                     }
                 }
@@ -125,7 +157,10 @@ impl Walk<'_> {
 }
 
 fn children(value: &Value) -> impl Iterator<Item = &Value> {
-    let fields = value.as_object().into_iter().flat_map(|fields| fields.values());
+    let fields = value
+        .as_object()
+        .into_iter()
+        .flat_map(|fields| fields.values());
     value.as_array().into_iter().flatten().chain(fields)
 }
 

@@ -17,24 +17,48 @@ pub fn first_fault(schema: &Value, error: Fault<'_>) -> String {
             let unknown = got.first().map_or("", |name| name);
             let known = known_fields(schema, fault);
             match closest(unknown, known.iter().copied()) {
-                Some(meant) => format!("{field}.{unknown} is not a known field; did you mean {meant}?"),
-                None if known.is_empty() => format!("{field}.{unknown} is not a known field; remove it"),
-                None => format!("{field}.{unknown} is not a known field; the fields are {}", known.join(", ")),
+                Some(meant) => {
+                    format!("{field}.{unknown} is not a known field; did you mean {meant}?")
+                }
+                None if known.is_empty() => {
+                    format!("{field}.{unknown} is not a known field; remove it")
+                }
+                None => format!(
+                    "{field}.{unknown} is not a known field; the fields are {}",
+                    known.join(", ")
+                ),
             }
         }
-        ErrorKind::Required { want } => format!("{field}.{} is missing; add it", want.first().unwrap_or(&"")),
+        ErrorKind::Required { want } => {
+            format!("{field}.{} is missing; add it", want.first().unwrap_or(&""))
+        }
         ErrorKind::Type { got, .. } => {
             let wanted = alternatives(&faults);
-            let quote = wanted.contains("a string") && matches!(got, Type::Number | Type::Integer | Type::Boolean);
-            format!("{field} must be {wanted}, not {}{}", noun(*got), if quote { "; put it in quotes" } else { "" })
+            let quote = wanted.contains("a string")
+                && matches!(got, Type::Number | Type::Integer | Type::Boolean);
+            format!(
+                "{field} must be {wanted}, not {}{}",
+                noun(*got),
+                if quote { "; put it in quotes" } else { "" }
+            )
         }
-        ErrorKind::Enum { .. } | ErrorKind::Const { .. } => format!("{field} must be {}", alternatives(&faults)),
+        ErrorKind::Enum { .. } | ErrorKind::Const { .. } => {
+            format!("{field} must be {}", alternatives(&faults))
+        }
         ErrorKind::Minimum { got, want } => format!("{field} must be at least {want}, not {got}"),
         ErrorKind::Maximum { got, want } => format!("{field} must be at most {want}, not {got}"),
-        ErrorKind::ExclusiveMinimum { got, want } => format!("{field} must be above {want}, not {got}"),
-        ErrorKind::ExclusiveMaximum { got, want } => format!("{field} must be below {want}, not {got}"),
-        ErrorKind::MinItems { got, want } => format!("{field} has {got} items and needs at least {want}"),
-        ErrorKind::MaxItems { got, want } => format!("{field} has {got} items and can have at most {want}"),
+        ErrorKind::ExclusiveMinimum { got, want } => {
+            format!("{field} must be above {want}, not {got}")
+        }
+        ErrorKind::ExclusiveMaximum { got, want } => {
+            format!("{field} must be below {want}, not {got}")
+        }
+        ErrorKind::MinItems { got, want } => {
+            format!("{field} has {got} items and needs at least {want}")
+        }
+        ErrorKind::MaxItems { got, want } => {
+            format!("{field} has {got} items and can have at most {want}")
+        }
         ErrorKind::FalseSchema => format!("{field} is not allowed; remove it"),
         other => format!("{field}: {other}"),
     }
@@ -66,16 +90,27 @@ fn likeliest(error: Fault<'_>) -> Vec<Fault<'_>> {
 }
 
 fn path(fault: Fault<'_>) -> String {
-    fault.instance_location.tokens.iter().fold("config".to_owned(), |path, token| match token {
-        InstanceToken::Prop(name) => format!("{path}.{}", crate::one_line(name, 64)),
-        InstanceToken::Item(index) => format!("{path}[{index}]"),
-    })
+    fault
+        .instance_location
+        .tokens
+        .iter()
+        .fold("config".to_owned(), |path, token| match token {
+            InstanceToken::Prop(name) => format!("{path}.{}", crate::one_line(name, 64)),
+            InstanceToken::Item(index) => format!("{path}[{index}]"),
+        })
 }
 
 fn known_fields<'a>(schema: &'a Value, fault: Fault<'_>) -> Vec<&'a str> {
-    let object = fault.schema_url.find('#').and_then(|start| resolve(schema, &fault.schema_url[start..]));
+    let object = fault
+        .schema_url
+        .find('#')
+        .and_then(|start| resolve(schema, &fault.schema_url[start..]));
     let fields = object.and_then(|object| object.get("properties")?.as_object());
-    fields.into_iter().flat_map(|fields| fields.keys()).map(String::as_str).collect()
+    fields
+        .into_iter()
+        .flat_map(|fields| fields.keys())
+        .map(String::as_str)
+        .collect()
 }
 
 /// All the types or values that would have done, as in `"up", "down" or "both"`.

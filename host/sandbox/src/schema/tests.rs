@@ -33,14 +33,38 @@ fn schedule() -> Schema {
 fn a_fault_is_named_with_its_field_and_fix() {
     let schema = schedule();
     for (config, message) in [
-        (json!({"timezone": "UTC"}), "config.timezone is not a known field; did you mean timeZone?"),
-        (json!({"colour": 1}), "config.colour is not a known field; the fields are "),
-        (json!({"timeZone": 1}), "config.timeZone must be a string, not a number; put it in quotes"),
-        (json!({"steps": [{"corn": "*"}]}), "config.steps[0].corn is not a known field; did you mean cron?"),
-        (json!({"steps": [null, {}]}), "config.steps[1].cron is missing; add it"),
-        (json!({"steps": [{"cron": "*", "min": -1}]}), "config.steps[0].min must be at least 0, not -1"),
-        (json!({"steps": [{"cron": "*", "min": "2"}]}), "config.steps[0].min must be a whole number, not a string"),
-        (json!({"steps": [{"cron": "*", "hold": "x"}]}), r#"config.steps[0].hold must be "up", "down" or "both""#),
+        (
+            json!({"timezone": "UTC"}),
+            "config.timezone is not a known field; did you mean timeZone?",
+        ),
+        (
+            json!({"colour": 1}),
+            "config.colour is not a known field; the fields are ",
+        ),
+        (
+            json!({"timeZone": 1}),
+            "config.timeZone must be a string, not a number; put it in quotes",
+        ),
+        (
+            json!({"steps": [{"corn": "*"}]}),
+            "config.steps[0].corn is not a known field; did you mean cron?",
+        ),
+        (
+            json!({"steps": [null, {}]}),
+            "config.steps[1].cron is missing; add it",
+        ),
+        (
+            json!({"steps": [{"cron": "*", "min": -1}]}),
+            "config.steps[0].min must be at least 0, not -1",
+        ),
+        (
+            json!({"steps": [{"cron": "*", "min": "2"}]}),
+            "config.steps[0].min must be a whole number, not a string",
+        ),
+        (
+            json!({"steps": [{"cron": "*", "hold": "x"}]}),
+            r#"config.steps[0].hold must be "up", "down" or "both""#,
+        ),
         (json!([]), "config must be a map, not a list"),
     ] {
         let said = schema.check(&config.to_string()).unwrap_err();
@@ -51,7 +75,9 @@ fn a_fault_is_named_with_its_field_and_fix() {
 #[test]
 fn a_config_is_checked_once() {
     let schema = schedule();
-    let config = json!({"steps": vec![json!({"cron": "0 8 * * mon-fri", "min": 2, "hold": "up"}); 1000]}).to_string();
+    let config =
+        json!({"steps": vec![json!({"cron": "0 8 * * mon-fri", "min": 2, "hold": "up"}); 1000]})
+            .to_string();
     assert_eq!(schema.recall(&config), None);
     assert_eq!(schema.check(&config), Ok(()));
     assert_eq!(schema.recall(&config), Some(Ok(())));
@@ -62,8 +88,18 @@ fn a_schema_cannot_refer_outside_itself() {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, "{}").unwrap();
     let url = format!("file://{}", file.path().display());
-    assert!(compile(&json!({"$ref": url})).err().unwrap().contains("refer only to its own parts"));
-    assert!(compile(&json!({"$schema": url})).err().unwrap().contains("not a valid JSON Schema"));
+    assert!(
+        compile(&json!({"$ref": url}))
+            .err()
+            .unwrap()
+            .contains("refer only to its own parts")
+    );
+    assert!(
+        compile(&json!({"$schema": url}))
+            .err()
+            .unwrap()
+            .contains("not a valid JSON Schema")
+    );
 }
 
 #[test]
@@ -74,14 +110,28 @@ fn a_schema_that_would_keep_the_validator_busy_is_refused_at_once() {
         doubling["$defs"][level.to_string()] = json!({"anyOf": [next, next]});
     }
     for schema in [doubling, json!({"$ref": "#"})] {
-        assert!(compile(&schema).unwrap().check("{}").unwrap_err().contains("too costly"));
+        assert!(
+            compile(&schema)
+                .unwrap()
+                .check("{}")
+                .unwrap_err()
+                .contains("too costly")
+        );
     }
-    assert!(compile(&json!({"pattern": "(a{1000}){100}"})).err().unwrap().contains("too large"));
+    assert!(
+        compile(&json!({"pattern": "(a{1000}){100}"}))
+            .err()
+            .unwrap()
+            .contains("too large")
+    );
 }
 
 #[test]
 fn a_recursive_schema_checks_a_nested_config() {
     let schema = compile(&json!({"type": "object", "properties": {"of": {"$ref": "#"}}})).unwrap();
     assert_eq!(schema.check(r#"{"of": {"of": {}}}"#), Ok(()));
-    assert_eq!(schema.check(r#"{"of": {"of": 1}}"#).unwrap_err(), "config.of.of must be a map, not a number");
+    assert_eq!(
+        schema.check(r#"{"of": {"of": 1}}"#).unwrap_err(),
+        "config.of.of must be a map, not a number"
+    );
 }

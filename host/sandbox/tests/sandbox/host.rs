@@ -11,12 +11,20 @@ use crate::support::{assert_fails, load, run, run_on, snapshot_in, wanted};
 
 #[tokio::test]
 async fn every_call_gets_a_fresh_instance_and_uses_the_same_fuel() {
-    let counting = "(i32.store (i32.const 1024) (i32.add (i32.load (i32.const 1024)) (i32.const 1)))
+    let counting =
+        "(i32.store (i32.const 1024) (i32.add (i32.load (i32.const 1024)) (i32.const 1)))
                     (call $want (i32.load (i32.const 1024)))";
     let plugin = load(&Guest::new(counting)).await;
-    let first = plugin.evaluate("{}", &snapshot_in("a"), &Limits::DEFAULT).await;
+    let first = plugin
+        .evaluate("{}", &snapshot_in("a"), &Limits::DEFAULT)
+        .await;
     assert_eq!(wanted(&first), 1);
-    assert_eq!(plugin.evaluate("{}", &snapshot_in("b"), &Limits::DEFAULT).await, first);
+    assert_eq!(
+        plugin
+            .evaluate("{}", &snapshot_in("b"), &Limits::DEFAULT)
+            .await,
+        first
+    );
 }
 
 #[tokio::test]
@@ -27,7 +35,10 @@ async fn wasi_clocks_show_the_snapshots_time() {
              (call $want (i32.wrap_i64 (i64.div_u (i64.load (i32.const 1024)) (i64.const 1000000000))))"
         ));
         let guest = guest.import("clock_time_get", "(param i32 i64 i32) (result i32)");
-        assert_eq!(i64::from(wanted(&run(&guest).await)), snapshot_in("").now.as_second());
+        assert_eq!(
+            i64::from(wanted(&run(&guest).await)),
+            snapshot_in("").now.as_second()
+        );
     }
 }
 
@@ -46,11 +57,16 @@ async fn randomness_follows_from_the_time_and_the_target() {
 
 #[tokio::test]
 async fn the_earliest_wake_counts_and_one_past_the_calendar_is_its_end() {
-    for (instants, expected) in
-        [(&[9000, 5000, 7000][..], Timestamp::from_second(5).unwrap()), (&[i64::MAX], Timestamp::MAX)]
-    {
-        let calls: String = instants.iter().map(|at| format!("(call $clock/wake-at (i64.const {at}))")).collect();
-        let guest = Guest::new(calls + "(call $want (i32.const 1))").import("clock/wake-at", "(param i64)");
+    for (instants, expected) in [
+        (&[9000, 5000, 7000][..], Timestamp::from_second(5).unwrap()),
+        (&[i64::MAX], Timestamp::MAX),
+    ] {
+        let calls: String = instants
+            .iter()
+            .map(|at| format!("(call $clock/wake-at (i64.const {at}))"))
+            .collect();
+        let guest =
+            Guest::new(calls + "(call $want (i32.const 1))").import("clock/wake-at", "(param i64)");
         assert_eq!(run(&guest).await.wake_at, Some(expected));
     }
 }
@@ -58,12 +74,25 @@ async fn the_earliest_wake_counts_and_one_past_the_calendar_is_its_end() {
 #[tokio::test]
 async fn state_is_kept_only_with_a_decision() {
     let saving = |end: &str| {
-        Guest::new(format!("(call $state/save (i32.const 1) (i32.const 1024) (i32.const 3)) {end}"))
-            .import("state/save", "(param i32 i32 i32)")
-            .text(1024, "new")
+        Guest::new(format!(
+            "(call $state/save (i32.const 1) (i32.const 1024) (i32.const 3)) {end}"
+        ))
+        .import("state/save", "(param i32 i32 i32)")
+        .text(1024, "new")
     };
-    assert_eq!(run(&saving("(call $want (i32.const 1))")).await.state.as_deref(), Some("new"));
-    assert_eq!(run(&saving("(call $fail (i32.const 1024) (i32.const 3))")).await.state, None);
+    assert_eq!(
+        run(&saving("(call $want (i32.const 1))"))
+            .await
+            .state
+            .as_deref(),
+        Some("new")
+    );
+    assert_eq!(
+        run(&saving("(call $fail (i32.const 1024) (i32.const 3))"))
+            .await
+            .state,
+        None
+    );
 }
 
 #[tokio::test]
@@ -74,32 +103,61 @@ async fn only_inputs_that_exist_are_noted_as_read() {
            (then (call $fail (i32.load (i32.const 2060)) (i32.load (i32.const 2064))))
            (else (call $want (i32.trunc_f64_u (f64.load (i32.const 2056))))))",
     );
-    let guest = guest.import("inputs/number", "(param i32 i32 i32)").text(1024, "rps");
+    let guest = guest
+        .import("inputs/number", "(param i32 i32 i32)")
+        .text(1024, "rps");
     let mut snapshot = snapshot_in("test");
-    snapshot.world.inputs.insert("other".into(), Arc::new(Reading::Pending));
+    snapshot
+        .world
+        .inputs
+        .insert("other".into(), Arc::new(Reading::Pending));
     let unknown = run_on(&guest, &snapshot).await;
     assert_fails(&unknown, "there is no input \"rps\"");
     assert!(unknown.inputs_read.is_empty());
 
-    snapshot.world.inputs.insert("rps".into(), Arc::new(Reading::Pending));
+    snapshot
+        .world
+        .inputs
+        .insert("rps".into(), Arc::new(Reading::Pending));
     let pending = run_on(&guest, &snapshot).await;
     assert_fails(&pending, "has no reading yet");
     assert_eq!(Vec::from_iter(pending.inputs_read), ["rps"]);
 
-    snapshot.world.inputs.insert("rps".into(), Arc::new(Reading::of_number(42.0, snapshot.now)));
+    snapshot.world.inputs.insert(
+        "rps".into(),
+        Arc::new(Reading::of_number(42.0, snapshot.now)),
+    );
     assert_eq!(wanted(&run_on(&guest, &snapshot).await), 42);
 }
 
 #[tokio::test]
 async fn a_config_that_breaks_the_schema_never_reaches_the_plugin() {
     let schema = r#"{"properties": {"size": {"type": "integer"}}, "additionalProperties": false}"#;
-    let plugin = load(&Guest::new("(call $say (local.get $config) (local.get $length))").described(schema)).await;
+    let plugin =
+        load(&Guest::new("(call $say (local.get $config) (local.get $length))").described(schema))
+            .await;
     let description = plugin.description().unwrap();
-    assert_eq!((&*description.name, &*description.version, &*description.summary), ("sample", "1.2", "Test"));
+    assert_eq!(
+        (
+            &*description.name,
+            &*description.version,
+            &*description.summary
+        ),
+        ("sample", "1.2", "Test")
+    );
 
-    let good = plugin.evaluate(r#"{"size":1}"#, &snapshot_in("test"), &Limits::DEFAULT).await;
+    let good = plugin
+        .evaluate(r#"{"size":1}"#, &snapshot_in("test"), &Limits::DEFAULT)
+        .await;
     assert_eq!(good.result.unwrap().reason, r#"{"size":1}"#);
-    let bad = plugin.evaluate(r#"{"sise":1}"#, &snapshot_in("test"), &Limits::DEFAULT).await;
-    assert_eq!(bad.result, Err(Failure::Config("config.sise is not a known field; did you mean size?".into())));
+    let bad = plugin
+        .evaluate(r#"{"sise":1}"#, &snapshot_in("test"), &Limits::DEFAULT)
+        .await;
+    assert_eq!(
+        bad.result,
+        Err(Failure::Config(
+            "config.sise is not a known field; did you mean size?".into()
+        ))
+    );
     assert_eq!(bad.usage.fuel, 0);
 }

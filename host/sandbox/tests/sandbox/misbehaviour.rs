@@ -7,7 +7,11 @@ use trimsail_sandbox::{Compiler, Limits, Sandbox, Settings, limits};
 
 use crate::support::{assert_fails, load, run, run_on, snapshot_in, wanted};
 
-const ENDLESS: Limits = Limits { fuel: u64::MAX, time: Duration::MAX, ..Limits::DEFAULT };
+const ENDLESS: Limits = Limits {
+    fuel: u64::MAX,
+    time: Duration::MAX,
+    ..Limits::DEFAULT
+};
 
 /// Repeats `step` and then wants 1.
 fn repeating(times: u32, step: &str) -> Guest {
@@ -19,8 +23,14 @@ fn repeating(times: u32, step: &str) -> Guest {
 
 #[tokio::test]
 async fn an_endless_loop_runs_out_of_fuel() {
-    let plugin = Sandbox::for_tests().load("test", guest::looping()).await.unwrap();
-    let limits = Limits { fuel: 10_000_000, ..Limits::DEFAULT };
+    let plugin = Sandbox::for_tests()
+        .load("test", guest::looping())
+        .await
+        .unwrap();
+    let limits = Limits {
+        fuel: 10_000_000,
+        ..Limits::DEFAULT
+    };
     let evaluation = plugin.evaluate("{}", &snapshot_in("test"), &limits).await;
     assert_fails(&evaluation, "ran out of fuel (10000000 units)");
     assert_eq!(evaluation.usage.fuel, limits.fuel);
@@ -34,14 +44,26 @@ async fn a_loop_of_costly_host_calls_runs_out_of_time() {
     .import("target/json", "(param i32)");
     let mut snapshot = snapshot_in("test");
     snapshot.world.target.json = "x".repeat(500_000).into();
-    let limits = Limits { time: Duration::from_millis(50), ..Limits::DEFAULT };
-    assert_fails(&load(&guest).await.evaluate("{}", &snapshot, &limits).await, "ran for more than 50ms");
+    let limits = Limits {
+        time: Duration::from_millis(50),
+        ..Limits::DEFAULT
+    };
+    assert_fails(
+        &load(&guest).await.evaluate("{}", &snapshot, &limits).await,
+        "ran for more than 50ms",
+    );
 }
 
 #[tokio::test]
 async fn time_off_the_processor_does_not_count() {
     let plugin = load(&repeating(10_000_000, "")).await;
-    let (snapshot, limits) = (snapshot_in("frozen"), Limits { time: Duration::from_millis(500), ..Limits::DEFAULT });
+    let (snapshot, limits) = (
+        snapshot_in("frozen"),
+        Limits {
+            time: Duration::from_millis(500),
+            ..Limits::DEFAULT
+        },
+    );
     let freeze = async {
         tokio::task::yield_now().await;
         std::thread::sleep(limits.time * 2);
@@ -52,21 +74,46 @@ async fn time_off_the_processor_does_not_count() {
 
 #[tokio::test]
 async fn endless_calls_of_one_tenant_stop_neither_timers_nor_another_tenant() {
-    let sandbox = Sandbox::new(Settings { compiler: Compiler::InProcess, cache_dir: None }).unwrap();
+    let sandbox = Sandbox::new(Settings {
+        compiler: Compiler::InProcess,
+        cache_dir: None,
+    })
+    .unwrap();
     let looping = sandbox.load("flood", guest::looping()).await.unwrap();
     let mut flood = tokio::task::JoinSet::new();
     for _ in 0..100 {
         let looping = looping.clone();
-        flood.spawn(async move { looping.evaluate("{}", &snapshot_in("flood"), &ENDLESS).await });
+        flood.spawn(async move {
+            looping
+                .evaluate("{}", &snapshot_in("flood"), &ENDLESS)
+                .await
+        });
     }
     // This runtime has one thread, so anything that ends below was given a share of it.
     tokio::time::sleep(Duration::from_millis(20)).await;
-    let quiet = sandbox.load("quiet", Guest::new("(call $want (i32.const 3))").build()).await.unwrap();
-    assert_eq!(wanted(&quiet.evaluate("{}", &snapshot_in("quiet"), &Limits::DEFAULT).await), 3);
+    let quiet = sandbox
+        .load("quiet", Guest::new("(call $want (i32.const 3))").build())
+        .await
+        .unwrap();
+    assert_eq!(
+        wanted(
+            &quiet
+                .evaluate("{}", &snapshot_in("quiet"), &Limits::DEFAULT)
+                .await
+        ),
+        3
+    );
     assert!(flood.try_join_next().is_none());
 
     flood.shutdown().await;
-    assert_eq!(wanted(&quiet.evaluate("{}", &snapshot_in("flood"), &Limits::DEFAULT).await), 3);
+    assert_eq!(
+        wanted(
+            &quiet
+                .evaluate("{}", &snapshot_in("flood"), &Limits::DEFAULT)
+                .await
+        ),
+        3
+    );
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
@@ -74,7 +121,15 @@ async fn more_tenants_than_places_wait_and_none_fails() {
     let plugin = load(&repeating(2_000_000, "").with("(memory 1) (memory 1) (memory 1)")).await;
     let calls = (0..40).map(|tenant| {
         let plugin = plugin.clone();
-        async move { plugin.evaluate("{}", &snapshot_in(&format!("tenant-{tenant}")), &Limits::DEFAULT).await }
+        async move {
+            plugin
+                .evaluate(
+                    "{}",
+                    &snapshot_in(&format!("tenant-{tenant}")),
+                    &Limits::DEFAULT,
+                )
+                .await
+        }
     });
     let evaluations = calls.collect::<tokio::task::JoinSet<_>>().join_all().await;
     assert!(evaluations.iter().all(|evaluation| wanted(evaluation) == 1));
@@ -102,19 +157,24 @@ async fn memory_is_limited_over_all_memories_together() {
         .with("(memory 0)")
     };
     let within = run(&growing(500)).await;
-    assert_eq!((wanted(&within), within.usage.memory_bytes), (1, 1003 << 16));
+    assert_eq!(
+        (wanted(&within), within.usage.memory_bytes),
+        (1, 1003 << 16)
+    );
     assert_fails(&run(&growing(600)).await, "more than 64 MiB of memory");
 }
 
 #[tokio::test]
 async fn a_table_counts_as_memory() {
-    let guest = Guest::new("(call $want (table.grow (ref.null func) (i32.const 100000000)))").with("(table 0 funcref)");
+    let guest = Guest::new("(call $want (table.grow (ref.null func) (i32.const 100000000)))")
+        .with("(table 0 funcref)");
     assert_fails(&run(&guest).await, "more than 64 MiB of memory");
 }
 
 #[tokio::test]
 async fn deep_recursion_overflows_only_the_plugins_stack() {
-    let guest = Guest::new("(call $dive)").with("(func $dive (result i32) (i32.add (call $dive) (i32.const 1)))");
+    let guest = Guest::new("(call $dive)")
+        .with("(func $dive (result i32) (i32.add (call $dive) (i32.const 1)))");
     assert_fails(&run(&guest).await, "overflowed its stack of 1 MiB");
 }
 
@@ -144,7 +204,14 @@ async fn state_past_the_limit_fails_the_call_and_keeps_the_old_state() {
     };
     let mut snapshot = snapshot_in("test");
     snapshot.state = Some("old".into());
-    assert_eq!(run_on(&saving(limits::STATE_BYTES), &snapshot).await.state.unwrap().len(), limits::STATE_BYTES);
+    assert_eq!(
+        run_on(&saving(limits::STATE_BYTES), &snapshot)
+            .await
+            .state
+            .unwrap()
+            .len(),
+        limits::STATE_BYTES
+    );
     let evaluation = run_on(&saving(limits::STATE_BYTES + 1), &snapshot).await;
     assert_fails(&evaluation, "more than 4 KiB of state");
     assert_eq!(evaluation.state, snapshot.state);
@@ -158,18 +225,37 @@ async fn a_flood_of_verdicts_fails_the_call() {
              (call $decide (i32.const 0x30000) (i32.const {count}) (i32.const 0) (i32.const 0))"
         ))
     };
-    assert_eq!(run(&deciding(limits::VERDICTS)).await.result.unwrap().verdicts.len(), limits::VERDICTS);
-    assert_fails(&run(&deciding(limits::VERDICTS + 1)).await, "more than 16 verdicts");
+    assert_eq!(
+        run(&deciding(limits::VERDICTS))
+            .await
+            .result
+            .unwrap()
+            .verdicts
+            .len(),
+        limits::VERDICTS
+    );
+    assert_fails(
+        &run(&deciding(limits::VERDICTS + 1)).await,
+        "more than 16 verdicts",
+    );
     assert_fails(&run(&deciding(1_000_000)).await, "more than 1 MiB at once");
 }
 
 #[tokio::test]
 async fn a_reason_and_a_failure_become_one_short_line() {
     let text = "a\x1b[0m\r\n".repeat(400);
-    let reason = run(&Guest::new("(call $say (i32.const 1024) (i32.const 2800))").text(1024, &text)).await;
-    let failure = run(&Guest::new("(call $fail (i32.const 1024) (i32.const 2800))").text(1024, &text)).await;
-    let (reason, failure) = (reason.result.unwrap().reason, failure.result.unwrap_err().to_string());
-    assert_eq!((reason.len(), failure.len()), (limits::REASON_BYTES, limits::MESSAGE_BYTES));
+    let reason =
+        run(&Guest::new("(call $say (i32.const 1024) (i32.const 2800))").text(1024, &text)).await;
+    let failure =
+        run(&Guest::new("(call $fail (i32.const 1024) (i32.const 2800))").text(1024, &text)).await;
+    let (reason, failure) = (
+        reason.result.unwrap().reason,
+        failure.result.unwrap_err().to_string(),
+    );
+    assert_eq!(
+        (reason.len(), failure.len()),
+        (limits::REASON_BYTES, limits::MESSAGE_BYTES)
+    );
     assert!(!reason.contains(char::is_control) && !failure.contains(char::is_control));
 }
 
@@ -187,37 +273,58 @@ async fn an_answer_that_is_not_well_formed_fails_the_call() {
 #[tokio::test]
 async fn calendar_calls_are_counted() {
     let asking = |times| {
-        repeating(times, "(call $calendar/to-local (i64.const 0) (i32.const 0) (i32.const 0) (i32.const 1024))")
-            .import("calendar/to-local", "(param i64 i32 i32 i32)")
+        repeating(
+            times,
+            "(call $calendar/to-local (i64.const 0) (i32.const 0) (i32.const 0) (i32.const 1024))",
+        )
+        .import("calendar/to-local", "(param i64 i32 i32 i32)")
     };
     assert_eq!(wanted(&run(&asking(limits::CALENDAR_CALLS)).await), 1);
-    assert_fails(&run(&asking(limits::CALENDAR_CALLS + 1)).await, "calendar calls");
+    assert_fails(
+        &run(&asking(limits::CALENDAR_CALLS + 1)).await,
+        "calendar calls",
+    );
 }
 
 #[tokio::test]
 async fn a_crash_is_reported_in_the_plugins_last_words() {
-    let guest = Guest::new("(call $log/write (i32.const 3) (i32.const 1024) (i32.const 19)) unreachable")
-        .import("log/write", "(param i32 i32 i32)")
-        .text(1024, "panicked at a.rs:3\n");
+    let guest =
+        Guest::new("(call $log/write (i32.const 3) (i32.const 1024) (i32.const 19)) unreachable")
+            .import("log/write", "(param i32 i32 i32)")
+            .text(1024, "panicked at a.rs:3\n");
     assert_fails(&run(&guest).await, "the plugin crashed: panicked at a.rs:3");
-    let silent = Sandbox::for_tests().load("test", guest::trapping()).await.unwrap();
-    assert_fails(&silent.evaluate("{}", &snapshot_in("test"), &Limits::DEFAULT).await, "the plugin crashed: wasm trap");
-    let exiting = Guest::new("(call $proc_exit (i32.const 0)) unreachable").import("proc_exit", "(param i32)");
+    let silent = Sandbox::for_tests()
+        .load("test", guest::trapping())
+        .await
+        .unwrap();
+    assert_fails(
+        &silent
+            .evaluate("{}", &snapshot_in("test"), &Limits::DEFAULT)
+            .await,
+        "the plugin crashed: wasm trap",
+    );
+    let exiting = Guest::new("(call $proc_exit (i32.const 0)) unreachable")
+        .import("proc_exit", "(param i32)");
     assert_fails(&run(&exiting).await, "the plugin exited");
 }
 
 #[tokio::test]
 async fn there_are_no_files_environment_or_arguments() {
     const BAD_DESCRIPTOR: u32 = 8;
-    let first_folder = Guest::new("(call $want (call $fd_prestat_get (i32.const 3) (i32.const 1024)))")
-        .import("fd_prestat_get", "(param i32 i32) (result i32)");
+    let first_folder =
+        Guest::new("(call $want (call $fd_prestat_get (i32.const 3) (i32.const 1024)))")
+            .import("fd_prestat_get", "(param i32 i32) (result i32)");
     assert_eq!(wanted(&run(&first_folder).await), BAD_DESCRIPTOR);
     for sizes in ["environ_sizes_get", "args_sizes_get"] {
         let guest = Guest::new(format!(
             "(i32.store (i32.const 1024) (i32.const 99)) (drop (call ${sizes} (i32.const 1024) (i32.const 1028)))
              (call $want (i32.load (i32.const 1024)))"
         ));
-        assert_eq!(wanted(&run(&guest.import(sizes, "(param i32 i32) (result i32)")).await), 0, "{sizes}");
+        assert_eq!(
+            wanted(&run(&guest.import(sizes, "(param i32 i32) (result i32)")).await),
+            0,
+            "{sizes}"
+        );
     }
 }
 
@@ -233,7 +340,11 @@ async fn no_socket_can_be_made() {
              (if (i32.eqz (i32.load8_u (i32.const 1024))) (then unreachable))
              (call $want (i32.load8_u (i32.const 1028)))",
         );
-        assert_eq!(wanted(&run(&guest.import_from(SOCKETS, &create)).await), ACCESS_DENIED, "{protocol}");
+        assert_eq!(
+            wanted(&run(&guest.import_from(SOCKETS, &create)).await),
+            ACCESS_DENIED,
+            "{protocol}"
+        );
     }
 }
 

@@ -15,13 +15,14 @@ use jiff::{Timestamp, ToSpan};
 use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 use trimsail_engine::{
-    Counts, Evaluation, Failure, ObjectRef, Phase, Plugins, Pod, PodSample, Readiness, Reading, Sample, Snapshot,
-    Verdict,
+    Counts, Evaluation, Failure, ObjectRef, Phase, Plugins, Pod, PodSample, Readiness, Reading,
+    Sample, Snapshot, Verdict,
 };
 use trimsail_sandbox::{Library, Sandbox};
 
 static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());
-static LIBRARY: LazyLock<Library> = LazyLock::new(|| Library::new(Sandbox::for_tests(), None).unwrap());
+static LIBRARY: LazyLock<Library> =
+    LazyLock::new(|| Library::new(Sandbox::for_tests(), None).unwrap());
 
 /// A Wednesday.
 const NOW: &str = "2027-06-02T12:00:00Z";
@@ -47,10 +48,24 @@ struct Scene {
 
 impl Scene {
     fn new(plugin: &'static str, config: Value) -> Self {
-        let mut snapshot = Snapshot { now: time(NOW), ..Snapshot::default() };
-        let [api_version, kind, namespace, name] = ["apps/v1", "Deployment", "shop", "web"].map(String::from);
-        snapshot.world.target.reference = Arc::new(ObjectRef { api_version, kind, namespace, name });
-        Self { plugin, config, snapshot }.replicas(10)
+        let mut snapshot = Snapshot {
+            now: time(NOW),
+            ..Snapshot::default()
+        };
+        let [api_version, kind, namespace, name] =
+            ["apps/v1", "Deployment", "shop", "web"].map(String::from);
+        snapshot.world.target.reference = Arc::new(ObjectRef {
+            api_version,
+            kind,
+            namespace,
+            name,
+        });
+        Self {
+            plugin,
+            config,
+            snapshot,
+        }
+        .replicas(10)
     }
 
     fn edit(&self, change: impl FnOnce(&mut Snapshot)) -> Self {
@@ -68,7 +83,13 @@ impl Scene {
     }
 
     fn counts(&self, configured: u32, actual: u32, ready: u32) -> Self {
-        self.edit(|snapshot| snapshot.world.target.counts = Counts { configured, actual, ready })
+        self.edit(|snapshot| {
+            snapshot.world.target.counts = Counts {
+                configured,
+                actual,
+                ready,
+            }
+        })
     }
 
     fn input(&self, name: &str, reading: Reading) -> Self {
@@ -124,19 +145,32 @@ impl Scene {
     #[track_caller]
     fn assert_refused(&self, fault: &str) {
         let result = self.run().result;
-        assert!(matches!(&result, Err(Failure::Config(message)) if message.contains(fault)), "{fault}: {result:?}");
+        assert!(
+            matches!(&result, Err(Failure::Config(message)) if message.contains(fault)),
+            "{fault}: {result:?}"
+        );
     }
 
     #[track_caller]
     fn assert_fails(&self, cause: &str) {
         let result = self.run().result;
-        assert!(matches!(&result, Err(Failure::Other(message)) if message.contains(cause)), "{cause}: {result:?}");
+        assert!(
+            matches!(&result, Err(Failure::Other(message)) if message.contains(cause)),
+            "{cause}: {result:?}"
+        );
     }
 }
 
 fn series(values: &[f64], additive: bool) -> Reading {
-    let sample = |value: &f64| Sample { labels: Default::default(), value: *value, at: time(NOW) };
-    Reading::Series { samples: values.iter().map(sample).collect(), additive }
+    let sample = |value: &f64| Sample {
+        labels: Default::default(),
+        value: *value,
+        at: time(NOW),
+    };
+    Reading::Series {
+        samples: values.iter().map(sample).collect(),
+        additive,
+    }
 }
 
 /// A pod that has been ready for an hour and requests 1 of the resource.
@@ -149,7 +183,14 @@ fn pod(value: impl Into<Option<f64>>) -> PodSample {
         readiness_changed_at: start,
         ..Pod::default()
     };
-    PodSample { pod: pod.into(), value: value.into(), request: Some(1.0), text: None, at: time(NOW), window_ms: 60_000 }
+    PodSample {
+        pod: pod.into(),
+        value: value.into(),
+        request: Some(1.0),
+        text: None,
+        at: time(NOW),
+        window_ms: 60_000,
+    }
 }
 
 fn changed(mut sample: PodSample, change: impl FnOnce(&mut Pod)) -> PodSample {
@@ -158,9 +199,14 @@ fn changed(mut sample: PodSample, change: impl FnOnce(&mut Pod)) -> PodSample {
 }
 
 fn per_pod(resource: Option<&str>, pods: impl IntoIterator<Item = PodSample>) -> Reading {
-    let named =
-        pods.into_iter().enumerate().map(|(index, sample)| changed(sample, |pod| pod.name = format!("web-{index}")));
-    Reading::PerPod { resource: resource.map(String::from), pods: named.collect() }
+    let named = pods
+        .into_iter()
+        .enumerate()
+        .map(|(index, sample)| changed(sample, |pod| pod.name = format!("web-{index}")));
+    Reading::PerPod {
+        resource: resource.map(String::from),
+        pods: named.collect(),
+    }
 }
 
 fn cpu(pods: impl IntoIterator<Item = PodSample>) -> Reading {
@@ -168,14 +214,20 @@ fn cpu(pods: impl IntoIterator<Item = PodSample>) -> Reading {
 }
 
 fn bound(min: impl Into<Option<u32>>, max: impl Into<Option<u32>>) -> Verdict {
-    Verdict::Bound { min: min.into(), max: max.into() }
+    Verdict::Bound {
+        min: min.into(),
+        max: max.into(),
+    }
 }
 
 #[test]
 fn every_built_in_describes_itself_and_each_field_of_its_config() {
     fn assert_described(schema: &Value) {
         for (name, field) in schema["properties"].as_object().into_iter().flatten() {
-            assert!(field["description"].is_string(), "{name} has no description");
+            assert!(
+                field["description"].is_string(),
+                "{name} has no description"
+            );
             assert_described(field);
         }
         schema.get("items").into_iter().for_each(assert_described);
@@ -183,7 +235,10 @@ fn every_built_in_describes_itself_and_each_field_of_its_config() {
     for name in ["formula", "gradient", "hpa", "pause", "schedule"] {
         let plugin = RUNTIME.block_on(LIBRARY.get(name)).unwrap();
         let description = plugin.description().unwrap();
-        assert_eq!((description.name.as_str(), description.version.as_str()), (name, env!("CARGO_PKG_VERSION")));
+        assert_eq!(
+            (description.name.as_str(), description.version.as_str()),
+            (name, env!("CARGO_PKG_VERSION"))
+        );
         assert_described(description.config_schema.as_ref().unwrap());
     }
 }
@@ -193,13 +248,33 @@ fn an_ordinary_call_takes_little_fuel_and_never_grows_its_memory() {
     let steps = json!([{"cron": "45 7 * * mon-fri", "min": 6}, {"cron": "0 19 * * *"}]);
     for (plugin, config, most_fuel) in [
         ("pause", json!({}), 5_000),
-        ("schedule", json!({"timeZone": "Europe/Berlin", "steps": steps}), 30_000),
-        ("hpa", json!({"metrics": [{"input": "queue", "averageValue": 30}]}), 30_000),
-        ("gradient", json!({"scaleOut": {"signals": [{"input": "queue", "setpoint": 1}]}}), 30_000),
-        ("formula", json!({"expression": "max(2, queue / 30)"}), 400_000),
+        (
+            "schedule",
+            json!({"timeZone": "Europe/Berlin", "steps": steps}),
+            30_000,
+        ),
+        (
+            "hpa",
+            json!({"metrics": [{"input": "queue", "averageValue": 30}]}),
+            30_000,
+        ),
+        (
+            "gradient",
+            json!({"scaleOut": {"signals": [{"input": "queue", "setpoint": 1}]}}),
+            30_000,
+        ),
+        (
+            "formula",
+            json!({"expression": "max(2, queue / 30)"}),
+            400_000,
+        ),
     ] {
-        let Evaluation { result, usage, .. } = Scene::new(plugin, config).number("queue", 4.0).run();
-        assert!(result.is_ok() && usage.fuel < most_fuel, "{plugin}: {result:?}, {usage:?}");
+        let Evaluation { result, usage, .. } =
+            Scene::new(plugin, config).number("queue", 4.0).run();
+        assert!(
+            result.is_ok() && usage.fuel < most_fuel,
+            "{plugin}: {result:?}, {usage:?}"
+        );
         assert!(usage.memory_bytes < 5 * (64 << 10), "{plugin}: {usage:?}");
     }
 }

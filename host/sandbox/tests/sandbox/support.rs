@@ -7,13 +7,22 @@ use trimsail_guest::Guest;
 use trimsail_sandbox::{Limits, Plugin, Sandbox};
 
 pub fn snapshot_in(namespace: &str) -> Snapshot {
-    let mut snapshot = Snapshot { now: "2027-03-01T08:00:00Z".parse().unwrap(), ..Snapshot::default() };
-    snapshot.world.target.reference = Arc::new(ObjectRef { namespace: namespace.into(), ..ObjectRef::default() });
+    let mut snapshot = Snapshot {
+        now: "2027-03-01T08:00:00Z".parse().unwrap(),
+        ..Snapshot::default()
+    };
+    snapshot.world.target.reference = Arc::new(ObjectRef {
+        namespace: namespace.into(),
+        ..ObjectRef::default()
+    });
     snapshot
 }
 
 pub async fn load(guest: &Guest) -> Arc<Plugin> {
-    Sandbox::for_tests().load("test", guest.build()).await.unwrap()
+    Sandbox::for_tests()
+        .load("test", guest.build())
+        .await
+        .unwrap()
 }
 
 pub async fn run(guest: &Guest) -> Evaluation {
@@ -21,13 +30,20 @@ pub async fn run(guest: &Guest) -> Evaluation {
 }
 
 pub async fn run_on(guest: &Guest, snapshot: &Snapshot) -> Evaluation {
-    load(guest).await.evaluate("{}", snapshot, &Limits::DEFAULT).await
+    load(guest)
+        .await
+        .evaluate("{}", snapshot, &Limits::DEFAULT)
+        .await
 }
 
 /// The number that a guest reported by wanting it.
 #[track_caller]
 pub fn wanted(evaluation: &Evaluation) -> u32 {
-    match evaluation.result.as_ref().map(|decision| &decision.verdicts[..]) {
+    match evaluation
+        .result
+        .as_ref()
+        .map(|decision| &decision.verdicts[..])
+    {
         Ok([Verdict::Want(count)]) => *count,
         other => panic!("expected one want, not {other:?}"),
     }
@@ -36,5 +52,8 @@ pub fn wanted(evaluation: &Evaluation) -> u32 {
 #[track_caller]
 pub fn assert_fails(evaluation: &Evaluation, words: &str) {
     let result = &evaluation.result;
-    assert!(matches!(result, Err(Failure::Other(cause)) if cause.contains(words)), "expected {words:?} in {result:?}");
+    assert!(
+        matches!(result, Err(Failure::Other(cause)) if cause.contains(words)),
+        "expected {words:?} in {result:?}"
+    );
 }

@@ -37,11 +37,21 @@ impl Policy for Config {
             "bench" => {
                 clock::wake_at(clock::now() + Duration::from_secs(60));
                 state::load_text();
-                return Ok(none.want(round_up(inputs::number(text)?)?).bound(target::replicas(), None));
+                return Ok(none
+                    .want(round_up(inputs::number(text)?)?)
+                    .bound(target::replicas(), None));
             }
             "verdicts" => {
-                let bounded = none.want(u32::MAX).bound(2, 9).bound(0, None).bound(None, 0);
-                return Ok(bounded.pin(4).hold(Direction::Up).hold(Direction::Down).hold(Direction::Both));
+                let bounded = none
+                    .want(u32::MAX)
+                    .bound(2, 9)
+                    .bound(0, None)
+                    .bound(None, 0);
+                return Ok(bounded
+                    .pin(4)
+                    .hold(Direction::Up)
+                    .hold(Direction::Down)
+                    .hold(Direction::Both));
             }
             "echo" => seen.push(text.into()),
             "clock" => {
@@ -54,7 +64,12 @@ impl Policy for Config {
                 let it = target::identity();
                 seen.extend([it.api_version, it.kind, it.namespace, it.name]);
                 seen.extend(
-                    [target::replicas(), target::actual_replicas(), target::ready_replicas()].map(|n| n.to_string()),
+                    [
+                        target::replicas(),
+                        target::actual_replicas(),
+                        target::ready_replicas(),
+                    ]
+                    .map(|n| n.to_string()),
                 );
                 seen.extend([
                     pairs(target::labels()),
@@ -63,7 +78,12 @@ impl Policy for Config {
             }
             "annotations" => {
                 seen.extend(
-                    [annotations::of_target(), annotations::of_scaler(), annotations::of_namespace()].map(pairs),
+                    [
+                        annotations::of_target(),
+                        annotations::of_scaler(),
+                        annotations::of_namespace(),
+                    ]
+                    .map(pairs),
                 );
             }
             "names" => seen = inputs::names(),
@@ -71,10 +91,18 @@ impl Policy for Config {
             "read" => seen = read(text)?,
             "texts" => {
                 for each in inputs::pod_texts(text)? {
-                    seen.push(format!("[{} {}]", pod(&each.pod), each.text.as_deref().unwrap_or("-")));
+                    seen.push(format!(
+                        "[{} {}]",
+                        pod(&each.pod),
+                        each.text.as_deref().unwrap_or("-")
+                    ));
                 }
             }
-            "json" => return Ok(none.want(Deserialize::deserialize(&inputs::json::<Object>(text)?["depth"])?)),
+            "json" => {
+                return Ok(none.want(Deserialize::deserialize(
+                    &inputs::json::<Object>(text)?["depth"],
+                )?));
+            }
             "catch" => seen.extend(inputs::number(text).err().map(|error| kind(&error).into())),
             "calendar" => seen = times(text)?,
             "units" => {
@@ -115,16 +143,34 @@ fn read(name: &str) -> Result<Vec<String>> {
         Shape::Series => {
             seen.push("series".into());
             for each in inputs::samples(name)? {
-                seen.push(format!("[{} {} {}]", pairs(each.labels), milli(Some(each.value)), millis(Some(each.at))));
+                seen.push(format!(
+                    "[{} {} {}]",
+                    pairs(each.labels),
+                    milli(Some(each.value)),
+                    millis(Some(each.at))
+                ));
             }
         }
         Shape::PerPod => {
             let reading = inputs::pods(name)?;
-            seen.push(format!("per-pod {}", reading.resource_name.as_deref().unwrap_or("-")));
+            seen.push(format!(
+                "per-pod {}",
+                reading.resource_name.as_deref().unwrap_or("-")
+            ));
             for each in reading.pods {
-                let (value, request, at) = (milli(each.value), milli(each.request), millis(Some(each.at)));
-                let (window, labels) = (each.window.as_millis(), pairs(inputs::pod_labels(name, &each.pod.name)?));
-                seen.push(format!("[{} {value} {request} {at} {window} {labels}]", pod(&each.pod)));
+                let (value, request, at) = (
+                    milli(each.value),
+                    milli(each.request),
+                    millis(Some(each.at)),
+                );
+                let (window, labels) = (
+                    each.window.as_millis(),
+                    pairs(inputs::pod_labels(name, &each.pod.name)?),
+                );
+                seen.push(format!(
+                    "[{} {value} {request} {at} {window} {labels}]",
+                    pod(&each.pod)
+                ));
             }
         }
         Shape::Document => seen.push(format!("document {}", inputs::text(name)?)),
@@ -133,15 +179,33 @@ fn read(name: &str) -> Result<Vec<String>> {
 }
 
 fn times(zone: &str) -> Result<Vec<String>> {
-    let (now, daily, hourly) =
-        (clock::now(), Recurrence::cron("30 8 * * *", zone), Recurrence::runat("30 8 * * *", zone));
+    let (now, daily, hourly) = (
+        clock::now(),
+        Recurrence::cron("30 8 * * *", zone),
+        Recurrence::runat("30 8 * * *", zone),
+    );
     let mut seen = Vec::new();
-    for at in [daily.next(now), daily.previous(now), hourly.next(now), calendar::parse_time("2027-11-26T08:00", zone)] {
+    for at in [
+        daily.next(now),
+        daily.previous(now),
+        hourly.next(now),
+        calendar::parse_time("2027-11-26T08:00", zone),
+    ] {
         seen.push(calendar::format_time(at?, zone)?);
     }
-    let calendar::LocalTime { year, month, day, hour, minute, second, weekday, offset_seconds } =
-        calendar::to_local(now, zone)?;
-    seen.push(format!("{year} {month} {day} {hour} {minute} {second} {weekday} {offset_seconds}"));
+    let calendar::LocalTime {
+        year,
+        month,
+        day,
+        hour,
+        minute,
+        second,
+        weekday,
+        offset_seconds,
+    } = calendar::to_local(now, zone)?;
+    seen.push(format!(
+        "{year} {month} {day} {hour} {minute} {second} {weekday} {offset_seconds}"
+    ));
     Ok(seen)
 }
 
@@ -168,12 +232,25 @@ fn pod(it: &Pod) -> String {
         Readiness::Unknown => "unknown",
         Readiness::Unreported => "unreported",
     };
-    let leaving = if it.is_leaving() { "leaving" } else { "staying" };
-    format!("{} {phase} {readiness} {leaving} {} {}", it.name, millis(it.started_at), millis(it.readiness_changed_at))
+    let leaving = if it.is_leaving() {
+        "leaving"
+    } else {
+        "staying"
+    };
+    format!(
+        "{} {phase} {readiness} {leaving} {} {}",
+        it.name,
+        millis(it.started_at),
+        millis(it.readiness_changed_at)
+    )
 }
 
 fn pairs(labels: BTreeMap<String, String>) -> String {
-    labels.iter().map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join(",")
+    labels
+        .iter()
+        .map(|(key, value)| format!("{key}={value}"))
+        .collect::<Vec<_>>()
+        .join(",")
 }
 
 fn milli(value: Option<f64>) -> String {

@@ -1,23 +1,37 @@
 //! Converts between what the engine must keep and the form that status stores it in.
 
 use trimsail_engine::{
-    Announced, Decision, Direction, Health, Ledger, NextChange, ObjectRef, Position, Range, Saved, SavedPolicy, Verdict,
+    Announced, Decision, Direction, Health, Ledger, NextChange, ObjectRef, Position, Range, Saved,
+    SavedPolicy, Verdict,
 };
 
 use super::{
-    AnnouncedCount, AnnouncedPair, BoundStatus, HoldStatus, NextChangeStatus, Pair, PolicyStatus, RangeStatus,
-    TargetStatus, VerdictStatus, stored_time,
+    AnnouncedCount, AnnouncedPair, BoundStatus, HoldStatus, NextChangeStatus, Pair, PolicyStatus,
+    RangeStatus, TargetStatus, VerdictStatus, stored_time,
 };
 
 impl TargetStatus {
     /// An entry that holds `saved`. The caller adds what the engine does not know.
-    pub fn new(reference: &ObjectRef, saved: &Saved, desired: Position, next: Option<&NextChange>) -> Self {
-        let ObjectRef { api_version, kind, namespace, name } = reference.clone();
+    pub fn new(
+        reference: &ObjectRef,
+        saved: &Saved,
+        desired: Position,
+        next: Option<&NextChange>,
+    ) -> Self {
+        let ObjectRef {
+            api_version,
+            kind,
+            namespace,
+            name,
+        } = reference.clone();
         let count = |entry: &Announced<u32>| AnnouncedCount {
             replicas: entry.value,
             not_before: entry.not_before.map(stored_time),
         };
-        let pair = |&Announced { value: Range { min, max }, not_before }| AnnouncedPair {
+        let pair = |&Announced {
+                        value: Range { min, max },
+                        not_before,
+                    }| AnnouncedPair {
             min,
             max,
             not_before: not_before.map(stored_time),
@@ -50,7 +64,13 @@ impl TargetStatus {
     }
 
     pub fn reference(&self) -> ObjectRef {
-        let Self { api_version, kind, namespace, name, .. } = self;
+        let Self {
+            api_version,
+            kind,
+            namespace,
+            name,
+            ..
+        } = self;
         ObjectRef {
             api_version: api_version.clone(),
             kind: kind.clone(),
@@ -63,7 +83,10 @@ impl TargetStatus {
     pub fn is_owed_its_baseline(&self) -> bool {
         self.configured != self.baseline
             || !self.announced.is_empty()
-            || self.range.as_ref().is_some_and(RangeStatus::is_owed_its_baseline)
+            || self
+                .range
+                .as_ref()
+                .is_some_and(RangeStatus::is_owed_its_baseline)
     }
 
     /// What the engine needs to carry on.
@@ -73,7 +96,10 @@ impl TargetStatus {
             not_before: entry.not_before.as_ref().map(|at| at.0),
         };
         let pair = |entry: &AnnouncedPair| Announced {
-            value: Range { min: entry.min, max: entry.max },
+            value: Range {
+                min: entry.min,
+                max: entry.max,
+            },
             not_before: entry.not_before.as_ref().map(|at| at.0),
         };
         Saved {
@@ -104,25 +130,44 @@ impl From<&SavedPolicy> for PolicyStatus {
     fn from(policy: &SavedPolicy) -> Self {
         Self {
             name: policy.name.clone(),
-            plugin: Some(&policy.plugin).filter(|plugin| **plugin != policy.name).cloned(),
+            plugin: Some(&policy.plugin)
+                .filter(|plugin| **plugin != policy.name)
+                .cloned(),
             digest: policy.digest.as_deref().map(String::from),
-            verdicts: policy.decision.verdicts.iter().copied().map(VerdictStatus::from).collect(),
+            verdicts: policy
+                .decision
+                .verdicts
+                .iter()
+                .copied()
+                .map(VerdictStatus::from)
+                .collect(),
             reason: policy.decision.reason.clone(),
             state: policy.state.clone(),
             failures: Some(policy.failures).filter(|&failures| failures > 0),
-            error: if let Health::Failing(failure) = &policy.health { Some(failure.to_string()) } else { None },
+            error: if let Health::Failing(failure) = &policy.health {
+                Some(failure.to_string())
+            } else {
+                None
+            },
         }
     }
 }
 
 impl From<&PolicyStatus> for SavedPolicy {
     fn from(status: &PolicyStatus) -> Self {
-        let verdicts = status.verdicts.iter().filter_map(VerdictStatus::verdict).collect();
+        let verdicts = status
+            .verdicts
+            .iter()
+            .filter_map(VerdictStatus::verdict)
+            .collect();
         Self {
             name: status.name.clone(),
             plugin: status.plugin.as_ref().unwrap_or(&status.name).clone(),
             digest: status.digest.as_deref().map(Into::into),
-            decision: Decision { verdicts, reason: status.reason.clone() },
+            decision: Decision {
+                verdicts,
+                reason: status.reason.clone(),
+            },
             state: status.state.clone(),
             failures: status.failures.unwrap_or(0),
             health: Health::Waiting,
@@ -138,8 +183,14 @@ impl VerdictStatus {
             HoldStatus::Down => Direction::Down,
             HoldStatus::Both => Direction::Both,
         });
-        let bound = self.bound.map(|BoundStatus { min, max }| Verdict::Bound { min, max });
-        self.want.map(Verdict::Want).or(bound).or(self.pin.map(Verdict::Pin)).or(hold.map(Verdict::Hold))
+        let bound = self
+            .bound
+            .map(|BoundStatus { min, max }| Verdict::Bound { min, max });
+        self.want
+            .map(Verdict::Want)
+            .or(bound)
+            .or(self.pin.map(Verdict::Pin))
+            .or(hold.map(Verdict::Hold))
     }
 }
 
@@ -190,12 +241,37 @@ targets:
 
     #[test]
     fn format_1_is_read_whole_and_written_back_the_same() {
-        let entry = serde_saphyr::from_str::<ScalerStatus>(FORMAT_1).unwrap().targets.remove(0);
+        let entry = serde_saphyr::from_str::<ScalerStatus>(FORMAT_1)
+            .unwrap()
+            .targets
+            .remove(0);
         let saved = entry.saved();
-        assert_eq!((saved.count.baseline, saved.range.as_ref().unwrap().baseline), (5, Range { min: 2, max: 8 }));
-        let bound = Verdict::Bound { min: None, max: Some(0) };
-        let verdicts = [Verdict::Want(1), bound, Verdict::Pin(4), Verdict::Hold(Direction::Down)];
+        assert_eq!(
+            (saved.count.baseline, saved.range.as_ref().unwrap().baseline),
+            (5, Range { min: 2, max: 8 })
+        );
+        let bound = Verdict::Bound {
+            min: None,
+            max: Some(0),
+        };
+        let verdicts = [
+            Verdict::Want(1),
+            bound,
+            Verdict::Pin(4),
+            Verdict::Hold(Direction::Down),
+        ];
         assert_eq!(saved.policies[0].decision.verdicts, verdicts);
-        assert_eq!(TargetStatus::new(&entry.reference(), &saved, Position { replicas: 0, range: None }, None), entry);
+        assert_eq!(
+            TargetStatus::new(
+                &entry.reference(),
+                &saved,
+                Position {
+                    replicas: 0,
+                    range: None
+                },
+                None
+            ),
+            entry
+        );
     }
 }

@@ -31,16 +31,26 @@ pub(super) fn read(field: &Field<'_>) -> Vec<Span> {
         "" | "never" | "false" => Vec::new(),
         "always" | "true" => vec![Span::Always],
         _ => {
-            let parts = text.split(',').map(str::trim).filter(|part| !part.is_empty());
-            parts.filter_map(|part| field.check(parse(part).map_err(|cause| format!("{part:?}: {cause}")))).collect()
+            let parts = text
+                .split(',')
+                .map(str::trim)
+                .filter(|part| !part.is_empty());
+            parts
+                .filter_map(|part| {
+                    field.check(parse(part).map_err(|cause| format!("{part:?}: {cause}")))
+                })
+                .collect()
         }
     }
 }
 
 fn parse(text: &str) -> Result<Span, String> {
     let [days, hours, zone] = text.split_whitespace().collect::<Vec<_>>()[..] else {
-        let mut cuts = text.match_indices('-').map(|(at, _)| (&text[..at], &text[at + 1..]));
-        return match cuts.find_map(|(from, until)| Some((from.parse().ok()?, until.parse().ok()?))) {
+        let mut cuts = text
+            .match_indices('-')
+            .map(|(at, _)| (&text[..at], &text[at + 1..]));
+        return match cuts.find_map(|(from, until)| Some((from.parse().ok()?, until.parse().ok()?)))
+        {
             Some((from, until)) if from < until => Ok(Span::Once(from, until)),
             Some(_) => Err("it ends before it begins; swap the two times".into()),
             None => Err(FORMS.into()),
@@ -49,38 +59,77 @@ fn parse(text: &str) -> Result<Span, String> {
     let day = |name: &str| DAYS.iter().position(|day| day.eq_ignore_ascii_case(name));
     let minutes = |time: &str| {
         let (hour, minute) = time.split_once(':')?;
-        let (hour, minute) = (hour.parse::<u8>().ok()?, minute.parse::<u8>().ok().filter(|&minute| minute < 60)?);
+        let (hour, minute) = (
+            hour.parse::<u8>().ok()?,
+            minute.parse::<u8>().ok().filter(|&minute| minute < 60)?,
+        );
         Some((u32::from(hour) * 60 + u32::from(minute)).min(MIDNIGHT))
     };
     let (first, last) = days.split_once('-').unwrap_or((days, days));
     let (first, last) = day(first).zip(day(last)).ok_or(FORMS)?;
-    let (from, to) = hours.split_once('-').and_then(|(from, to)| minutes(from).zip(minutes(to))).ok_or(FORMS)?;
+    let (from, to) = hours
+        .split_once('-')
+        .and_then(|(from, to)| minutes(from).zip(minutes(to)))
+        .ok_or(FORMS)?;
     calendar::zone(zone)?;
     if from >= to {
-        return Err("kube-downscaler never matches hours that pass midnight; split them at 24:00".into());
+        return Err(
+            "kube-downscaler never matches hours that pass midnight; split them at 24:00".into(),
+        );
     }
     let is_always = (from, to) == (0, MIDNIGHT) && (last + 1) % 7 == first;
-    Ok(if is_always { Span::Always } else { Span::Weekly { first, last, from, to, zone: zone.into() } })
+    Ok(if is_always {
+        Span::Always
+    } else {
+        Span::Weekly {
+            first,
+            last,
+            from,
+            to,
+            zone: zone.into(),
+        }
+    })
 }
 
 impl Span {
     pub fn zone(&self) -> Option<&str> {
-        if let Self::Weekly { zone, .. } = self { Some(zone) } else { None }
+        if let Self::Weekly { zone, .. } = self {
+            Some(zone)
+        } else {
+            None
+        }
     }
 
     /// When it begins each week, as an expression for a schedule in the zone `home`.
     pub fn start(&self, home: Option<&str>) -> Option<String> {
-        let &Self::Weekly { first, last, from, .. } = self else { return None };
+        let &Self::Weekly {
+            first, last, from, ..
+        } = self
+        else {
+            return None;
+        };
         Some(self.cron(from, &days(first, last), home))
     }
 
     pub fn window(&self, name: &str, home: Option<&str>, max: Option<u32>) -> Value {
         match *self {
             Self::Always => json!({"name": name, "from": Timestamp::UNIX_EPOCH, "max": max}),
-            Self::Once(from, until) => json!({"name": name, "from": from, "until": until, "max": max}),
-            Self::Weekly { first, last, from, to, .. } => {
+            Self::Once(from, until) => {
+                json!({"name": name, "from": from, "until": until, "max": max})
+            }
+            Self::Weekly {
+                first,
+                last,
+                from,
+                to,
+                ..
+            } => {
                 // Whole days run into each other, and any other day that ends at midnight ends on the next.
-                let first = if from == 0 && to == MIDNIGHT { last } else { first };
+                let first = if from == 0 && to == MIDNIGHT {
+                    last
+                } else {
+                    first
+                };
                 let later = usize::from(to == MIDNIGHT);
                 let end = self.cron(to % MIDNIGHT, &days(first + later, last + later), home);
                 json!({"name": name, "start": self.start(home), "end": end, "max": max})
@@ -89,8 +138,16 @@ impl Span {
     }
 
     fn cron(&self, minutes: u32, days: &str, home: Option<&str>) -> String {
-        let prefix = self.zone().filter(|&zone| Some(zone) != home).map(|zone| format!("CRON_TZ={zone} "));
-        format!("{}{} {} * * {days}", prefix.unwrap_or_default(), minutes % 60, minutes / 60)
+        let prefix = self
+            .zone()
+            .filter(|&zone| Some(zone) != home)
+            .map(|zone| format!("CRON_TZ={zone} "));
+        format!(
+            "{}{} {} * * {days}",
+            prefix.unwrap_or_default(),
+            minutes % 60,
+            minutes / 60
+        )
     }
 }
 
@@ -115,15 +172,17 @@ mod tests {
             for (from, to) in [(0, 24), (0, 8), (8, 20), (20, 24)] {
                 let text = format!("{}-{} {from:02}:00-{to}:00 UTC", DAYS[first], DAYS[last]);
                 let window = parse(&text).unwrap().window("", Some("UTC"), None);
-                let edge = |key| Some(Recurrence::parse(window.get(key)?.as_str()?, Dialect::Cron, "").unwrap());
+                let edge = |key| {
+                    Some(Recurrence::parse(window.get(key)?.as_str()?, Dialect::Cron, "").unwrap())
+                };
                 let edges = edge("start").zip(edge("end"));
                 for hour in (0..7 * 24).step_by(4) {
                     let at = monday + jiff::SignedDuration::from_hours(hour as i64);
-                    let is_open = edges
-                        .as_ref()
-                        .is_none_or(|(start, end)| start.previous(at).unwrap() > end.previous(at).unwrap());
-                    let matches =
-                        (hour / 24 + 7 - first) % 7 <= (last + 7 - first) % 7 && (from..to).contains(&(hour % 24));
+                    let is_open = edges.as_ref().is_none_or(|(start, end)| {
+                        start.previous(at).unwrap() > end.previous(at).unwrap()
+                    });
+                    let matches = (hour / 24 + 7 - first) % 7 <= (last + 7 - first) % 7
+                        && (from..to).contains(&(hour % 24));
                     assert_eq!(is_open, matches, "{text} at {at}");
                 }
             }

@@ -24,32 +24,60 @@ pub(super) struct Window {
 
 impl Window {
     pub fn read(metadata: &Field<'_>) -> Option<Self> {
-        let zone = metadata.get("timezone").required_text("write an IANA name, such as Europe/Berlin")?;
+        let zone = metadata
+            .get("timezone")
+            .required_text("write an IANA name, such as Europe/Berlin")?;
         metadata.get("timezone").check(calendar::zone(&zone))?;
         let [start, end] = ["start", "end"].map(|key| {
-            let text = metadata.get(key).required_text("write a cron expression, such as \"0 8 * * *\"")?;
-            let recurrence = metadata.get(key).check(Recurrence::parse(&text, Dialect::Cron, ""))?;
+            let text = metadata
+                .get(key)
+                .required_text("write a cron expression, such as \"0 8 * * *\"")?;
+            let recurrence =
+                metadata
+                    .get(key)
+                    .check(Recurrence::parse(&text, Dialect::Cron, ""))?;
             Some((text, firings(&recurrence)))
         });
-        let replicas = metadata.get("desiredReplicas").required("write the count for the window")?.count();
+        let replicas = metadata
+            .get("desiredReplicas")
+            .required("write the count for the window")?
+            .count();
         let ((start, starts), (end, ends)) = (start?, end?);
         if starts == ends {
-            return metadata.get("end").refuse("it fires whenever start does; give them different times");
+            return metadata
+                .get("end")
+                .refuse("it fires whenever start does; give them different times");
         }
-        let mut edges: Vec<_> = starts.iter().map(|at| (at, true)).chain(ends.iter().map(|at| (at, false))).collect();
+        let mut edges: Vec<_> = starts
+            .iter()
+            .map(|at| (at, true))
+            .chain(ends.iter().map(|at| (at, false)))
+            .collect();
         edges.sort();
-        if edges.windows(2).take(SAMPLES).any(|pair| pair[0].1 == pair[1].1) {
+        if edges
+            .windows(2)
+            .take(SAMPLES)
+            .any(|pair| pair[0].1 == pair[1].1)
+        {
             metadata.get("end").note(
                 "start and end do not take turns, and a window is open only from a start to the next end; check the \
                  result with trimsail simulate",
             );
         }
-        Some(Self { zone, start, end, replicas: replicas? })
+        Some(Self {
+            zone,
+            start,
+            end,
+            replicas: replicas?,
+        })
     }
 }
 
 fn firings(recurrence: &Recurrence) -> Vec<Timestamp> {
-    successors(Some(Timestamp::UNIX_EPOCH), |&at| recurrence.next(at).ok()).skip(1).take(SAMPLES).collect()
+    successors(Some(Timestamp::UNIX_EPOCH), |&at| recurrence.next(at).ok())
+        .skip(1)
+        .take(SAMPLES)
+        .collect()
 }
 
 /// A window is a floor under the other triggers. Outside the windows the count follows those or, if none of them can
@@ -66,6 +94,10 @@ pub(super) fn schedule(triggers: &Triggers, min: u32) -> Option<PolicySpec> {
         json!({"start": start, "end": end, if is_alone { "replicas" } else { "min" }: window.replicas.max(min).max(1)})
     });
     let rests = is_alone || (triggers.totals.is_empty() && min == 0);
-    let steps = rests.then(|| json!([{"name": "outside the windows", "cron": "@daily", "replicas": min}]));
-    Some(policy("schedule", json!({"timeZone": zone, "steps": steps, "windows": windows.collect::<Vec<_>>()})))
+    let steps =
+        rests.then(|| json!([{"name": "outside the windows", "cron": "@daily", "replicas": min}]));
+    Some(policy(
+        "schedule",
+        json!({"timeZone": zone, "steps": steps, "windows": windows.collect::<Vec<_>>()}),
+    ))
 }

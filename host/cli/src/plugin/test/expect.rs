@@ -32,41 +32,66 @@ pub struct Difference {
 }
 
 /// Tells a field that is `null` from one that is absent.
-pub fn present<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Option<T>, D::Error> {
+pub fn present<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    deserializer: D,
+) -> Result<Option<T>, D::Error> {
     T::deserialize(deserializer).map(Some)
 }
 
 impl Expect {
     /// Refuses a case that could not fail, or could not pass.
     pub fn check(&self) -> anyhow::Result<()> {
-        let answers = [self.verdicts.is_some(), self.failure.is_some(), self.config_failure.is_some()];
+        let answers = [
+            self.verdicts.is_some(),
+            self.failure.is_some(),
+            self.config_failure.is_some(),
+        ];
         ensure!(
             answers.into_iter().filter(|given| *given).count() == 1,
             "expect needs exactly one of verdicts, failure and configFailure; `verdicts: []` is no opinion"
         );
-        ensure!(self.reason.is_none() || self.verdicts.is_some(), "a failure has no reason; remove expect.reason");
+        ensure!(
+            self.reason.is_none() || self.verdicts.is_some(),
+            "a failure has no reason; remove expect.reason"
+        );
         Ok(())
     }
 
     pub fn differences(&self, evaluation: &Evaluation) -> Vec<Difference> {
         let mut found = Vec::new();
-        let mut differ = |subject, expected, got| found.push(Difference { subject, expected, got });
+        let mut differ = |subject, expected, got| {
+            found.push(Difference {
+                subject,
+                expected,
+                got,
+            })
+        };
 
         let result = &evaluation.result;
         if let Some(expected) = &self.verdicts
-            && !result.as_ref().is_ok_and(|decision| decision.verdicts == *expected)
+            && !result
+                .as_ref()
+                .is_ok_and(|decision| decision.verdicts == *expected)
         {
             differ("answer", verdicts(expected), answer(result));
         }
         if let Some(text) = &self.failure
             && !matches!(result, Err(Failure::Other(message)) if message.contains(text))
         {
-            differ("answer", format!("a failure containing: {text}"), answer(result));
+            differ(
+                "answer",
+                format!("a failure containing: {text}"),
+                answer(result),
+            );
         }
         if let Some(text) = &self.config_failure
             && !matches!(result, Err(Failure::Config(message)) if message.contains(text))
         {
-            differ("answer", format!("a config failure containing: {text}"), answer(result));
+            differ(
+                "answer",
+                format!("a config failure containing: {text}"),
+                answer(result),
+            );
         }
         if let (Some(text), Ok(decision)) = (&self.reason, result)
             && !decision.reason.contains(text)
@@ -77,7 +102,11 @@ impl Expect {
             && !same_state(expected, evaluation.state.as_deref())
         {
             let shown = |state: Option<String>| state.unwrap_or_else(|| "no state".into());
-            differ("state", shown(state_text(expected)), shown(evaluation.state.clone()));
+            differ(
+                "state",
+                shown(state_text(expected)),
+                shown(evaluation.state.clone()),
+            );
         }
         if let Some(expected) = self.wake_at.map(|time| time.map(|time| time.0))
             && expected != evaluation.wake_at
@@ -85,8 +114,16 @@ impl Expect {
             differ("wakeAt", wake_time(expected), wake_time(evaluation.wake_at));
         }
         for text in &self.logs {
-            if !evaluation.logs.iter().any(|line| logged(line).contains(text)) {
-                differ("logs", format!("a line containing: {text}"), "no such line".into());
+            if !evaluation
+                .logs
+                .iter()
+                .any(|line| logged(line).contains(text))
+            {
+                differ(
+                    "logs",
+                    format!("a line containing: {text}"),
+                    "no such line".into(),
+                );
             }
         }
         found
@@ -106,7 +143,9 @@ fn same_state(expected: &Value, got: Option<&str>) -> bool {
     match expected {
         Value::Null | Value::String(_) => expected.as_str() == got,
         // Languages space their JSON and order its keys differently.
-        json => got.and_then(|text| serde_json::from_str::<Value>(text).ok()).is_some_and(|got| got == *json),
+        json => got
+            .and_then(|text| serde_json::from_str::<Value>(text).ok())
+            .is_some_and(|got| got == *json),
     }
 }
 
@@ -120,7 +159,11 @@ pub fn answer(result: &Result<Decision, Failure>) -> String {
 
 /// A log line as it is shown and matched, such as `warn: the queue is long`.
 pub fn logged(line: &LogLine) -> String {
-    format!("{}: {}", format!("{:?}", line.level).to_lowercase(), line.message)
+    format!(
+        "{}: {}",
+        format!("{:?}", line.level).to_lowercase(),
+        line.message
+    )
 }
 
 /// In the table's own notation, so that the right answer can be pasted in.
@@ -147,14 +190,25 @@ mod tests {
         Evaluation {
             state: Some(r#"{"b": 2, "a": 1}"#.into()),
             wake_at: Some("2027-01-04T10:00:00Z".parse().unwrap()),
-            logs: vec![LogLine { level: Level::Warn, message: "the queue is long".into() }],
-            ..Ok(Decision { verdicts: vec![Verdict::Want(3)], reason: "250 waiting".into() }).into()
+            logs: vec![LogLine {
+                level: Level::Warn,
+                message: "the queue is long".into(),
+            }],
+            ..Ok(Decision {
+                verdicts: vec![Verdict::Want(3)],
+                reason: "250 waiting".into(),
+            })
+            .into()
         }
     }
 
     fn differing(yaml: &str, evaluation: &Evaluation) -> Vec<&'static str> {
         let expect: Expect = serde_saphyr::from_str(yaml).unwrap();
-        expect.differences(evaluation).iter().map(|difference| difference.subject).collect()
+        expect
+            .differences(evaluation)
+            .iter()
+            .map(|difference| difference.subject)
+            .collect()
     }
 
     #[test]
@@ -166,9 +220,17 @@ mod tests {
             ("reason", "reason: waiting", "reason: idle"),
             ("state", "state: {a: 1, b: 2}", "state: {a: 1}"),
             ("state", r#"state: '{"b": 2, "a": 1}'"#, "state: null"),
-            ("wakeAt", "wakeAt: 2027-01-04T11:00:00+01:00", "wakeAt: never"),
+            (
+                "wakeAt",
+                "wakeAt: 2027-01-04T11:00:00+01:00",
+                "wakeAt: never",
+            ),
             ("wakeAt", "wakeAt: 2027-01-04T10:00:00Z", "wakeAt: null"),
-            ("logs", "logs: ['warn: the queue']", "logs: ['info: the queue']"),
+            (
+                "logs",
+                "logs: ['warn: the queue']",
+                "logs: ['info: the queue']",
+            ),
         ] {
             assert_eq!(differing(right, &wants_three()), [""; 0], "{right}");
             assert_eq!(differing(wrong, &wants_three()), [subject], "{wrong}");
@@ -186,8 +248,17 @@ mod tests {
 
     #[test]
     fn verdicts_are_shown_as_a_table_writes_them() {
-        let all = [Verdict::Bound { min: Some(2), max: Some(5) }, Verdict::Hold(trimsail_engine::Direction::Down)];
+        let all = [
+            Verdict::Bound {
+                min: Some(2),
+                max: Some(5),
+            },
+            Verdict::Hold(trimsail_engine::Direction::Down),
+        ];
         assert_eq!(verdicts(&all), "[{bound: {min: 2, max: 5}}, {hold: down}]");
-        assert_eq!(serde_saphyr::from_str::<Vec<Verdict>>(&verdicts(&all)).unwrap(), all);
+        assert_eq!(
+            serde_saphyr::from_str::<Vec<Verdict>>(&verdicts(&all)).unwrap(),
+            all
+        );
     }
 }

@@ -20,7 +20,11 @@ impl TryFrom<String> for Time {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        if text == "never" { Ok(Self(Timestamp::MAX)) } else { calendar::parse_time(&text, "").map(Self) }
+        if text == "never" {
+            Ok(Self(Timestamp::MAX))
+        } else {
+            calendar::parse_time(&text, "").map(Self)
+        }
     }
 }
 
@@ -89,13 +93,27 @@ struct PodEntry {
 impl Input {
     /// The reading as a source would have published it at `now`.
     pub fn reading(self, now: Timestamp) -> anyhow::Result<Reading> {
-        let Detailed { failed, text, json, series, additive, pods, resource } = match self {
+        let Detailed {
+            failed,
+            text,
+            json,
+            series,
+            additive,
+            pods,
+            resource,
+        } = match self {
             Self::Number(value) => return Ok(Reading::of_number(value, now)),
             Self::Pending => return Ok(Reading::Pending),
             Self::Detailed(detailed) => *detailed,
         };
-        ensure!(additive.is_none() || series.is_some(), "additive goes only with series");
-        ensure!(resource.is_none() || pods.is_some(), "resource goes only with pods");
+        ensure!(
+            additive.is_none() || series.is_some(),
+            "additive goes only with series"
+        );
+        ensure!(
+            resource.is_none() || pods.is_some(),
+            "resource goes only with pods"
+        );
         Ok(match (failed, text, json, series, pods) {
             (Some(cause), None, None, None, None) => Reading::Failed(cause),
             (None, Some(text), None, None, None) => Reading::Document(text),
@@ -105,9 +123,16 @@ impl Input {
                 additive: additive.unwrap_or(false),
             },
             (None, None, None, None, Some(entries)) => {
-                let mut pods: Vec<_> = entries.into_iter().enumerate().map(|(i, pod)| pod.sample(i, now)).collect();
+                let mut pods: Vec<_> = entries
+                    .into_iter()
+                    .enumerate()
+                    .map(|(i, pod)| pod.sample(i, now))
+                    .collect();
                 pods.sort_by(|a, b| a.pod.name.cmp(&b.pod.name));
-                if let Some(pair) = pods.windows(2).find(|pair| pair[0].pod.name == pair[1].pod.name) {
+                if let Some(pair) = pods
+                    .windows(2)
+                    .find(|pair| pair[0].pod.name == pair[1].pod.name)
+                {
                     bail!("two pods are named {:?}", pair[0].pod.name);
                 }
                 Reading::PerPod { resource, pods }
@@ -119,7 +144,11 @@ impl Input {
 
 impl SeriesEntry {
     fn sample(self, now: Timestamp) -> Sample {
-        Sample { labels: self.labels, value: self.value.0, at: self.at.map_or(now, |at| at.0) }
+        Sample {
+            labels: self.labels,
+            value: self.value.0,
+            at: self.at.map_or(now, |at| at.0),
+        }
     }
 }
 
@@ -178,7 +207,9 @@ impl<'de> Visitor<'de> for InputVisitor {
             return Ok(Input::Pending);
         }
         let number = units::parse_quantity(text);
-        number.map(Input::Number).map_err(|cause| E::custom(format!("{cause}; for a document, write {{text: ...}}")))
+        number
+            .map(Input::Number)
+            .map_err(|cause| E::custom(format!("{cause}; for a document, write {{text: ...}}")))
     }
 
     fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Input, A::Error> {

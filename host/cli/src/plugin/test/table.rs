@@ -65,16 +65,33 @@ pub fn read(path: &Path) -> anyhow::Result<Vec<Case>> {
 }
 
 fn parse(text: &str) -> anyhow::Result<Vec<Case>> {
-    ensure!(!text.trim().is_empty(), "it is empty; a table is a list under `cases:`");
-    let Table { version, defaults, cases } = serde_saphyr::from_str(text).map_err(|error| unreadable(text, &error))?;
-    ensure!(version.is_none_or(|version| version == VERSION), "this trimsail reads only tables of version {VERSION}");
-    ensure!(defaults.name.is_none() && defaults.expect.is_none(), "name and expect belong in a case, not in defaults");
+    ensure!(
+        !text.trim().is_empty(),
+        "it is empty; a table is a list under `cases:`"
+    );
+    let Table {
+        version,
+        defaults,
+        cases,
+    } = serde_saphyr::from_str(text).map_err(|error| unreadable(text, &error))?;
+    ensure!(
+        version.is_none_or(|version| version == VERSION),
+        "this trimsail reads only tables of version {VERSION}"
+    );
+    ensure!(
+        defaults.name.is_none() && defaults.expect.is_none(),
+        "name and expect belong in a case, not in defaults"
+    );
     ensure!(!cases.is_empty(), "it has no cases");
     (1..)
         .zip(cases)
         .map(|(number, entry)| {
-            let place =
-                entry.name.as_ref().map_or(format!("case {number}"), |name| format!("case {number} ({name:?})"));
+            let place = entry
+                .name
+                .as_ref()
+                .map_or(format!("case {number}"), |name| {
+                    format!("case {number} ({name:?})")
+                });
             entry.case(&defaults).context(place)
         })
         .collect()
@@ -85,49 +102,94 @@ fn unreadable(text: &str, error: &serde_saphyr::Error) -> anyhow::Error {
     let message = message.trim_start_matches("error: ");
     // It comes with text copied from a web page, and cannot be seen in the quoted lines.
     match text.lines().position(|line| line.contains('\u{a0}')) {
-        Some(index) => anyhow!("{message}\nline {} has a no-break space; replace it with a plain one", index + 1),
+        Some(index) => anyhow!(
+            "{message}\nline {} has a no-break space; replace it with a plain one",
+            index + 1
+        ),
         None => anyhow!("{message}"),
     }
 }
 
 impl Entry {
     fn case(self, defaults: &Self) -> anyhow::Result<Case> {
-        let name = self.name.context("it needs a name, which says what the policy should do")?;
-        let expect = self.expect.context("it needs an expect, such as `expect: {verdicts: [{want: 3}]}`")?;
+        let name = self
+            .name
+            .context("it needs a name, which says what the policy should do")?;
+        let expect = self
+            .expect
+            .context("it needs an expect, such as `expect: {verdicts: [{want: 3}]}`")?;
         expect.check()?;
 
         let now = self.now.or(defaults.now).map_or(DEFAULT_NOW, |time| time.0);
         let configured = self.replicas.or(defaults.replicas).unwrap_or(1);
-        let actual = self.actual_replicas.or(defaults.actual_replicas).unwrap_or(configured);
-        let ready = self.ready_replicas.or(defaults.ready_replicas).unwrap_or(actual);
-        let either =
-            |own: Option<Labels>, default: &Option<Labels>| own.or_else(|| default.clone()).unwrap_or_default();
+        let actual = self
+            .actual_replicas
+            .or(defaults.actual_replicas)
+            .unwrap_or(configured);
+        let ready = self
+            .ready_replicas
+            .or(defaults.ready_replicas)
+            .unwrap_or(actual);
+        let either = |own: Option<Labels>, default: &Option<Labels>| {
+            own.or_else(|| default.clone()).unwrap_or_default()
+        };
         let target = target(
             self.target.as_ref().or(defaults.target.as_ref()),
-            Counts { configured, actual, ready },
+            Counts {
+                configured,
+                actual,
+                ready,
+            },
             either(self.labels, &defaults.labels),
             either(self.annotations, &defaults.annotations),
         )?;
 
         let mut inputs = BTreeMap::new();
         for (name, input) in defaults.inputs.clone().into_iter().chain(self.inputs) {
-            let reading = input.reading(now).with_context(|| format!("input {name:?}"))?;
+            let reading = input
+                .reading(now)
+                .with_context(|| format!("input {name:?}"))?;
             inputs.insert(name, Arc::new(reading));
         }
         let world = World {
             target,
-            scaler_annotations: Arc::new(either(self.scaler_annotations, &defaults.scaler_annotations)),
-            namespace_annotations: Arc::new(either(self.namespace_annotations, &defaults.namespace_annotations)),
+            scaler_annotations: Arc::new(either(
+                self.scaler_annotations,
+                &defaults.scaler_annotations,
+            )),
+            namespace_annotations: Arc::new(either(
+                self.namespace_annotations,
+                &defaults.namespace_annotations,
+            )),
             inputs,
         };
-        let state = self.state.as_ref().or(defaults.state.as_ref()).and_then(expect::state_text);
-        let config = self.config.as_ref().or(defaults.config.as_ref()).map_or("{}".into(), Value::to_string);
-        Ok(Case { name, config, snapshot: Snapshot { now, world, state }, limits: Limits::DEFAULT, expect })
+        let state = self
+            .state
+            .as_ref()
+            .or(defaults.state.as_ref())
+            .and_then(expect::state_text);
+        let config = self
+            .config
+            .as_ref()
+            .or(defaults.config.as_ref())
+            .map_or("{}".into(), Value::to_string);
+        Ok(Case {
+            name,
+            config,
+            snapshot: Snapshot { now, world, state },
+            limits: Limits::DEFAULT,
+            expect,
+        })
     }
 }
 
 /// A Deployment with these counts, labels and annotations, under whatever the case's own `target` sets.
-fn target(own: Option<&Value>, counts: Counts, labels: Labels, annotations: Labels) -> anyhow::Result<Target> {
+fn target(
+    own: Option<&Value>,
+    counts: Counts,
+    labels: Labels,
+    annotations: Labels,
+) -> anyhow::Result<Target> {
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
     struct Head {
@@ -158,9 +220,18 @@ fn target(own: Option<&Value>, counts: Counts, labels: Labels, annotations: Labe
         "target.spec.replicas is not the case's count of {}; set `replicas` to match it",
         counts.configured
     );
-    let Head { api_version, kind, metadata } = serde_path_to_error::deserialize(&object).context("target")?;
+    let Head {
+        api_version,
+        kind,
+        metadata,
+    } = serde_path_to_error::deserialize(&object).context("target")?;
     Ok(Target {
-        reference: Arc::new(ObjectRef { api_version, kind, namespace: metadata.namespace, name: metadata.name }),
+        reference: Arc::new(ObjectRef {
+            api_version,
+            kind,
+            namespace: metadata.namespace,
+            name: metadata.name,
+        }),
         counts,
         labels: Arc::new(metadata.labels),
         annotations: Arc::new(metadata.annotations),
@@ -186,7 +257,10 @@ mod tests {
     use super::*;
 
     fn one(fields: &str) -> anyhow::Result<Case> {
-        Ok(parse(&format!("cases:\n- {{name: it, expect: {{verdicts: []}}, {fields}}}"))?.remove(0))
+        Ok(parse(&format!(
+            "cases:\n- {{name: it, expect: {{verdicts: []}}, {fields}}}"
+        ))?
+        .remove(0))
     }
 
     #[test]
@@ -205,15 +279,26 @@ mod tests {
         )
         .unwrap();
         let (config, snapshot) = (&cases[0].config, &cases[0].snapshot);
-        assert_eq!((config.as_str(), snapshot.world.target.counts), (r#"{"b":2}"#, Counts::settled(4)));
-        assert_eq!((snapshot.world.number("kept"), snapshot.world.number("changed")), (Ok(1.0), Ok(0.5)));
+        assert_eq!(
+            (config.as_str(), snapshot.world.target.counts),
+            (r#"{"b":2}"#, Counts::settled(4))
+        );
+        assert_eq!(
+            (
+                snapshot.world.number("kept"),
+                snapshot.world.number("changed")
+            ),
+            (Ok(1.0), Ok(0.5))
+        );
         assert_eq!(snapshot.state, None);
     }
 
     #[test]
     fn the_target_and_its_json_agree() {
-        let case =
-            one("replicas: 3, labels: {size: 5}, target: {kind: Rollout, metadata: {labels: {app: q}}}").unwrap();
+        let case = one(
+            "replicas: 3, labels: {size: 5}, target: {kind: Rollout, metadata: {labels: {app: q}}}",
+        )
+        .unwrap();
         let target = case.snapshot.world.target;
         let json: Value = serde_json::from_str(&target.json).unwrap();
         assert_eq!(target.reference.to_string(), "Rollout default/web");
@@ -224,16 +309,32 @@ mod tests {
 
     #[test]
     fn pods_are_sorted_and_ready_unless_said_otherwise() {
-        let case = one("inputs: {cpu: {pods: [{name: b, value: 250m}, {name: a, readiness: NotReady}]}}").unwrap();
-        let Reading::PerPod { pods, .. } = &*case.snapshot.world.inputs["cpu"] else { panic!("not per pod") };
-        let seen: Vec<_> = pods.iter().map(|p| format!("{} {:?} {:?}", p.pod.name, p.pod.readiness, p.value)).collect();
+        let case =
+            one("inputs: {cpu: {pods: [{name: b, value: 250m}, {name: a, readiness: NotReady}]}}")
+                .unwrap();
+        let Reading::PerPod { pods, .. } = &*case.snapshot.world.inputs["cpu"] else {
+            panic!("not per pod")
+        };
+        let seen: Vec<_> = pods
+            .iter()
+            .map(|p| format!("{} {:?} {:?}", p.pod.name, p.pod.readiness, p.value))
+            .collect();
         assert_eq!(seen, ["a NotReady None", "b Ready Some(0.25)"]);
     }
 
     #[test]
     fn a_table_saved_on_windows_reads_the_same() {
-        let cases = parse("\u{feff}cases:\r\n\r\n- name: it\r\n  replicas: 2\r\n  expect: {verdicts: []}\r\n").unwrap();
-        assert_eq!((cases[0].name.as_str(), cases[0].snapshot.world.target.counts.configured), ("it", 2));
+        let cases = parse(
+            "\u{feff}cases:\r\n\r\n- name: it\r\n  replicas: 2\r\n  expect: {verdicts: []}\r\n",
+        )
+        .unwrap();
+        assert_eq!(
+            (
+                cases[0].name.as_str(),
+                cases[0].snapshot.world.target.counts.configured
+            ),
+            ("it", 2)
+        );
     }
 
     #[test]
@@ -243,8 +344,14 @@ mod tests {
             ("replicas: -1", "line 2"),
             ("now: 04/01/2027", "04/01/2027"),
             ("inputs: {queue: '1,5'}", "not a quantity"),
-            ("inputs: {queue: {text: a, failed: b}}", r#"case 1 ("it"): input "queue": give exactly one"#),
-            ("inputs: {queue: {series: [{valu: 1}]}}", "unknown field `valu`"),
+            (
+                "inputs: {queue: {text: a, failed: b}}",
+                r#"case 1 ("it"): input "queue": give exactly one"#,
+            ),
+            (
+                "inputs: {queue: {series: [{valu: 1}]}}",
+                "unknown field `valu`",
+            ),
             ("inputs: {cpu: {pods: [{name: a}, {name: a}]}}", "two pods"),
             ("target: {metadata: {name: [a]}}", "target: metadata.name"),
             ("target: {spec: {replicas: 7}}", "set `replicas`"),
@@ -262,7 +369,10 @@ mod tests {
             ("cases: []", "no cases"),
             ("cases: [{name: it}]", "needs an expect"),
             ("cases: [{name: it, expect: {reason: a}}]", "exactly one of"),
-            ("cases: [{name: it, expect: {verdicts: [], failure: a}}]", "exactly one of"),
+            (
+                "cases: [{name: it, expect: {verdicts: [], failure: a}}]",
+                "exactly one of",
+            ),
             ("version: 2\ncases: []", "version 1"),
         ] {
             let error = format!("{:#}", parse(text).unwrap_err());
@@ -275,6 +385,13 @@ mod tests {
         let file = tempfile::NamedTempFile::new().unwrap();
         file.as_file().set_len((LIMIT_MIB << 20) + 1).unwrap();
         assert!(read(file.path()).unwrap_err().to_string().contains("4 MiB"));
-        assert!(one(&format!("config: {}1{}", "[".repeat(5000), "]".repeat(5000))).is_err());
+        assert!(
+            one(&format!(
+                "config: {}1{}",
+                "[".repeat(5000),
+                "]".repeat(5000)
+            ))
+            .is_err()
+        );
     }
 }

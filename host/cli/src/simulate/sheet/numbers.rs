@@ -5,8 +5,21 @@ use trimsail_engine::units::parse_quantity;
 use super::{Cell, quoted};
 
 /// How tools write that there is no value.
-const MISSING: [&str; 13] =
-    ["", "-", "nan", "null", "none", "undefined", "n/a", "na", "#n/a", "no data", "inf", "+inf", "-inf"];
+const MISSING: [&str; 13] = [
+    "",
+    "-",
+    "nan",
+    "null",
+    "none",
+    "undefined",
+    "n/a",
+    "na",
+    "#n/a",
+    "no data",
+    "inf",
+    "+inf",
+    "-inf",
+];
 /// Separators of thousands that are never decimal marks.
 const SPACERS: [char; 5] = [' ', '\u{a0}', '\u{202f}', '\'', '\u{2019}'];
 
@@ -17,13 +30,23 @@ pub enum Decimal {
 }
 
 pub fn is_number(text: &str) -> bool {
-    parse(text, Decimal::Point).or_else(|| parse(text, Decimal::Comma)).is_some()
+    parse(text, Decimal::Point)
+        .or_else(|| parse(text, Decimal::Comma))
+        .is_some()
 }
 
-pub fn read(cells: &[Cell], decimal: Option<Decimal>, comma_separated: bool) -> Result<Vec<Option<f64>>, String> {
+pub fn read(
+    cells: &[Cell],
+    decimal: Option<Decimal>,
+    comma_separated: bool,
+) -> Result<Vec<Option<f64>>, String> {
     let read_as = |decimal| -> Result<Vec<Option<f64>>, Cell> {
         let read = |&(line, text)| {
-            if is_missing(text) { Ok(None) } else { parse(text, decimal).map(Some).ok_or((line, text)) }
+            if is_missing(text) {
+                Ok(None)
+            } else {
+                parse(text, decimal).map(Some).ok_or((line, text))
+            }
         };
         cells.iter().map(read).collect()
     };
@@ -33,16 +56,18 @@ pub fn read(cells: &[Cell], decimal: Option<Decimal>, comma_separated: bool) -> 
         return read_as(decimal).map_err(not_a_number);
     }
     match (read_as(Decimal::Point), read_as(Decimal::Comma)) {
-        (Ok(point), Ok(comma)) => match (0..cells.len()).find(|&index| point[index] != comma[index]) {
-            None => Ok(point),
-            Some(index) => Err(format!(
-                "line {}: {} could be {} or {}; pass --decimal point or --decimal comma",
-                cells[index].0,
-                quoted(cells[index].1),
-                point[index].unwrap_or_default(),
-                comma[index].unwrap_or_default()
-            )),
-        },
+        (Ok(point), Ok(comma)) => {
+            match (0..cells.len()).find(|&index| point[index] != comma[index]) {
+                None => Ok(point),
+                Some(index) => Err(format!(
+                    "line {}: {} could be {} or {}; pass --decimal point or --decimal comma",
+                    cells[index].0,
+                    quoted(cells[index].1),
+                    point[index].unwrap_or_default(),
+                    comma[index].unwrap_or_default()
+                )),
+            }
+        }
         (Ok(values), Err(_)) | (Err(_), Ok(values)) => Ok(values),
         (Err(first), Err(second)) => Err(not_a_number(first.max(second))),
     }
@@ -50,7 +75,9 @@ pub fn read(cells: &[Cell], decimal: Option<Decimal>, comma_separated: bool) -> 
 
 /// A spreadsheet's error, such as `#DIV/0!`, is no value either.
 fn is_missing(text: &str) -> bool {
-    MISSING.iter().any(|missing| text.eq_ignore_ascii_case(missing))
+    MISSING
+        .iter()
+        .any(|missing| text.eq_ignore_ascii_case(missing))
         || (text.starts_with('#') && text.ends_with(['!', '?']))
 }
 
@@ -65,8 +92,14 @@ fn not_a_number((line, text): Cell) -> String {
 
 /// A finite number or a quantity such as `250m`, with thousands only in whole groups.
 fn parse(text: &str, decimal: Decimal) -> Option<f64> {
-    let (mark, grouping) = if decimal == Decimal::Point { ('.', ',') } else { (',', '.') };
-    let (whole, fraction) = text.split_once(mark).map_or((text, None), |(whole, fraction)| (whole, Some(fraction)));
+    let (mark, grouping) = if decimal == Decimal::Point {
+        ('.', ',')
+    } else {
+        (',', '.')
+    };
+    let (whole, fraction) = text
+        .split_once(mark)
+        .map_or((text, None), |(whole, fraction)| (whole, Some(fraction)));
     let mut groups = whole.split(|c| c == grouping || SPACERS.contains(&c));
     let mut bare = groups.next()?.to_owned();
     let is_digits = |group: &str| group.bytes().all(|byte| byte.is_ascii_digit());
@@ -81,5 +114,8 @@ fn parse(text: &str, decimal: Decimal) -> Option<f64> {
     if let Some(fraction) = fraction {
         bare = format!("{bare}.{fraction}");
     }
-    bare.parse().ok().or_else(|| parse_quantity(&bare).ok()).filter(|value: &f64| value.is_finite())
+    bare.parse()
+        .ok()
+        .or_else(|| parse_quantity(&bare).ok())
+        .filter(|value: &f64| value.is_finite())
 }

@@ -27,34 +27,54 @@ enum Stamp {
 }
 
 pub fn is_time(text: &str) -> bool {
-    parse(text, DateOrder::DayFirst).or_else(|| parse(text, DateOrder::MonthFirst)).is_some()
+    parse(text, DateOrder::DayFirst)
+        .or_else(|| parse(text, DateOrder::MonthFirst))
+        .is_some()
 }
 
 pub fn not_a_time((line, text): Cell) -> String {
-    format!("line {line}: {} is not a time; write one such as 2027-01-04T08:00:00Z, or Unix seconds", quoted(text))
+    format!(
+        "line {line}: {} is not a time; write one such as 2027-01-04T08:00:00Z, or Unix seconds",
+        quoted(text)
+    )
 }
 
 /// The instants, and whether any of them needed the zone.
-pub fn read(cells: &[Cell], order: Option<DateOrder>, zone: &TimeZone) -> Result<(Vec<Timestamp>, bool), String> {
+pub fn read(
+    cells: &[Cell],
+    order: Option<DateOrder>,
+    zone: &TimeZone,
+) -> Result<(Vec<Timestamp>, bool), String> {
     let read_as = |order| -> Result<Vec<Stamp>, Cell> {
-        cells.iter().map(|&(line, text)| parse(text, order).ok_or((line, text))).collect()
+        cells
+            .iter()
+            .map(|&(line, text)| parse(text, order).ok_or((line, text)))
+            .collect()
     };
     let stamps = match order {
         Some(order) => read_as(order).map_err(not_a_time)?,
         None => match (read_as(DateOrder::DayFirst), read_as(DateOrder::MonthFirst)) {
-            (Ok(days), Ok(months)) => match (0..cells.len()).find(|&index| days[index] != months[index]) {
-                None => days,
-                Some(index) => {
-                    let (line, text, fix) =
-                        (cells[index].0, quoted(cells[index].1), "pass --date-order day-first or month-first");
-                    return Err(format!("line {line}: {text} could start with the day or the month; {fix}"));
+            (Ok(days), Ok(months)) => {
+                match (0..cells.len()).find(|&index| days[index] != months[index]) {
+                    None => days,
+                    Some(index) => {
+                        let (line, text, fix) = (
+                            cells[index].0,
+                            quoted(cells[index].1),
+                            "pass --date-order day-first or month-first",
+                        );
+                        return Err(format!(
+                            "line {line}: {text} could start with the day or the month; {fix}"
+                        ));
+                    }
                 }
-            },
+            }
             (Ok(stamps), Err(_)) | (Err(_), Ok(stamps)) => stamps,
             (Err(first), Err(second)) => return Err(not_a_time(first.max(second))),
         },
     };
-    let newest_first = matches!(stamps[..], [Stamp::Local(first), .., Stamp::Local(last)] if first > last);
+    let newest_first =
+        matches!(stamps[..], [Stamp::Local(first), .., Stamp::Local(last)] if first > last);
     let mut seen = HashSet::new();
     let mut place = |stamp: Stamp, (line, text): Cell| {
         let local = match stamp {
@@ -64,16 +84,29 @@ pub fn read(cells: &[Cell], order: Option<DateOrder>, zone: &TimeZone) -> Result
         let offset = match zone.to_ambiguous_timestamp(local).offset() {
             AmbiguousOffset::Unambiguous { offset } => offset,
             // When the clocks go back, the hour's second set of rows is its second pass.
-            AmbiguousOffset::Fold { before, after } => [after, before][usize::from(seen.insert(local) != newest_first)],
+            AmbiguousOffset::Fold { before, after } => {
+                [after, before][usize::from(seen.insert(local) != newest_first)]
+            }
             AmbiguousOffset::Gap { .. } => {
                 let (text, zone) = (quoted(text), crate::times::zone_name(zone));
-                return Err(format!("line {line}: the clocks skip {text} in {zone}; pass the file's --time-zone"));
+                return Err(format!(
+                    "line {line}: the clocks skip {text} in {zone}; pass the file's --time-zone"
+                ));
             }
         };
-        offset.to_timestamp(local).map_err(|_| not_a_time((line, text)))
+        offset
+            .to_timestamp(local)
+            .map_err(|_| not_a_time((line, text)))
     };
-    let instants = stamps.iter().zip(cells).map(|(&stamp, &cell)| place(stamp, cell)).collect::<Result<_, _>>()?;
-    Ok((instants, stamps.iter().any(|stamp| matches!(stamp, Stamp::Local(_)))))
+    let instants = stamps
+        .iter()
+        .zip(cells)
+        .map(|(&stamp, &cell)| place(stamp, cell))
+        .collect::<Result<_, _>>()?;
+    Ok((
+        instants,
+        stamps.iter().any(|stamp| matches!(stamp, Stamp::Local(_))),
+    ))
 }
 
 fn parse(text: &str, order: DateOrder) -> Option<Stamp> {
@@ -82,18 +115,28 @@ fn parse(text: &str, order: DateOrder) -> Option<Stamp> {
     }
     // Without a dash, any eight digits would pass for a date.
     let dashed = || iso(text).filter(|_| text.contains(['-', 'T']));
-    unix(text).or_else(dashed).or_else(|| iso(&as_iso(text, order)?))
+    unix(text)
+        .or_else(dashed)
+        .or_else(|| iso(&as_iso(text, order)?))
 }
 
 /// Seconds, or thousandths or less of them, told apart by size. This covers the years 2001 to 2286.
 fn unix(text: &str) -> Option<Stamp> {
     let (whole, fraction) = text.split_once(['.', ',']).unwrap_or((text, ""));
     let is_digits = |part: &str| part.bytes().all(|byte| byte.is_ascii_digit());
-    if ![10, 13, 16, 19].contains(&whole.len()) || whole.starts_with('0') || !is_digits(whole) || !is_digits(fraction) {
+    if ![10, 13, 16, 19].contains(&whole.len())
+        || whole.starts_with('0')
+        || !is_digits(whole)
+        || !is_digits(fraction)
+    {
         return None;
     }
-    let nanoseconds = format!("{whole}{fraction:0<9}")[..19].parse::<i128>().ok()?;
-    Timestamp::from_nanosecond(nanoseconds).ok().map(Stamp::Exact)
+    let nanoseconds = format!("{whole}{fraction:0<9}")[..19]
+        .parse::<i128>()
+        .ok()?;
+    Timestamp::from_nanosecond(nanoseconds)
+        .ok()
+        .map(Stamp::Exact)
 }
 
 fn iso(text: &str) -> Option<Stamp> {
@@ -107,27 +150,40 @@ fn iso(text: &str) -> Option<Stamp> {
 
 /// Rewrites a time such as `1/4/27 8:00 PM` or `4 Jan 2027 20:00:00 UTC`.
 fn as_iso(text: &str, order: DateOrder) -> Option<String> {
-    let Some((before, after)) = text.split_once(':') else { return Some(date(text, order)?.to_string()) };
+    let Some((before, after)) = text.split_once(':') else {
+        return Some(date(text, order)?.to_string());
+    };
     let day = before.trim_end_matches(|c: char| c.is_ascii_digit());
     let hour: u8 = before[day.len()..].parse().ok()?;
     let rest = after.to_ascii_uppercase().replace(char::is_whitespace, "");
     let (hour, rest) = match (rest.contains("AM"), rest.contains("PM")) {
         (false, false) => (hour, rest),
-        (_, afternoon) if (1..=12).contains(&hour) => {
-            (hour % 12 + 12 * u8::from(afternoon), rest.replace("AM", "").replace("PM", ""))
-        }
+        (_, afternoon) if (1..=12).contains(&hour) => (
+            hour % 12 + 12 * u8::from(afternoon),
+            rest.replace("AM", "").replace("PM", ""),
+        ),
         _ => return None,
     };
     let bare = rest.replace("UTC", "").replace("GMT", "");
-    let zulu = if bare != rest && !bare.contains(['+', '-']) { "Z" } else { "" };
-    Some(format!("{}T{hour:02}:{bare}{zulu}", date(day.trim_end_matches(['T', 't']), order)?))
+    let zulu = if bare != rest && !bare.contains(['+', '-']) {
+        "Z"
+    } else {
+        ""
+    };
+    Some(format!(
+        "{}T{hour:02}:{bare}{zulu}",
+        date(day.trim_end_matches(['T', 't']), order)?
+    ))
 }
 
 fn date(text: &str, order: DateOrder) -> Option<Date> {
     let named = |format: &str, word: &str| strtime::parse(format, word).ok();
     let is_weekday = |word: &&str| named("%a", word).or_else(|| named("%A", word)).is_some();
     let month_named = |word: &str| named("%b", word).or_else(|| named("%B", word))?.month();
-    let words = text.split([' ', '/', '.', '-', ',']).filter(|word| !word.is_empty()).skip_while(is_weekday);
+    let words = text
+        .split([' ', '/', '.', '-', ','])
+        .filter(|word| !word.is_empty())
+        .skip_while(is_weekday);
     let [a, b, c] = words.collect::<Vec<_>>().try_into().ok()?;
     // Dates with dots have the day first wherever they are written.
     let day_first = month_named(b).is_some() || order == DateOrder::DayFirst || text.contains('.');
@@ -142,5 +198,10 @@ fn date(text: &str, order: DateOrder) -> Option<Date> {
         4 => year.parse().ok()?,
         _ => return None,
     };
-    Date::new(year, month_named(month).or_else(|| month.parse().ok())?, day.parse().ok()?).ok()
+    Date::new(
+        year,
+        month_named(month).or_else(|| month.parse().ok())?,
+        day.parse().ok()?,
+    )
+    .ok()
 }

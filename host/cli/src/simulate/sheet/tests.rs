@@ -7,11 +7,25 @@ use super::*;
 
 const CLEAN: &str = "time,rps\n2027-01-14T08:00:00Z,1200.5\n2027-01-14T20:30:00Z,7\n";
 
-fn read_with(text: &str, zone: &str, adjust: impl FnOnce(&mut Options)) -> Result<Vec<String>, String> {
+fn read_with(
+    text: &str,
+    zone: &str,
+    adjust: impl FnOnce(&mut Options),
+) -> Result<Vec<String>, String> {
     let zone = calendar::zone(zone).unwrap();
-    let mut options = Options { column: None, input: "load", zone: &zone, decimal: None, date_order: None };
+    let mut options = Options {
+        column: None,
+        input: "load",
+        zone: &zone,
+        decimal: None,
+        date_order: None,
+    };
     adjust(&mut options);
-    Ok(read(text, &options)?.samples.iter().map(|(at, value)| format!("{at} {value:?}")).collect())
+    Ok(read(text, &options)?
+        .samples
+        .iter()
+        .map(|(at, value)| format!("{at} {value:?}"))
+        .collect())
 }
 
 fn samples(text: &str) -> Result<Vec<String>, String> {
@@ -21,7 +35,13 @@ fn samples(text: &str) -> Result<Vec<String>, String> {
 #[test]
 fn a_file_as_people_save_it_reads_as_the_clean_one() {
     let clean = samples(CLEAN).unwrap();
-    assert_eq!(clean, ["2027-01-14T08:00:00Z Some(1200.5)", "2027-01-14T20:30:00Z Some(7.0)"]);
+    assert_eq!(
+        clean,
+        [
+            "2027-01-14T08:00:00Z Some(1200.5)",
+            "2027-01-14T20:30:00Z Some(7.0)"
+        ]
+    );
     for text in [
         "1799913600,1200.5\n1799958600,7",
         "\"Time\",\"sum(rate(x[1m]))\"\r\n1799913600000,1200.5\r\n1799958600000,7\r\n",
@@ -41,16 +61,24 @@ fn a_file_as_people_save_it_reads_as_the_clean_one() {
 
 #[test]
 fn a_missing_value_is_not_zero() {
-    let read =
-        samples("time,v\n2027-01-14,\n2027-01-15,NaN\n2027-01-15 12:00,#DIV/0!\n2027-01-16,0\n2027-01-17\n").unwrap();
+    let read = samples(
+        "time,v\n2027-01-14,\n2027-01-15,NaN\n2027-01-15 12:00,#DIV/0!\n2027-01-16,0\n2027-01-17\n",
+    )
+    .unwrap();
     let values: Vec<_> = read.iter().map(|sample| &sample[21..]).collect();
     assert_eq!(values, ["None", "None", "None", "Some(0.0)", "None"]);
 }
 
 #[test]
 fn a_count_of_bytes_is_not_taken_for_the_time() {
-    assert_eq!(samples("bytes,time\n2000000000,1799913600").unwrap(), ["2027-01-14T08:00:00Z Some(2000000000.0)"]);
-    assert_eq!(samples("1799913600,2000000000").unwrap(), ["2027-01-14T08:00:00Z Some(2000000000.0)"]);
+    assert_eq!(
+        samples("bytes,time\n2000000000,1799913600").unwrap(),
+        ["2027-01-14T08:00:00Z Some(2000000000.0)"]
+    );
+    assert_eq!(
+        samples("1799913600,2000000000").unwrap(),
+        ["2027-01-14T08:00:00Z Some(2000000000.0)"]
+    );
 }
 
 #[test]
@@ -58,17 +86,50 @@ fn what_is_wrong_or_could_mean_two_things_names_its_line_and_cause() {
     for (text, expected) in [
         ("", "it is empty"),
         ("t,v\n0,1\n60,2", "line 2: there is no time in \"0,1\""),
-        ("t,v\n46401.33,1", "line 2: \"46401.33,1\" starts with what may be a spreadsheet's day number"),
-        ("t,v\n01/02/2027,1", "line 2: \"01/02/2027\" could start with the day or the month"),
-        ("t;v\n2027-01-14;1.234", "line 2: \"1.234\" could be 1.234 or 1234"),
-        ("t;v\n2027-01-14;1.5\n2027-01-15;2,5", "line 3: \"2,5\" has another decimal mark"),
-        ("t,v\n2027-01-14,1,5", "line 2: it has more cells than there are columns"),
-        ("t,v\r\n2027-01-14,1\r\n\r\n\r\n2027-01-15,1.2 K", "line 5: \"1.2 K\" is not a number"),
-        ("t,v\n2027-01-14,1\n2027-01-14,2", "line 3: line 2 has another value"),
-        ("t,v\n2027-02-30,1\n2027-03-01,2", "line 2: \"2027-02-30\" is not a time"),
-        ("t,v\n2027-01-14,1\nlater,2\n2027-01-16,3", "line 3: \"later\" is not a time"),
-        ("t,a,b\n2027-01-14,1,2", "line 1: it has several columns of values (\"a\", \"b\")"),
-        ("2027-01-14\n2027-01-15", "line 1: it has a time but no value"),
+        (
+            "t,v\n46401.33,1",
+            "line 2: \"46401.33,1\" starts with what may be a spreadsheet's day number",
+        ),
+        (
+            "t,v\n01/02/2027,1",
+            "line 2: \"01/02/2027\" could start with the day or the month",
+        ),
+        (
+            "t;v\n2027-01-14;1.234",
+            "line 2: \"1.234\" could be 1.234 or 1234",
+        ),
+        (
+            "t;v\n2027-01-14;1.5\n2027-01-15;2,5",
+            "line 3: \"2,5\" has another decimal mark",
+        ),
+        (
+            "t,v\n2027-01-14,1,5",
+            "line 2: it has more cells than there are columns",
+        ),
+        (
+            "t,v\r\n2027-01-14,1\r\n\r\n\r\n2027-01-15,1.2 K",
+            "line 5: \"1.2 K\" is not a number",
+        ),
+        (
+            "t,v\n2027-01-14,1\n2027-01-14,2",
+            "line 3: line 2 has another value",
+        ),
+        (
+            "t,v\n2027-02-30,1\n2027-03-01,2",
+            "line 2: \"2027-02-30\" is not a time",
+        ),
+        (
+            "t,v\n2027-01-14,1\nlater,2\n2027-01-16,3",
+            "line 3: \"later\" is not a time",
+        ),
+        (
+            "t,a,b\n2027-01-14,1,2",
+            "line 1: it has several columns of values (\"a\", \"b\")",
+        ),
+        (
+            "2027-01-14\n2027-01-15",
+            "line 1: it has a time but no value",
+        ),
         ("t,v\n2027-01-14,null", "no row has a value"),
     ] {
         let error = samples(text).unwrap_err();
@@ -87,20 +148,39 @@ fn options_settle_what_the_file_leaves_open() {
 
 #[test]
 fn a_repeated_hour_is_read_in_the_order_of_its_rows_and_a_skipped_one_is_refused() {
-    let mut rows = ["2027-10-31 01:30,1", "2027-10-31 02:30,2", "2027-10-31 02:30,3", "2027-10-31 03:30,4"];
+    let mut rows = [
+        "2027-10-31 01:30,1",
+        "2027-10-31 02:30,2",
+        "2027-10-31 02:30,3",
+        "2027-10-31 03:30,4",
+    ];
     for _ in 0..2 {
         let read = read_with(&rows.join("\n"), "Europe/Berlin", |_| {}).unwrap();
-        assert_eq!(read[1..3], ["2027-10-31T00:30:00Z Some(2.0)", "2027-10-31T01:30:00Z Some(3.0)"]);
+        assert_eq!(
+            read[1..3],
+            [
+                "2027-10-31T00:30:00Z Some(2.0)",
+                "2027-10-31T01:30:00Z Some(3.0)"
+            ]
+        );
         rows.reverse();
     }
-    assert!(read_with("2027-03-28 02:30,1", "Europe/Berlin", |_| {}).unwrap_err().contains("the clocks skip"));
+    assert!(
+        read_with("2027-03-28 02:30,1", "Europe/Berlin", |_| {})
+            .unwrap_err()
+            .contains("the clocks skip")
+    );
 }
 
 #[test]
 fn too_many_columns_are_refused() {
     let row = |columns: usize| format!("2027-01-14,1{}", ",".repeat(columns - 2));
     assert!(samples(&row(MAX_COLUMNS)).is_ok());
-    assert!(samples(&row(MAX_COLUMNS + 1)).unwrap_err().contains("limit of 1000 columns"));
+    assert!(
+        samples(&row(MAX_COLUMNS + 1))
+            .unwrap_err()
+            .contains("limit of 1000 columns")
+    );
 }
 
 proptest! {

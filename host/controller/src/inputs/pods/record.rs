@@ -43,7 +43,9 @@ impl FromStr for ResourceName {
     type Err = String;
 
     fn from_str(name: &str) -> Result<Self, String> {
-        let known = [Self::Cpu, Self::Memory].into_iter().find(|known| known.as_str() == name);
+        let known = [Self::Cpu, Self::Memory]
+            .into_iter()
+            .find(|known| known.as_str() == name);
         known.ok_or_else(|| format!("resource.name must be cpu or memory, not {name:?}"))
     }
 }
@@ -54,7 +56,9 @@ impl PodRecord {
     }
 
     pub fn has_container(&self, name: &str) -> bool {
-        self.containers.iter().any(|(container, _)| **container == *name)
+        self.containers
+            .iter()
+            .any(|(container, _)| **container == *name)
     }
 
     /// What the pod, or `only` one container, requests. `None` if one of the containers requests none.
@@ -62,15 +66,21 @@ impl PodRecord {
         if let (None, Some(whole)) = (only, self.requests[resource as usize]) {
             return Some(whole);
         }
-        let containers = self.containers.iter().filter(|(name, _)| only.is_none_or(|only| **name == *only));
-        let requests: Vec<f64> = containers.map(|(_, requests)| requests[resource as usize]).collect::<Option<_>>()?;
+        let containers = self
+            .containers
+            .iter()
+            .filter(|(name, _)| only.is_none_or(|only| **name == *only));
+        let requests: Vec<f64> = containers
+            .map(|(_, requests)| requests[resource as usize])
+            .collect::<Option<_>>()?;
         (!requests.is_empty()).then(|| sum_of_thousandths(requests))
     }
 }
 
 /// Adds amounts as the HPA does: each rounded up to a thousandth, which also keeps the sum exact.
 pub fn sum_of_thousandths(amounts: Vec<f64>) -> f64 {
-    let thousandths = |amount: f64| amount.trunc() * 1e3 + ((amount.fract() * 1e9).round() / 1e6).ceil();
+    let thousandths =
+        |amount: f64| amount.trunc() * 1e3 + ((amount.fract() * 1e9).round() / 1e6).ceil();
     amounts.into_iter().map(thousandths).sum::<f64>() / 1e3
 }
 
@@ -133,14 +143,22 @@ struct Condition {
 
 impl Resources {
     fn parse(&self) -> Requests {
-        [ResourceName::Cpu, ResourceName::Memory].map(|name| parse_quantity(self.requests.get(name.as_str())?).ok())
+        [ResourceName::Cpu, ResourceName::Memory]
+            .map(|name| parse_quantity(self.requests.get(name.as_str())?).ok())
     }
 }
 
 impl Stored for PodRecord {
     fn trim(_: &Kind, json: &str) -> Option<Self> {
-        let Json { metadata, spec, status } = serde_json::from_str(json).ok()?;
-        let ready = status.conditions.iter().find(|condition| condition.r#type == "Ready");
+        let Json {
+            metadata,
+            spec,
+            status,
+        } = serde_json::from_str(json).ok()?;
+        let ready = status
+            .conditions
+            .iter()
+            .find(|condition| condition.r#type == "Ready");
         let pod = Pod {
             name: metadata.name,
             labels: metadata.labels,
@@ -155,13 +173,18 @@ impl Stored for PodRecord {
             },
             readiness_changed_at: ready.and_then(|ready| ready.last_transition_time),
         };
-        let sidecars = spec.init_containers.into_iter().filter(|container| container.restart_policy == "Always");
+        let sidecars = spec
+            .init_containers
+            .into_iter()
+            .filter(|container| container.restart_policy == "Always");
         let containers = spec.containers.into_iter().chain(sidecars);
         Some(Self {
             pod: Arc::new(pod),
             address: status.pod_ip.parse().ok(),
             host_network: spec.host_network,
-            containers: containers.map(|container| (container.name, container.resources.parse())).collect(),
+            containers: containers
+                .map(|container| (container.name, container.resources.parse()))
+                .collect(),
             requests: spec.resources.parse(),
         })
     }

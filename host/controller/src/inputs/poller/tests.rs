@@ -22,24 +22,43 @@ impl Source for Counting {
 
     fn read(&mut self) -> BoxFuture<'_, Outcome> {
         let polls = self.0.fetch_add(1, Relaxed) + 1;
-        sleep(self.1).map(move |()| Ok(Reading::of_number(polls.into(), Timestamp::now()))).boxed()
+        sleep(self.1)
+            .map(move |()| Ok(Reading::of_number(polls.into(), Timestamp::now())))
+            .boxed()
     }
 }
 
 fn start(delay: Duration) -> (Arc<Poller>, Arc<AtomicU32>) {
-    let (polls, counts) = (Arc::<AtomicU32>::default(), Tally::register(&Metrics::default()).start("test"));
+    let (polls, counts) = (
+        Arc::<AtomicU32>::default(),
+        Tally::register(&Metrics::default()).start("test"),
+    );
     let source = Box::new(Counting(polls.clone(), delay));
-    (Arc::new(Poller::start(source, Rules::of(&Input::default()), counts, Instant::now())), polls)
+    (
+        Arc::new(Poller::start(
+            source,
+            Rules::of(&Input::default()),
+            counts,
+            Instant::now(),
+        )),
+        polls,
+    )
 }
 
-fn seat(poller: &Arc<Poller>, seconds: u32) -> (Seat, Bell) {
-    let bell = Bell::default();
-    (Seat::take(poller.clone(), SECOND * seconds, &bell), bell)
+fn seat(poller: &Arc<Poller>, seconds: u32) -> (Seat, Notify) {
+    let notify = Notify::default();
+    (
+        Seat::take(poller.clone(), SECOND * seconds, &notify),
+        notify,
+    )
 }
 
-async fn rings_within(bell: &Bell, seconds: u32) -> u32 {
+async fn notifications_within(notify: &Notify, seconds: u32) -> u32 {
     let (end, mut rings) = (Instant::now() + SECOND * seconds, 0);
-    while tokio::time::timeout_at(end, bell.rung()).await.is_ok() {
+    while tokio::time::timeout_at(end, notify.notified())
+        .await
+        .is_ok()
+    {
         rings += 1;
     }
     rings
@@ -49,11 +68,12 @@ async fn rings_within(bell: &Bell, seconds: u32) -> u32 {
 async fn a_thousand_readers_cost_one_poll_an_interval_and_all_hear_at_once() {
     let (poller, polls) = start(Duration::ZERO);
     let seats: Vec<_> = (0..1000).map(|_| seat(&poller, 15)).collect();
-    seats[0].1.rung().await;
+    seats[0].1.notified().await;
     assert!(
         seats[1..]
             .iter()
-            .all(|(seat, bell)| bell.rung().now_or_never().is_some() && seat.reading().number() == Ok(1.0))
+            .all(|(seat, notify)| notify.notified().now_or_never().is_some()
+                && seat.reading().number() == Ok(1.0))
     );
     sleep(SECOND * 1500).await;
     assert!((100..=101).contains(&polls.load(Relaxed)), "{polls:?}");
@@ -68,8 +88,14 @@ async fn a_thousand_readers_cost_one_poll_an_interval_and_all_hear_at_once() {
 async fn each_reader_hears_at_its_own_interval_and_the_polls_follow_the_shortest() {
     let (poller, polls) = start(Duration::ZERO);
     let (fast, slow) = (seat(&poller, 15), seat(&poller, 40));
-    let (fast_rings, slow_rings) = tokio::join!(rings_within(&fast.1, 1200), rings_within(&slow.1, 1200));
-    assert!((80..=81).contains(&fast_rings) && (30..=31).contains(&slow_rings), "{fast_rings} {slow_rings}");
+    let (fast_rings, slow_rings) = tokio::join!(
+        notifications_within(&fast.1, 1200),
+        notifications_within(&slow.1, 1200)
+    );
+    assert!(
+        (80..=81).contains(&fast_rings) && (30..=31).contains(&slow_rings),
+        "{fast_rings} {slow_rings}"
+    );
     assert_eq!(polls.swap(0, Relaxed), fast_rings);
 
     drop(fast);
@@ -84,25 +110,36 @@ async fn a_newcomer_gets_the_latest_reading_only_if_that_is_recent_by_its_own_in
     sleep(SECOND * 20).await;
     assert_eq!(seat(&poller, 60).0.reading().number(), Ok(1.0));
 
-    let ((eager, bell), joined) = (seat(&poller, 15), Instant::now());
+    let ((eager, notify), joined) = (seat(&poller, 15), Instant::now());
     assert_eq!(*eager.reading(), Reading::Pending);
-    bell.rung().await;
-    assert_eq!((eager.reading().number(), joined.elapsed()), (Ok(2.0), Duration::ZERO));
+    notify.notified().await;
+    assert_eq!(
+        (eager.reading().number(), joined.elapsed()),
+        (Ok(2.0), Duration::ZERO)
+    );
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_source_that_hangs_fails_at_the_deadline_and_is_asked_again() {
     let (poller, polls) = start(SECOND * 3600);
-    let (seat, bell) = seat(&poller, 1);
-    assert_eq!(rings_within(&bell, 35).await, 3);
-    assert_eq!((seat.reading().number(), polls.load(Relaxed)), (Err("there was no answer within 10s".into()), 4));
+    let (seat, notify) = seat(&poller, 1);
+    assert_eq!(notifications_within(&notify, 35).await, 3);
+    assert_eq!(
+        (seat.reading().number(), polls.load(Relaxed)),
+        (Err("there was no answer within 10s".into()), 4)
+    );
 }
 
 #[tokio::test(start_paused = true)]
 async fn pollers_that_start_together_spread_over_the_interval() {
     let started: Vec<_> = (0..1000).map(|_| start(Duration::ZERO)).collect();
     let _seats: Vec<_> = started.iter().map(|(poller, _)| seat(poller, 10)).collect();
-    let take_polls = || started.iter().map(|(_, polls)| polls.swap(0, Relaxed)).sum::<u32>();
+    let take_polls = || {
+        started
+            .iter()
+            .map(|(_, polls)| polls.swap(0, Relaxed))
+            .sum::<u32>()
+    };
     sleep(SECOND * 20).await;
     take_polls();
     for _ in 0..10 {

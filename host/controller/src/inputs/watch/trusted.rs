@@ -6,8 +6,8 @@ use tokio::time::Instant;
 
 use crate::{
     discovery::Kind,
-    feed::Bell,
     inputs::source::Rules,
+    notify::Notify,
     watches::{Freshness, Interest, Key, Scope, Stored, Watch, Watches},
 };
 
@@ -26,12 +26,18 @@ impl<T: Stored> Trusted<T> {
         kind: &Kind,
         namespace: &str,
         name: Option<&str>,
-        bell: &Bell,
+        notify: &Notify,
         rules: Rules,
     ) -> Self {
-        let interest = name.map_or(Interest::All, |name| Interest::Object(Key::new(namespace, name)));
-        let watch = watches.subscribe(kind, Scope::Namespace(namespace.into()), interest, bell);
-        Self { watch, rules, trusted_until: None }
+        let interest = name.map_or(Interest::All, |name| {
+            Interest::Object(Key::new(namespace, name))
+        });
+        let watch = watches.subscribe(kind, Scope::Namespace(namespace.into()), interest, notify);
+        Self {
+            watch,
+            rules,
+            trusted_until: None,
+        }
     }
 
     pub fn kind(&self) -> &Kind {
@@ -51,7 +57,8 @@ impl<T: Stored> Trusted<T> {
             Freshness::Current => return Ok(Some(self.watch.list())),
             Freshness::Failed(error) => error,
             Freshness::Stale(error) => {
-                let until = trusted_until.or_else(|| now.checked_add(self.rules.max_age.unsigned_abs()));
+                let until =
+                    trusted_until.or_else(|| now.checked_add(self.rules.max_age.unsigned_abs()));
                 self.trusted_until = until;
                 if until.is_none_or(|until| now < until) {
                     return Ok(Some(self.watch.list()));
@@ -59,6 +66,10 @@ impl<T: Stored> Trusted<T> {
                 error
             }
         };
-        Err(format!("cannot watch {}: {}", self.kind().resource.plural, self.watch.explain(&error)))
+        Err(format!(
+            "cannot watch {}: {}",
+            self.kind().resource.plural,
+            self.watch.explain(&error)
+        ))
     }
 }

@@ -3,6 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use k8s_openapi::api::core::v1::ConfigMap;
+use tokio_util::task::AbortOnDropHandle;
 use trimsail_api::plugin::{ConfigMapKey, NotReady};
 use trimsail_sandbox::{LoadError, blocking, digest};
 
@@ -11,7 +12,7 @@ use crate::{
     backoff::backoff,
     cluster::CallError,
     discovery::Kind,
-    feed::{Bell, Task},
+    notify::Notify,
     plugins::{reloader::after_host_faults, slot::Refusal},
     watches::{Freshness, Interest, Key, Scope, Stored},
 };
@@ -28,26 +29,39 @@ impl Stored for Stamp {
 }
 
 pub async fn follow(supply: &Arc<Supply>, entry: &ConfigMapKey) {
-    let (bell, key) = (Bell::default(), Key::new(supply.namespace(), &entry.name));
-    let (scope, interest) = (Scope::Namespace(key.namespace.clone()), Interest::Object(key.clone()));
-    let watch = supply.context.watches.subscribe::<Stamp>(&Kind::of::<ConfigMap>(), scope, interest, &bell);
-    let mut fetching: Option<(Option<Arc<Stamp>>, Task)> = None;
+    let (notify, key) = (Notify::default(), Key::new(supply.namespace(), &entry.name));
+    let (scope, interest) = (
+        Scope::Namespace(key.namespace.clone()),
+        Interest::Object(key.clone()),
+    );
+    let watch = supply.context.watches.subscribe::<Stamp>(
+        &Kind::of::<ConfigMap>(),
+        scope,
+        interest,
+        &notify,
+    );
+    let mut fetching: Option<(Option<Arc<Stamp>>, AbortOnDropHandle<()>)> = None;
     loop {
         match watch.freshness() {
             Freshness::Listing => {}
             Freshness::Failed(error) => supply.reloader.refuse(unavailable(entry, &error)).await,
             Freshness::Current | Freshness::Stale(_) => {
                 let stamp = watch.get(&key);
-                let is_known = |(seen, _): &(Option<Arc<Stamp>>, Task)| match (seen, &stamp) {
+                let is_known = |(seen, _): &(Option<Arc<Stamp>>, AbortOnDropHandle<()>)| match (
+                    seen, &stamp,
+                ) {
                     (Some(seen), Some(stamp)) => Arc::ptr_eq(seen, stamp),
                     (seen, stamp) => seen.is_none() && stamp.is_none(),
                 };
                 if !fetching.as_ref().is_some_and(is_known) {
-                    fetching = Some((stamp, Task::spawn(fetch(supply.clone(), entry.clone()))));
+                    fetching = Some((
+                        stamp,
+                        AbortOnDropHandle::new(tokio::spawn(fetch(supply.clone(), entry.clone()))),
+                    ));
                 }
             }
         }
-        bell.rung().await;
+        notify.notified().await;
     }
 }
 
@@ -80,13 +94,19 @@ async fn deliver(supply: &Supply, entry: ConfigMapKey, json: String) -> Option<L
                 return supply.reloader.offer(bytes, supply.limits()).await.err();
             }
         }
-        Err(cause) => supply.reloader.refuse(Refusal::new(NotReady::SourceUnavailable, cause)).await,
+        Err(cause) => {
+            supply
+                .reloader
+                .refuse(Refusal::new(NotReady::SourceUnavailable, cause))
+                .await
+        }
     }
     None
 }
 
 fn component(json: &str, ConfigMapKey { name, key }: &ConfigMapKey) -> Result<Vec<u8>, String> {
-    let map: ConfigMap = serde_json::from_str(json).map_err(|_| format!("ConfigMap {name} cannot be read"))?;
+    let map: ConfigMap =
+        serde_json::from_str(json).map_err(|_| format!("ConfigMap {name} cannot be read"))?;
     let mut binary = map.binary_data.unwrap_or_default();
     binary.remove(key).map(|bytes| bytes.0).ok_or_else(|| match binary.keys().next() {
         _ if map.data.is_some_and(|text| text.contains_key(key)) => format!(
@@ -102,12 +122,24 @@ fn component(json: &str, ConfigMapKey { name, key }: &ConfigMapKey) -> Result<Ve
 
 fn unavailable(ConfigMapKey { name, key }: &ConfigMapKey, error: &CallError) -> Refusal {
     let cause = match error.code() {
-        Some(404) => format!("there is no ConfigMap {name}; run `kubectl create configmap {name} --from-file {key}`"),
+        Some(404) => format!(
+            "there is no ConfigMap {name}; run `kubectl create configmap {name} --from-file {key}`"
+        ),
         _ => {
-            format!("cannot read ConfigMap {name}: {}", Kind::of::<ConfigMap>().explain(error, "", "get, list, watch"))
+            format!(
+                "cannot read ConfigMap {name}: {}",
+                Kind::of::<ConfigMap>().explain(error, "", "get, list, watch")
+            )
         }
     };
-    Refusal::new(if error.is_denied() { NotReady::Forbidden } else { NotReady::SourceUnavailable }, cause)
+    Refusal::new(
+        if error.is_denied() {
+            NotReady::Forbidden
+        } else {
+            NotReady::SourceUnavailable
+        },
+        cause,
+    )
 }
 
 #[cfg(test)]
@@ -118,7 +150,13 @@ mod tests {
     fn a_component_is_read_from_binary_data_and_a_wrong_key_gets_its_fix() {
         let read = |key: &str| {
             let json = r#"{"binaryData": {"a.wasm": "AGFzbQ=="}, "data": {"b.wasm": "AGFzbQ=="}}"#;
-            component(json, &ConfigMapKey { name: "code".into(), key: key.into() })
+            component(
+                json,
+                &ConfigMapKey {
+                    name: "code".into(),
+                    key: key.into(),
+                },
+            )
         };
         assert_eq!(read("a.wasm").unwrap(), b"\0asm");
         assert!(read("b.wasm").unwrap_err().contains("under binaryData"));

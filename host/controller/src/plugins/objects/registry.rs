@@ -36,10 +36,21 @@ pub async fn follow(supply: &Supply, reference: &str) {
     let refuse = |reason, cause| supply.reloader.refuse(Refusal::new(reason, cause));
     let reference = match parse_reference(reference) {
         Ok(reference) => reference,
-        Err(cause) => return refuse(NotReady::InvalidSpec, format!("spec.source.oci: {cause}")).await,
+        Err(cause) => {
+            return refuse(NotReady::InvalidSpec, format!("spec.source.oci: {cause}")).await;
+        }
     };
-    let repository = format!("{}/{}", reference.registry().to_ascii_lowercase(), reference.repository());
-    let grant = match supply.context.settings.config.registry(&repository, supply.namespace()) {
+    let repository = format!(
+        "{}/{}",
+        reference.registry().to_ascii_lowercase(),
+        reference.repository()
+    );
+    let grant = match supply
+        .context
+        .settings
+        .config
+        .registry(&repository, supply.namespace())
+    {
         Ok(grant) => grant,
         Err(cause) => return refuse(NotReady::Forbidden, cause).await,
     };
@@ -48,22 +59,40 @@ pub async fn follow(supply: &Supply, reference: &str) {
     {
         return;
     }
-    let (mut puller, mut failures) =
-        (Puller { supply, reference, grant, remote: None, delivered: None, retry: None }, 0);
+    let (mut puller, mut failures) = (
+        Puller {
+            supply,
+            reference,
+            grant,
+            remote: None,
+            delivered: None,
+            retry: None,
+        },
+        0,
+    );
     loop {
         let was_working = puller.remote.is_some();
         let wait = match puller.check().await {
             Ok(false) => return,
             Ok(true) => {
                 failures = 0;
-                let until_retry = puller.retry.map(|(at, _)| at.saturating_duration_since(Instant::now()));
-                supply.recipe.interval.min(until_retry.unwrap_or(Duration::MAX))
+                let until_retry = puller
+                    .retry
+                    .map(|(at, _)| at.saturating_duration_since(Instant::now()));
+                supply
+                    .recipe
+                    .interval
+                    .min(until_retry.unwrap_or(Duration::MAX))
             }
             Err(cause) => {
                 // One failure of a connection that worked may be a blip, or a login that has been renewed.
                 if !was_working {
                     puller.delivered = None;
-                    refuse(NotReady::SourceUnavailable, format!("cannot pull {}: {cause}", puller.reference)).await;
+                    refuse(
+                        NotReady::SourceUnavailable,
+                        format!("cannot pull {}: {cause}", puller.reference),
+                    )
+                    .await;
                 }
                 failures += 1;
                 backoff(RETRY.0, RETRY.1.min(supply.recipe.interval), failures)
@@ -89,9 +118,18 @@ impl Puller<'_> {
             let layer = remote.layer().await?;
             let mut must_retry = false;
             if layer.size > COMPONENT_BYTES as u64 {
-                supply.reloader.refuse(Refusal::of_bytes(layer.digest.as_str().into(), LoadError::TooLarge)).await;
+                supply
+                    .reloader
+                    .refuse(Refusal::of_bytes(
+                        layer.digest.as_str().into(),
+                        LoadError::TooLarge,
+                    ))
+                    .await;
             } else if supply.needs_bytes(&layer.digest).await {
-                let offered = supply.reloader.offer(remote.download(&layer).await?, supply.limits()).await;
+                let offered = supply
+                    .reloader
+                    .offer(remote.download(&layer).await?, supply.limits())
+                    .await;
                 must_retry = offered.is_err_and(|error| error.may_pass());
             }
             let faults = retry.map_or(1, |(_, faults)| faults + 1);

@@ -19,7 +19,7 @@ use crate::{
         slot::{Progress, Standing},
     },
     watches::{Key, Object, Watch},
-    writer::{Lane, Priority},
+    writer::{PendingWrite, Priority},
 };
 
 /// A change in the number of Scalers alone waits this long, so that a fleet's start is one write.
@@ -27,7 +27,7 @@ const COUNT_DELAY: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
 pub struct Reporter {
-    lane: Lane<PluginStatus>,
+    lane: PendingWrite<PluginStatus>,
     written: Option<PluginStatus>,
     count_due: Option<Instant>,
 }
@@ -43,14 +43,25 @@ impl Reporter {
             Some((_, Err(error))) if error.code() == Some(409) => watch.reread(&context.cluster),
             Some((_, Err(error))) if self.lane.trouble().is_some() => {
                 let cause = watch.kind().explain(&error, "/status", "patch");
-                tracing::warn!(namespace = key.namespace, plugin = key.name, cause, "cannot write a Plugin's status");
+                tracing::warn!(
+                    namespace = key.namespace,
+                    plugin = key.name,
+                    cause,
+                    "cannot write a Plugin's status"
+                );
             }
             _ => {}
         }
     }
 
     /// Returns when to call it again if nothing changes.
-    pub fn report(&mut self, context: &Context, reloader: &Reloader, kind: &Kind, object: &Object) -> Option<Instant> {
+    pub fn report(
+        &mut self,
+        context: &Context,
+        reloader: &Reloader,
+        kind: &Kind,
+        object: &Object,
+    ) -> Option<Instant> {
         let (slot, meta, now) = (&reloader.slot, object.meta(), Instant::now());
         let Some(term) = context.role.get() else {
             self.written = None;
@@ -58,16 +69,24 @@ impl Reporter {
         };
         let (stored, standing) = (stored_status(object), slot.standing());
         // A restart or a reload passes through loading, which is news only for a new spec.
-        if standing.progress == Progress::Loading && stored.observed_generation == Some(meta.generation) {
+        if standing.progress == Progress::Loading
+            && stored.observed_generation == Some(meta.generation)
+        {
             return self.rest();
         }
         // The leaders of several shards each see the admin namespace, and would overwrite one another for ever.
         let settings = &context.settings;
-        let is_sharded = !settings.watch_namespaces.is_empty() || settings.namespace_selector.is_some();
+        let is_sharded =
+            !settings.watch_namespaces.is_empty() || settings.namespace_selector.is_some();
         let is_shared = is_sharded && meta.namespace == settings.admin_namespace;
         let known = self.written.clone().filter(|_| is_shared).unwrap_or(stored);
 
-        let scalers = reloader.shared.directory.count_users(slot).try_into().unwrap_or(u32::MAX);
+        let scalers = reloader
+            .shared
+            .directory
+            .count_users(slot)
+            .try_into()
+            .unwrap_or(u32::MAX);
         let status = describe(&standing, meta.generation, scalers, &known);
         if status == known {
             return self.rest();
@@ -81,8 +100,17 @@ impl Reporter {
         self.lane.pursue(status, &meta.resource_version, |status| {
             let path = format!("{}/status", kind.path(&meta.namespace, &meta.name));
             // What is absent is written as null, which removes it.
-            let change = context.writer.patch(&path, &meta.resource_version, json!({"status": status}));
-            context.writer.submit(&term, &meta.namespace, Priority::Report, change, &slot.settled)
+            let change =
+                context
+                    .writer
+                    .patch(&path, &meta.resource_version, json!({"status": status}));
+            context.writer.submit(
+                &term,
+                &meta.namespace,
+                Priority::Report,
+                change,
+                &slot.settled,
+            )
         });
         self.lane.retry_at(now)
     }
@@ -99,17 +127,40 @@ fn stored_status(object: &Object) -> PluginStatus {
     struct Envelope {
         status: PluginStatus,
     }
-    object.parse::<Envelope>().map(|object| object.status).unwrap_or_default()
+    object
+        .parse::<Envelope>()
+        .map(|object| object.status)
+        .unwrap_or_default()
 }
 
-fn describe(standing: &Standing, generation: i64, scalers: u32, before: &PluginStatus) -> PluginStatus {
+fn describe(
+    standing: &Standing,
+    generation: i64,
+    scalers: u32,
+    before: &PluginStatus,
+) -> PluginStatus {
     let running = standing.running.as_ref();
     let (reason, mut message, refused) = match &standing.progress {
-        Progress::Running => (None, "the component that the spec names is running".to_owned(), None),
-        Progress::Loading => (Some(NotReady::Loading), "the component is being fetched and compiled".into(), None),
+        Progress::Running => (
+            None,
+            "the component that the spec names is running".to_owned(),
+            None,
+        ),
+        Progress::Loading => (
+            Some(NotReady::Loading),
+            "the component is being fetched and compiled".into(),
+            None,
+        ),
         Progress::Refused(refusal) => {
-            let refused = |digest: &str| RefusedStatus { digest: digest.into(), reason: refusal.cause.clone() };
-            (Some(refusal.reason), refusal.cause.clone(), refusal.digest.as_deref().map(refused))
+            let refused = |digest: &str| RefusedStatus {
+                digest: digest.into(),
+                reason: refusal.cause.clone(),
+            };
+            (
+                Some(refusal.reason),
+                refusal.cause.clone(),
+                refusal.digest.as_deref().map(refused),
+            )
         }
     };
     if reason.is_some() && running.is_some() {
@@ -118,14 +169,22 @@ fn describe(standing: &Standing, generation: i64, scalers: u32, before: &PluginS
     let ready = Condition {
         reason: reason.map_or_else(|| "Running".into(), |reason| format!("{reason:?}")),
         message,
-        ..condition(READY, reason.is_none(), generation, &before.conditions, jiff::Timestamp::now())
+        ..condition(
+            READY,
+            reason.is_none(),
+            generation,
+            &before.conditions,
+            jiff::Timestamp::now(),
+        )
     };
     let description = running.and_then(|version| version.plugin.description());
     PluginStatus {
         observed_generation: Some(generation),
         conditions: vec![ready],
         digest: running.map(|version| version.digest().to_string()),
-        version: description.map(|about| about.version.clone()).filter(|version| !version.is_empty()),
+        version: description
+            .map(|about| about.version.clone())
+            .filter(|version| !version.is_empty()),
         refused,
         scalers,
     }

@@ -26,19 +26,39 @@ pub struct Supply {
 
 impl Supply {
     /// Follows the source that `object` names, for as long as it can change.
-    pub async fn run(context: Arc<Context>, reloader: Arc<Reloader>, object: Arc<Object>, transfers: Gate) {
+    pub async fn run(
+        context: Arc<Context>,
+        reloader: Arc<Reloader>,
+        object: Arc<Object>,
+        transfers: Gate,
+    ) {
         #[derive(Deserialize)]
         struct Envelope {
             spec: PluginSpec,
         }
-        let spec = object.parse::<Envelope>().map_err(|error| format!("spec: {error}"));
-        let recipe =
-            match spec.and_then(|found| found.spec.check(&object.meta().name).map_err(|faults| faults.to_string())) {
-                Ok(recipe) => recipe,
-                Err(cause) => return reloader.refuse(Refusal::new(NotReady::InvalidSpec, cause)).await,
-            };
+        let spec = object
+            .parse::<Envelope>()
+            .map_err(|error| format!("spec: {error}"));
+        let recipe = match spec.and_then(|found| {
+            found
+                .spec
+                .check(&object.meta().name)
+                .map_err(|faults| faults.to_string())
+        }) {
+            Ok(recipe) => recipe,
+            Err(cause) => {
+                return reloader
+                    .refuse(Refusal::new(NotReady::InvalidSpec, cause))
+                    .await;
+            }
+        };
         reloader.restore().await;
-        let supply = Arc::new(Self { context, reloader, recipe, transfers });
+        let supply = Arc::new(Self {
+            context,
+            reloader,
+            recipe,
+            transfers,
+        });
         match &supply.recipe.origin {
             Origin::ConfigMap(entry) => config_map::follow(&supply, entry).await,
             Origin::Oci(reference) => registry::follow(&supply, reference).await,
@@ -50,7 +70,12 @@ impl Supply {
     }
 
     pub fn limits(&self) -> Limits {
-        let (Recipe { memory, fuel, time, .. }, default) = (&self.recipe, Limits::DEFAULT);
+        let (
+            Recipe {
+                memory, fuel, time, ..
+            },
+            default,
+        ) = (&self.recipe, Limits::DEFAULT);
         Limits {
             memory: memory.unwrap_or(default.memory),
             fuel: fuel.unwrap_or(default.fuel),
@@ -61,18 +86,33 @@ impl Supply {
     /// The source holds the component with `digest`. Returns whether its bytes are needed, which they are not if the
     /// spec rules it out or it is loaded already.
     pub async fn needs_bytes(&self, digest: &str) -> bool {
-        if let Some(pinned) = self.recipe.digest.as_ref().filter(|pinned| *pinned != digest) {
+        if let Some(pinned) = self
+            .recipe
+            .digest
+            .as_ref()
+            .filter(|pinned| *pinned != digest)
+        {
             let cause = format!(
                 "its digest is not {pinned}, which spec.source.sha256 asks for; correct the source or that field"
             );
-            self.reloader.refuse(Refusal::of_bytes(digest.into(), cause)).await;
+            self.reloader
+                .refuse(Refusal::of_bytes(digest.into(), cause))
+                .await;
             return false;
         }
         let slot = &self.reloader.slot;
-        let Some(held) = slot.standing().held().find(|version| **version.digest() == *digest).cloned() else {
+        let Some(held) = slot
+            .standing()
+            .held()
+            .find(|version| **version.digest() == *digest)
+            .cloned()
+        else {
             return true;
         };
-        slot.propose(Version { limits: self.limits(), ..held });
+        slot.propose(Version {
+            limits: self.limits(),
+            ..held
+        });
         false
     }
 }
@@ -88,7 +128,10 @@ mod tests {
         let Limits { memory, fuel, time } = limits;
         let limits = json!({"memory": memory, "fuel": fuel, "time": format!("{time:?}")});
         let spec = json!({"source": {"oci": "r.example/a"}, "limits": limits});
-        serde_json::from_value::<PluginSpec>(spec).unwrap().check(name).is_ok()
+        serde_json::from_value::<PluginSpec>(spec)
+            .unwrap()
+            .check(name)
+            .is_ok()
     }
 
     #[test]
@@ -96,8 +139,26 @@ mod tests {
         let most = Limits::CEILING;
         assert!(is_valid("backlog", most));
         assert!(!BUILTIN_NAMES.iter().any(|name| is_valid(name, most)));
-        assert!(!is_valid("backlog", Limits { memory: most.memory + 1, ..most }));
-        assert!(!is_valid("backlog", Limits { fuel: most.fuel + 1, ..most }));
-        assert!(!is_valid("backlog", Limits { time: most.time + most.time / 100, ..most }));
+        assert!(!is_valid(
+            "backlog",
+            Limits {
+                memory: most.memory + 1,
+                ..most
+            }
+        ));
+        assert!(!is_valid(
+            "backlog",
+            Limits {
+                fuel: most.fuel + 1,
+                ..most
+            }
+        ));
+        assert!(!is_valid(
+            "backlog",
+            Limits {
+                time: most.time + most.time / 100,
+                ..most
+            }
+        ));
     }
 }

@@ -28,7 +28,10 @@ pub struct Pushed {
 /// Pushes with the login that Docker has for the registry. One on this machine is reached without TLS.
 pub async fn push(reference: &str, component: Vec<u8>, plain_http: bool) -> anyhow::Result<Pushed> {
     let reference = parse_reference(reference).map_err(|cause| anyhow!("{reference}: {cause}"))?;
-    ensure!(reference.digest().is_none(), "{reference}: a push needs a tag, not a digest; write HOST/PATH:TAG");
+    ensure!(
+        reference.digest().is_none(),
+        "{reference}: a push needs a tag, not a digest; write HOST/PATH:TAG"
+    );
     let Outline { imports, exports } = Outline::check(&component)?;
     let component_digest = digest(&component).to_string();
     let config = json!({
@@ -47,12 +50,21 @@ pub async fn push(reference: &str, component: Vec<u8>, plain_http: bool) -> anyh
     };
 
     let registry = reference.registry().to_owned();
-    let open =
-        move || anyhow::Ok((client(plain_http || is_loopback(&registry), Vec::new())?, login::of_user(&registry)?));
+    let open = move || {
+        anyhow::Ok((
+            client(plain_http || is_loopback(&registry), Vec::new())?,
+            login::of_user(&registry)?,
+        ))
+    };
     let (client, login) = tokio::task::spawn_blocking(open).await??;
     let upload = async {
-        client.auth(&reference, &login, RegistryOperation::Push).await?;
-        for (blob, digest) in [(&layers[0].data, &component_digest), (&config.data, &manifest.config.digest)] {
+        client
+            .auth(&reference, &login, RegistryOperation::Push)
+            .await?;
+        for (blob, digest) in [
+            (&layers[0].data, &component_digest),
+            (&config.data, &manifest.config.digest),
+        ] {
             match client.push_blob(&reference, blob.clone(), digest).await {
                 // Some registries, such as crane's, store a blob without saying where.
                 Err(OciDistributionError::RegistryNoLocationError)
@@ -63,14 +75,23 @@ pub async fn push(reference: &str, component: Vec<u8>, plain_http: bool) -> anyh
         client.push_manifest(&reference, &manifest.into()).await?;
         client.fetch_manifest_digest(&reference, &login).await
     };
-    let manifest_digest =
-        upload.await.map_err(|error| anyhow!(explain(error))).with_context(|| format!("cannot push {reference}"))?;
-    Ok(Pushed { reference: reference.whole(), manifest_digest, digest: component_digest })
+    let manifest_digest = upload
+        .await
+        .map_err(|error| anyhow!(explain(error)))
+        .with_context(|| format!("cannot push {reference}"))?;
+    Ok(Pushed {
+        reference: reference.whole(),
+        manifest_digest,
+        digest: component_digest,
+    })
 }
 
 fn is_loopback(registry: &str) -> bool {
     let host = registry.split_once(':').map_or(registry, |(host, _)| host);
-    host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
+    host == "localhost"
+        || host
+            .parse()
+            .is_ok_and(|address: IpAddr| address.is_loopback())
 }
 
 #[cfg(test)]
@@ -79,7 +100,15 @@ mod tests {
 
     #[test]
     fn only_this_machine_is_reached_without_tls_unasked() {
-        assert!(["localhost", "localhost:5000", "127.0.0.1:5000"].into_iter().all(is_loopback));
-        assert!(!["localhost.example", "127.0.0.1.example:5000", "192.0.2.1"].into_iter().any(is_loopback));
+        assert!(
+            ["localhost", "localhost:5000", "127.0.0.1:5000"]
+                .into_iter()
+                .all(is_loopback)
+        );
+        assert!(
+            !["localhost.example", "127.0.0.1.example:5000", "192.0.2.1"]
+                .into_iter()
+                .any(is_loopback)
+        );
     }
 }

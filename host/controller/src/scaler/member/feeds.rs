@@ -19,8 +19,17 @@ pub(super) struct Feeds {
 impl Feeds {
     /// The latest readings. Subscriptions that are out of date go only after the new ones have been made, so that a
     /// fetch that both need carries on.
-    pub fn read(feeds: &mut Option<Self>, view: &View, around: &Surroundings<'_>) -> BTreeMap<String, Arc<Reading>> {
-        let Surroundings { access, shift, spec, .. } = *around;
+    pub fn read(
+        feeds: &mut Option<Self>,
+        view: &View,
+        around: &Surroundings<'_>,
+    ) -> BTreeMap<String, Arc<Reading>> {
+        let Surroundings {
+            access,
+            shift,
+            spec,
+            ..
+        } = *around;
         let made_for = (spec.generation, view.pod_selector.clone());
         let feeds = match feeds {
             Some(feeds) if feeds.made_for == made_for => feeds,
@@ -33,11 +42,18 @@ impl Feeds {
                     pod_selector: view.pod_selector.as_deref(),
                 };
                 let requests = spec.inputs.iter().map(|(_, input)| request(input));
-                let subscriptions = requests.map(|it| shift.services.inputs.subscribe(it, access.bell)).collect();
-                feeds.insert(Self { made_for, subscriptions })
+                let subscriptions = requests
+                    .map(|it| shift.services.inputs.subscribe(it, access.notify))
+                    .collect();
+                feeds.insert(Self {
+                    made_for,
+                    subscriptions,
+                })
             }
         };
         let names = spec.inputs.iter().map(|(name, _)| name.clone());
-        names.zip(feeds.subscriptions.iter().map(InputSubscription::reading)).collect()
+        names
+            .zip(feeds.subscriptions.iter().map(InputSubscription::reading))
+            .collect()
     }
 }

@@ -14,7 +14,7 @@ use super::{
     Compute, GroupId,
     api::{refusal, refused},
 };
-use crate::{backoff::backoff, cluster::CallError, feed::Bell, writer::Written};
+use crate::{backoff::backoff, cluster::CallError, notify::Notify, writer::Written};
 
 const NOT_IN_SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-');
 const FIRST_RETRY: Duration = Duration::from_secs(1);
@@ -35,8 +35,8 @@ pub(super) struct Autoscaler {
     pub id: GroupId,
     compute: Arc<Compute>,
     /// The Scaler's.
-    reader: Bell,
-    poller: Bell,
+    reader: Notify,
+    poller: Notify,
     /// Held from a read until its result is noted, so that an older range never replaces a newer.
     reading: tokio::sync::Mutex<()>,
     memory: Mutex<Memory>,
@@ -56,13 +56,20 @@ struct Memory {
 }
 
 impl Autoscaler {
-    pub fn new(compute: Arc<Compute>, id: GroupId, reader: Bell) -> Self {
-        Self { id, compute, reader, poller: Bell::default(), reading: Default::default(), memory: Mutex::default() }
+    pub fn new(compute: Arc<Compute>, id: GroupId, reader: Notify) -> Self {
+        Self {
+            id,
+            compute,
+            reader,
+            poller: Notify::default(),
+            reading: Default::default(),
+            memory: Mutex::default(),
+        }
     }
 
     pub fn set_interval(&self, interval: Duration) {
         if self.memory.lock().interval.replace(interval) != Some(interval) {
-            self.poller.ring();
+            self.poller.notify();
         }
     }
 
@@ -70,9 +77,13 @@ impl Autoscaler {
     pub fn latest(&self, since: Option<Instant>) -> Option<Result<State, CallError>> {
         let mut memory = self.memory.lock();
         if std::mem::replace(&mut memory.needed_since, since) != since {
-            self.poller.ring();
+            self.poller.notify();
         }
-        memory.latest.clone().filter(|(began, _)| Some(*began) >= since).map(|(_, result)| result)
+        memory
+            .latest
+            .clone()
+            .filter(|(began, _)| Some(*began) >= since)
+            .map(|(_, result)| result)
     }
 
     pub async fn poll(self: Arc<Self>) {
@@ -81,13 +92,19 @@ impl Autoscaler {
             let _ = self.read().await;
             let ended = Instant::now();
             while let Some(due) = Some(self.next_read(ended)).filter(|&due| due > Instant::now()) {
-                self.poller.rung_or(Some(due)).await;
+                self.poller.notified_or(Some(due)).await;
             }
         }
     }
 
     fn next_read(&self, after: Instant) -> Instant {
-        let Memory { interval, latest, needed_since, failures, .. } = &*self.memory.lock();
+        let Memory {
+            interval,
+            latest,
+            needed_since,
+            failures,
+            ..
+        } = &*self.memory.lock();
         match latest {
             _ if *failures > 0 => after + backoff(FIRST_RETRY, SLOWEST_RETRY, *failures),
             Some((began, _)) if Some(*began) < *needed_since => after,
@@ -105,8 +122,12 @@ impl Autoscaler {
         }
         // The name goes in the query, and an end that is left out would get the server's default.
         let path = format!("autoscalers?autoscaler={}", self.id.name);
-        let patch = json!({"autoscalingPolicy": {"minNumReplicas": to.min, "maxNumReplicas": to.max}});
-        let operation = self.compute.call(Method::PATCH, &self.id, &path, Some(&patch)).await?;
+        let patch =
+            json!({"autoscalingPolicy": {"minNumReplicas": to.min, "maxNumReplicas": to.max}});
+        let operation = self
+            .compute
+            .call(Method::PATCH, &self.id, &path, Some(&patch))
+            .await?;
         self.note(&operation)?;
         self.await_operation().await?;
 
@@ -119,7 +140,9 @@ impl Autoscaler {
 
     async fn await_operation(&self) -> Result<(), CallError> {
         for polls in 1.. {
-            let Some(name) = self.memory.lock().operation.clone() else { break };
+            let Some(name) = self.memory.lock().operation.clone() else {
+                break;
+            };
             tokio::time::sleep(backoff(FIRST_OPERATION_POLL, SLOWEST_OPERATION_POLL, polls)).await;
             let path = format!("operations/{}", utf8_percent_encode(&name, NOT_IN_SEGMENT));
             match self.compute.call(Method::GET, &self.id, &path, None).await {
@@ -127,7 +150,11 @@ impl Autoscaler {
                 // An old operation is forgotten, and the autoscaler itself tells what came of it.
                 Err(error) if error.code() == Some(404) => self.memory.lock().operation = None,
                 // The write may yet land, as after any call that got no answer.
-                Err(error) => return Err(CallError::NoAnswer(format!("cannot follow its operation: {error}"))),
+                Err(error) => {
+                    return Err(CallError::NoAnswer(format!(
+                        "cannot follow its operation: {error}"
+                    )));
+                }
             }
         }
         Ok(())
@@ -135,24 +162,40 @@ impl Autoscaler {
 
     /// An operation that is done may have failed.
     fn note(&self, operation: &Value) -> Result<(), CallError> {
-        self.memory.lock().operation =
-            operation["name"].as_str().filter(|_| operation["status"] != "DONE").map(Into::into);
-        let status = operation["httpErrorStatusCode"].as_u64().and_then(|status| status.try_into().ok());
-        if operation["error"].is_null() { Ok(()) } else { Err(refusal(status.unwrap_or(400), &operation["error"])) }
+        self.memory.lock().operation = operation["name"]
+            .as_str()
+            .filter(|_| operation["status"] != "DONE")
+            .map(Into::into);
+        let status = operation["httpErrorStatusCode"]
+            .as_u64()
+            .and_then(|status| status.try_into().ok());
+        if operation["error"].is_null() {
+            Ok(())
+        } else {
+            Err(refusal(status.unwrap_or(400), &operation["error"]))
+        }
     }
 
     async fn read(&self) -> Result<State, CallError> {
         let _alone = self.reading.lock().await;
         let began = Instant::now();
         let path = format!("autoscalers/{}", self.id.name);
-        let result = self.compute.call(Method::GET, &self.id, &path, None).await.and_then(|json| State::of(&json));
+        let result = self
+            .compute
+            .call(Method::GET, &self.id, &path, None)
+            .await
+            .and_then(|json| State::of(&json));
 
         let mut memory = self.memory.lock();
-        memory.failures = if result.is_ok() { 0 } else { memory.failures.saturating_add(1) };
+        memory.failures = if result.is_ok() {
+            0
+        } else {
+            memory.failures.saturating_add(1)
+        };
         // A lone failure is routine, and a lone 404 must not cost the baseline.
         if memory.failures != 1 {
             memory.latest = Some((began, result.clone()));
-            self.reader.ring();
+            self.reader.notify();
         }
         result
     }
@@ -162,11 +205,20 @@ impl State {
     fn of(autoscaler: &Value) -> Result<Self, CallError> {
         let count = |value: &Value| value.as_u64().and_then(|count| u32::try_from(count).ok());
         let policy = &autoscaler["autoscalingPolicy"];
-        let range = count(&policy["maxNumReplicas"])
-            .map(|max| Range { min: count(&policy["minNumReplicas"]).unwrap_or(0), max });
+        let range = count(&policy["maxNumReplicas"]).map(|max| Range {
+            min: count(&policy["minNumReplicas"]).unwrap_or(0),
+            max,
+        });
         let range = range.filter(|range| range.min <= range.max);
-        let range = range.ok_or_else(|| refused(502, "Compute Engine's answer holds no range".into()))?;
-        let size = count(&autoscaler["recommendedSize"]).unwrap_or(0).clamp(range.min, range.max);
-        Ok(Self { range, size, json: autoscaler.to_string().into() })
+        let range =
+            range.ok_or_else(|| refused(502, "Compute Engine's answer holds no range".into()))?;
+        let size = count(&autoscaler["recommendedSize"])
+            .unwrap_or(0)
+            .clamp(range.min, range.max);
+        Ok(Self {
+            range,
+            size,
+            json: autoscaler.to_string().into(),
+        })
     }
 }

@@ -23,35 +23,58 @@ pub(super) struct Credentials {
 
 impl Credentials {
     pub fn new(configured: Option<PathBuf>) -> Self {
-        let from_environment = || std::env::var_os(KEY_VARIABLE).filter(|path| !path.is_empty()).map(PathBuf::from);
-        Self { key_file: configured.or_else(from_environment), token: Mutex::default() }
+        let from_environment = || {
+            std::env::var_os(KEY_VARIABLE)
+                .filter(|path| !path.is_empty())
+                .map(PathBuf::from)
+        };
+        Self {
+            key_file: configured.or_else(from_environment),
+            token: Mutex::default(),
+        }
     }
 
     /// A token that has not expired and is not `refused`.
     pub async fn token(&self, refused: Option<&Arc<Token>>) -> Result<Arc<Token>, String> {
         let mut held = self.token.lock().await;
-        let is_good = |token: &&Arc<Token>| !token.has_expired() && refused.is_none_or(|it| !Arc::ptr_eq(it, token));
+        let is_good = |token: &&Arc<Token>| {
+            !token.has_expired() && refused.is_none_or(|it| !Arc::ptr_eq(it, token))
+        };
         if let Some(token) = held.as_ref().filter(is_good) {
             return Ok(token.clone());
         }
         // In a task of its own, as gcp_auth panics at a malformed `token_uri` or lifetime.
         let fetching = AbortOnDropHandle::new(tokio::spawn(fetch(self.key_file.clone())));
-        let fetched = tokio::time::timeout(PATIENCE, fetching).await.map_err(|_| "no token came in time")?;
-        Ok(held.insert(fetched.map_err(|_| "the key or the token is malformed")??).clone())
+        let fetched = tokio::time::timeout(PATIENCE, fetching)
+            .await
+            .map_err(|_| "no token came in time")?;
+        Ok(held
+            .insert(fetched.map_err(|_| "the key or the token is malformed")??)
+            .clone())
     }
 }
 
 /// Files are read afresh each time, so a key can be rotated.
 async fn fetch(key_file: Option<PathBuf>) -> Result<Arc<Token>, String> {
     if let Some(path) = key_file {
-        let token = async { CustomServiceAccount::from_file(&path)?.token(&[SCOPE]).await };
-        return token.await.map_err(|error| format!("the service account key {}: {error}", path.display()));
+        let token = async {
+            CustomServiceAccount::from_file(&path)?
+                .token(&[SCOPE])
+                .await
+        };
+        return token
+            .await
+            .map_err(|error| format!("the service account key {}: {error}", path.display()));
     }
     if std::env::home_dir().is_some_and(|home| home.join(GCLOUD_LOGIN).is_file()) {
         let token = async { ConfigDefaultCredentials::new().await?.token(&[SCOPE]).await };
-        return token.await.map_err(|error| format!("gcloud's login: {error}"));
+        return token
+            .await
+            .map_err(|error| format!("gcloud's login: {error}"));
     }
     let reply = metadata::get("instance/service-accounts/default/token").await;
-    let reply = reply.map_err(|cause| format!("{cause}; outside Google Cloud, set gce.credentialsFile in --config"))?;
+    let reply = reply.map_err(|cause| {
+        format!("{cause}; outside Google Cloud, set gce.credentialsFile in --config")
+    })?;
     serde_json::from_str(&reply).map_err(|_| "the metadata server sent no token".into())
 }

@@ -7,16 +7,17 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::core::Selector;
 use serde::Deserialize;
 use tokio::sync::Semaphore;
-use trimsail_api::scaler::status::NotReady;
+use tokio_util::task::AbortOnDropHandle;
+use trimsail_api::scaler::status::NotReadyReason;
 use trimsail_engine::Counts;
 
 use crate::{
     backoff::backoff,
     cluster::CallError,
     discovery::Kind,
-    feed::{Feed, Subscription, Task},
+    not_ready::NotReady,
+    notify::{Observable, Subscription},
     targets::{Access, followed::Followed},
-    trouble::Trouble,
     watches::{Object, is_older},
     writer::Written,
 };
@@ -40,7 +41,7 @@ pub(super) struct ScaleRead {
     /// The version of the object that called for it.
     version: String,
     latest: Subscription<Option<Written>>,
-    _task: Task,
+    _task: AbortOnDropHandle<()>,
 }
 
 /// A Scale, or a built-in workload. They differ in where the selector is, and in its form.
@@ -69,30 +70,56 @@ struct Part<S> {
 
 impl Scale {
     pub fn of_built_in(kind: &Kind, object: &Object) -> Option<Self> {
-        let Layout { metadata, spec, status } = (kind.resource.group == "apps").then(|| object.parse().ok())??;
-        let selector = Selector::try_from(spec.selector).map(|selector| selector.to_string()).unwrap_or_default();
-        let counts = Counts { configured: spec.replicas, actual: status.replicas, ready: status.ready_replicas };
+        let Layout {
+            metadata,
+            spec,
+            status,
+        } = (kind.resource.group == "apps").then(|| object.parse().ok())??;
+        let selector = Selector::try_from(spec.selector)
+            .map(|selector| selector.to_string())
+            .unwrap_or_default();
+        let counts = Counts {
+            configured: spec.replicas,
+            actual: status.replicas,
+            ready: status.ready_replicas,
+        };
         Some(Self::new(metadata, counts, &selector))
     }
 
     /// A Scale does not say how many replicas are ready, but `object` may.
     pub fn of_reply(reply: &str, object: Option<&Object>) -> Option<Self> {
-        let Layout { metadata, spec, status } = serde_json::from_str(reply).ok()?;
+        let Layout {
+            metadata,
+            spec,
+            status,
+        } = serde_json::from_str(reply).ok()?;
         let ready = object.and_then(ready_replicas).unwrap_or(status.replicas);
         Some(Self::new(
             metadata,
-            Counts { configured: spec.replicas, actual: status.replicas, ready },
+            Counts {
+                configured: spec.replicas,
+                actual: status.replicas,
+                ready,
+            },
             &status.selector,
         ))
     }
 
     fn new(metadata: Metadata, counts: Counts, selector: &str) -> Self {
         let selector = (!selector.is_empty()).then(|| selector.into());
-        Self { version: metadata.resource_version, counts, selector, unset: false }
+        Self {
+            version: metadata.resource_version,
+            counts,
+            selector,
+            unset: false,
+        }
     }
 
     pub fn keep_newer(held: &mut Option<Self>, other: Option<Self>) {
-        if let Some(other) = other.filter(|new| held.as_ref().is_none_or(|old| !is_older(&new.version, &old.version))) {
+        if let Some(other) = other.filter(|new| {
+            held.as_ref()
+                .is_none_or(|old| !is_older(&new.version, &old.version))
+        }) {
             *held = Some(other);
         }
     }
@@ -124,25 +151,49 @@ impl ScaleRead {
         followed: &Followed,
         object: &Object,
         access: Access<'_>,
-    ) -> Option<Trouble> {
+    ) -> Option<NotReady> {
         let unreadable = |reason, cause: &str| {
-            Some(Trouble::new(reason, format!("cannot read the scale of {}: {cause}", followed.reference)))
+            Some(NotReady::new(
+                reason,
+                format!("cannot read the scale of {}: {cause}", followed.reference),
+            ))
         };
         let version = &object.meta().resource_version;
-        if let Some(Self { version: asked_for, latest, .. }) = read {
+        if let Some(Self {
+            version: asked_for,
+            latest,
+            ..
+        }) = read
+        {
             let answer = match latest.get()? {
                 Ok(reply) => Scale::of_reply(&reply, Some(object)),
-                Err(error) if is_unset(&error) => {
-                    Some(Scale { version: asked_for.clone(), counts: Counts::default(), selector: None, unset: true })
-                }
+                Err(error) if is_unset(&error) => Some(Scale {
+                    version: asked_for.clone(),
+                    counts: Counts::default(),
+                    selector: None,
+                    unset: true,
+                }),
                 Err(error) => {
-                    let reason = if error.is_denied() { NotReady::Forbidden } else { NotReady::TargetUnavailable };
-                    return unreadable(reason, &followed.watch.kind().explain(&error, "/scale", "get, patch"));
+                    let reason = if error.is_denied() {
+                        NotReadyReason::Forbidden
+                    } else {
+                        NotReadyReason::TargetUnavailable
+                    };
+                    return unreadable(
+                        reason,
+                        &followed
+                            .watch
+                            .kind()
+                            .explain(&error, "/scale", "get, patch"),
+                    );
                 }
             };
             let is_answered = asked_for == version;
             if answer.is_none() && is_answered {
-                return unreadable(NotReady::TargetUnavailable, "the reply has no usable count");
+                return unreadable(
+                    NotReadyReason::TargetUnavailable,
+                    "the reply has no usable count",
+                );
             }
             Scale::keep_newer(scale, answer);
             // A server that keeps answering with an older version must not be asked in a loop.
@@ -151,29 +202,39 @@ impl ScaleRead {
             }
         }
         let is_behind = scale.as_ref().is_none_or(|scale| !scale.covers(version));
-        *read = is_behind.then(|| Self::start(format!("{}/scale", followed.path()), version, access));
+        *read =
+            is_behind.then(|| Self::start(format!("{}/scale", followed.path()), version, access));
         None
     }
 
     fn start(path: String, version: &str, access: Access<'_>) -> Self {
-        let (cluster, replies) = (access.context.cluster.clone(), Feed::new(None));
-        let latest = replies.subscribe(access.bell);
-        let task = Task::spawn(async move {
+        let (cluster, replies) = (access.context.cluster.clone(), Observable::new(None));
+        let latest = replies.subscribe(access.notify);
+        let task = AbortOnDropHandle::new(tokio::spawn(async move {
             for failures in 1.. {
                 let turn = READS.acquire().await;
                 let reply = cluster.get(&path).await;
                 drop(turn);
-                let error = reply.as_ref().err().filter(|error| !is_unset(error)).cloned();
+                let error = reply
+                    .as_ref()
+                    .err()
+                    .filter(|error| !is_unset(error))
+                    .cloned();
                 // A lone blip is not worth a line in status.
                 if error.is_none() || failures > 1 {
                     replies.publish(Some(reply));
                 }
                 let Some(error) = error else { return };
-                let wait = backoff(RETRY.0, RETRY.1, failures).max(error.retry_after().unwrap_or_default());
+                let wait = backoff(RETRY.0, RETRY.1, failures)
+                    .max(error.retry_after().unwrap_or_default());
                 tokio::time::sleep(wait).await;
             }
-        });
-        Self { version: version.into(), latest, _task: task }
+        }));
+        Self {
+            version: version.into(),
+            latest,
+            _task: task,
+        }
     }
 }
 
@@ -190,7 +251,9 @@ mod tests {
     use crate::watches::Stored;
 
     fn reply(version: u32, spec: &str) -> Option<Scale> {
-        let json = format!(r#"{{"metadata": {{"resourceVersion": "{version}"}}, "spec": {spec}, "status": {{}}}}"#);
+        let json = format!(
+            r#"{{"metadata": {{"resourceVersion": "{version}"}}, "spec": {spec}, "status": {{}}}}"#
+        );
         Scale::of_reply(&json, None)
     }
 
@@ -216,7 +279,14 @@ mod tests {
                        "spec": {"replicas": 3, "selector": {"matchLabels": {"app": "web"}}}}"#;
         let read = |kind: Kind| Scale::of_built_in(&kind, &Object::trim(&kind, json).unwrap());
         let scale = read(Kind::of::<Deployment>()).unwrap();
-        assert_eq!(scale.counts, Counts { configured: 3, actual: 4, ready: 2 });
+        assert_eq!(
+            scale.counts,
+            Counts {
+                configured: 3,
+                actual: 4,
+                ready: 2
+            }
+        );
         assert_eq!(scale.selector.as_deref(), Some("app=web"));
         assert_eq!(read(Kind::of::<ReplicationController>()), None);
     }

@@ -7,7 +7,10 @@ use trimsail_engine::Reading;
 use super::{Scene, bound, time};
 
 fn holidays() -> Scene {
-    Scene::new("schedule", json!({"windows": [{"datesFrom": "holidays", "replicas": 0}]}))
+    Scene::new(
+        "schedule",
+        json!({"windows": [{"datesFrom": "holidays", "replicas": 0}]}),
+    )
 }
 
 fn listing(document: &str) -> Scene {
@@ -20,7 +23,13 @@ fn open_days(scene: &Scene) -> Vec<String> {
     let (mut now, mut days) = (time("2020-01-01T00:00Z"), Vec::new());
     while now != Timestamp::MAX {
         let run = scene.edit(|snapshot| snapshot.now = now).run();
-        days.extend(run.result.unwrap().reason.strip_prefix("window on ").map(String::from));
+        days.extend(
+            run.result
+                .unwrap()
+                .reason
+                .strip_prefix("window on ")
+                .map(String::from),
+        );
         now = run.wake_at.unwrap();
     }
     days
@@ -32,8 +41,14 @@ fn a_date_is_a_whole_local_day_also_when_it_has_no_midnight() {
     let scene = Scene::new("schedule", config);
     let (opens, closes) = ("2027-09-05T01:00-03:00", "2027-09-06T00:00-03:00");
     assert_eq!((scene.verdicts(), scene.wakes()), (vec![], time(opens)));
-    assert_eq!((scene.at(opens).verdicts(), scene.at(opens).wakes()), (vec![bound(0, 0)], time(closes)));
-    assert_eq!(scene.at("2027-09-05T23:59:59-03:00").verdicts(), [bound(0, 0)]);
+    assert_eq!(
+        (scene.at(opens).verdicts(), scene.at(opens).wakes()),
+        (vec![bound(0, 0)], time(closes))
+    );
+    assert_eq!(
+        scene.at("2027-09-05T23:59:59-03:00").verdicts(),
+        [bound(0, 0)]
+    );
     assert_eq!(scene.at(closes).verdicts(), []);
 }
 
@@ -67,13 +82,24 @@ fn a_list_gives_the_same_days_however_it_is_written() {
         &config_map.to_string(),
         &json!([config_map]).to_string(),
     ] {
-        assert_eq!(open_days(&listing(document)), ["2027-12-24", "2027-12-25", "2027-12-26"], "{document}");
+        assert_eq!(
+            open_days(&listing(document)),
+            ["2027-12-24", "2027-12-25", "2027-12-26"],
+            "{document}"
+        );
     }
 }
 
 #[test]
 fn an_empty_list_has_no_days() {
-    for document in ["", "\n", "[]", "# none yet", r#"{"dates": []}"#, r#"{"metadata": {"name": "holidays"}}"#] {
+    for document in [
+        "",
+        "\n",
+        "[]",
+        "# none yet",
+        r#"{"dates": []}"#,
+        r#"{"metadata": {"name": "holidays"}}"#,
+    ] {
         assert_eq!(open_days(&listing(document)), [""; 0], "{document}");
     }
 }
@@ -81,9 +107,15 @@ fn an_empty_list_has_no_days() {
 #[test]
 fn what_is_not_plainly_a_date_fails_and_is_named() {
     for (document, cause) in [
-        ("2027-12-24\n2027-02-29\n", "input holidays: line 2: \"2027-02-29\" is not a date; write dates as 2027-12-24"),
+        (
+            "2027-12-24\n2027-02-29\n",
+            "input holidays: line 2: \"2027-02-29\" is not a date; write dates as 2027-12-24",
+        ),
         ("2027-12-24\n2027-12", "line 2: \"2027-12\" is not a date"),
-        ("2027-12-24\n2027-12-250", "line 2: \"2027-12-250\" is not a date"),
+        (
+            "2027-12-24\n2027-12-250",
+            "line 2: \"2027-12-250\" is not a date",
+        ),
         ("2027-12-24\n24.12.27", "line 2: \"24.12.27\" is not a date"),
         ("2027-12-24\nDec 25", "line 2: \"Dec 25\" has no year"),
         ("01/02/2027", "\"01/02/2027\" can be read two ways"),
@@ -100,22 +132,35 @@ fn what_is_not_plainly_a_date_fails_and_is_named() {
 fn listed_dates_and_an_input_add_up() {
     let mut scene = listing("2028-02-29");
     scene.config["windows"][0]["dates"] = json!(["2027-12-31..2028-01-01"]);
-    assert_eq!(open_days(&scene), ["2027-12-31", "2028-01-01", "2028-02-29"]);
+    assert_eq!(
+        open_days(&scene),
+        ["2027-12-31", "2028-01-01", "2028-02-29"]
+    );
 }
 
 #[test]
 fn an_outage_fails_the_schedule_but_hides_no_fault_of_its_config() {
     let mut scene = holidays().down("holidays");
     scene.assert_fails("input holidays: connection refused");
-    scene.config["windows"].as_array_mut().unwrap().push(json!({"from": "soon"}));
+    scene.config["windows"]
+        .as_array_mut()
+        .unwrap()
+        .push(json!({"from": "soon"}));
     scene.assert_refused("windows[1].from");
 }
 
 #[test]
 fn a_date_is_found_however_deep_it_lies_and_in_a_long_list() {
     for depth in [127, 5000] {
-        let document = format!("{}\"2027-12-24\"{}", r#"{"a":"#.repeat(depth), "}".repeat(depth));
+        let document = format!(
+            "{}\"2027-12-24\"{}",
+            r#"{"a":"#.repeat(depth),
+            "}".repeat(depth)
+        );
         assert_eq!(open_days(&listing(&document)), ["2027-12-24"], "{depth}");
     }
-    assert_eq!(listing(&"2027-06-02,Founders' Day\n".repeat(5000)).verdicts(), [bound(0, 0)]);
+    assert_eq!(
+        listing(&"2027-06-02,Founders' Day\n".repeat(5000)).verdicts(),
+        [bound(0, 0)]
+    );
 }

@@ -24,9 +24,15 @@ fn it_wants_the_value_rounded_up() {
         ("25 * 1.12", 28),
         ("ceil(25 * 1.12) + floor(0.3 / 0.1)", 31),
         ("floor(queue / 30)", 3),
-        ("max(queue / 50, input('dead-letters'), input(\"notices\"))", 7),
+        (
+            "max(queue / 50, input('dead-letters'), input(\"notices\"))",
+            7,
+        ),
         ("queue > 0 && queue < 1e3 ? 2 + queue ** 0.5 : 0", 12),
-        ("let spare = 2;\nif queue > 500 { 50 } else { queue / 25 + spare }", 6),
+        (
+            "let spare = 2;\nif queue > 500 { 50 } else { queue / 25 + spare }",
+            6,
+        ),
         ("replicas * 100 + actualReplicas * 10 + readyReplicas", 453),
         ("sum(cpu) / 0.25", 6),
         ("count(cpu, # > 0.9) + len(cpu)", 3),
@@ -39,7 +45,10 @@ fn it_wants_the_value_rounded_up() {
 #[test]
 fn nil_is_no_opinion_and_the_reason_is_the_expression() {
     let scene = formula("queue > 500\n  ? 20\n  : nil");
-    assert_eq!((scene.verdicts(), scene.reason()), (vec![], "queue > 500 ? 20 : nil".into()));
+    assert_eq!(
+        (scene.verdicts(), scene.reason()),
+        (vec![], "queue > 500 ? 20 : nil".into())
+    );
 }
 
 #[test]
@@ -77,10 +86,16 @@ fn no_samples_is_no_load_only_at_zero() {
 fn a_bad_expression_is_refused_with_the_fix() {
     for (expression, fault) in [
         ("", "expression"),
-        ("queue / (30", "expression: it cannot be read at line 1, column"),
+        (
+            "queue / (30",
+            "expression: it cannot be read at line 1, column",
+        ),
         ("qeue / 30", "there is no input \"qeue\""),
         ("input('qeue')", "there is no input \"qeue\""),
-        ("input(queue)", "input() takes the name of an input, in quotes"),
+        (
+            "input(queue)",
+            "input() takes the name of an input, in quotes",
+        ),
         ("dead-letters / 2", "write input(\"dead-letters\")"),
         ("notices / 2", "write input(\"notices\")"),
         ("sqrt(queue)", "sqrt"),
@@ -98,6 +113,7 @@ fn the_deepest_expression_that_is_allowed_works_and_a_deeper_one_is_refused() {
     for (before, after) in [("(", ")"), ("0 + ", ""), ("nil ?? ", ""), ("0.0 * ", " ")] {
         let nested = |depth| formula(&format!("{}0{}", before.repeat(depth), after.repeat(depth)));
         assert_eq!(nested(79).wants(), 0, "{before}");
-        nested(80).assert_refused("expression: it has more than 80 names, numbers and pairs of brackets");
+        nested(80)
+            .assert_refused("expression: it has more than 80 names, numbers and pairs of brackets");
     }
 }

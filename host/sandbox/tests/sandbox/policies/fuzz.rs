@@ -15,8 +15,14 @@ use super::{On, Scene, cpu, pod};
 #[track_caller]
 fn run_without_crashing(scene: &Scene) -> Evaluation {
     let run = scene.run();
-    assert!(run.logs.iter().all(|line| line.level != Level::Error), "{run:?}");
-    assert!(!matches!(&run.result, Err(failure) if failure.to_string().contains("the plugin")), "{run:?}");
+    assert!(
+        run.logs.iter().all(|line| line.level != Level::Error),
+        "{run:?}"
+    );
+    assert!(
+        !matches!(&run.result, Err(failure) if failure.to_string().contains("the plugin")),
+        "{run:?}"
+    );
     run
 }
 
@@ -32,14 +38,21 @@ fn text(pattern: &'static str) -> BoxedStrategy<Value> {
     pattern.prop_map(Value::from).boxed()
 }
 
-fn json_of<T: Into<Value> + 'static>(values: impl Strategy<Value = T> + 'static) -> BoxedStrategy<Value> {
+fn json_of<T: Into<Value> + 'static>(
+    values: impl Strategy<Value = T> + 'static,
+) -> BoxedStrategy<Value> {
     values.prop_map(Into::into).boxed()
 }
 
 /// An object in which each field is present with the given probability.
 fn object(fields: Vec<(&'static str, f64, BoxedStrategy<Value>)>) -> BoxedStrategy<Value> {
-    let fields = fields.into_iter().map(|(name, odds, value)| prop::option::weighted(odds, (Just(name), value)));
-    fields.collect::<Vec<_>>().prop_map(|fields| fields.into_iter().flatten().collect()).boxed()
+    let fields = fields
+        .into_iter()
+        .map(|(name, odds, value)| prop::option::weighted(odds, (Just(name), value)));
+    fields
+        .collect::<Vec<_>>()
+        .prop_map(|fields| fields.into_iter().flatten().collect())
+        .boxed()
 }
 
 const ALWAYS: f64 = 0.99;
@@ -52,27 +65,45 @@ fn schedule_config() -> BoxedStrategy<Value> {
         object(when)
     };
     let window = prop_oneof![
-        entry(vec![("start", ALWAYS, text(CRON)), ("end", ALWAYS, text(CRON))]),
+        entry(vec![
+            ("start", ALWAYS, text(CRON)),
+            ("end", ALWAYS, text(CRON))
+        ]),
         entry(vec![("from", 0.7, text(TIME)), ("until", 0.7, text(TIME))]),
         entry(vec![("dates", ALWAYS, json_of(vec(text(TIME), 0..3)))]),
     ];
     object(vec![
-        ("timeZone", 0.8, text("Europe/Berlin|Pacific/Kiritimati|America/Santiago")),
-        ("steps", 0.8, json_of(vec(entry(vec![("cron", ALWAYS, text(CRON))]), 0..4))),
+        (
+            "timeZone",
+            0.8,
+            text("Europe/Berlin|Pacific/Kiritimati|America/Santiago"),
+        ),
+        (
+            "steps",
+            0.8,
+            json_of(vec(entry(vec![("cron", ALWAYS, text(CRON))]), 0..4)),
+        ),
         ("windows", 0.8, json_of(vec(window, 0..3))),
     ])
 }
 
 fn hpa_config() -> BoxedStrategy<Value> {
     let metric = |input, goal, level| {
-        object(vec![("input", ALWAYS, text(input)), (goal, ALWAYS, level), ("tolerance", 0.3, json_of(amount()))])
+        object(vec![
+            ("input", ALWAYS, text(input)),
+            (goal, ALWAYS, level),
+            ("tolerance", 0.3, json_of(amount())),
+        ])
     };
     let metric = prop_oneof![
         metric("cpu", "averageUtilization", json_of(count())),
         metric("cpu|load", "averageValue", json_of(amount())),
         metric("load", "value", json_of(amount())),
     ];
-    object(vec![("metrics", ALWAYS, json_of(vec(metric, 1..3))), ("cpuInitializationPeriod", 0.2, text("[0-9]{1,6}h"))])
+    object(vec![
+        ("metrics", ALWAYS, json_of(vec(metric, 1..3))),
+        ("cpuInitializationPeriod", 0.2, text("[0-9]{1,6}h")),
+    ])
 }
 
 fn gradient_config() -> BoxedStrategy<Value> {
@@ -89,17 +120,26 @@ fn gradient_config() -> BoxedStrategy<Value> {
             ("cooldown", 0.5, cooldown),
         ])
     };
-    object(vec![("scaleOut", 0.9, side(json_of(count()))), ("scaleIn", 0.9, side(json_of(0..=100u32)))])
+    object(vec![
+        ("scaleOut", 0.9, side(json_of(count()))),
+        ("scaleIn", 0.9, side(json_of(0..=100u32))),
+    ])
 }
 
 fn expression() -> impl Strategy<Value = String> {
-    let leaf = "load|cpu|replicas|nil|true|'a'|[0-9]{1,2}|[0-9]{20}|0x[0-9f]{1,17}|1e[0-9]{1,3}".prop_map(String::from);
+    let leaf = "load|cpu|replicas|nil|true|'a'|[0-9]{1,2}|[0-9]{20}|0x[0-9f]{1,17}|1e[0-9]{1,3}"
+        .prop_map(String::from);
     leaf.prop_recursive(3, 12, 2, |part| {
         let joint = r" (\+|-|\*|/|%|\*\*|<|==|&&|\?\?|\? 1 :|,|in) ";
         let function = "(max|min|sum|mean|ceil|floor|abs|int|len|input|samples|-|!)?";
-        (function, part.clone(), prop::option::of((joint, part))).prop_map(|(function, left, rest)| {
-            format!("{function}({left}{})", rest.map_or(String::new(), |(joint, right)| joint + &right))
-        })
+        (function, part.clone(), prop::option::of((joint, part))).prop_map(
+            |(function, left, rest)| {
+                format!(
+                    "{function}({left}{})",
+                    rest.map_or(String::new(), |(joint, right)| joint + &right)
+                )
+            },
+        )
     })
 }
 

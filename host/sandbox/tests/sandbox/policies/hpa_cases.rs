@@ -15,21 +15,35 @@ fn every_shared_hpa_case_passes() {
         return eprintln!("skipped: there is no {}", path.display());
     };
     assert!(!cases.is_empty());
-    for case in cases.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()) {
+    for case in cases
+        .lines()
+        .map(|line| serde_json::from_str::<Value>(line).unwrap())
+    {
         let (name, expect, run) = (&case["name"], &case["expect"], scene(&case).run());
         match (run.result, expect["error"].as_str()) {
             (Ok(decision), None) => {
-                assert_eq!(decision.verdicts, [Verdict::Want(count(&expect["replicas"]))], "{name}")
+                assert_eq!(
+                    decision.verdicts,
+                    [Verdict::Want(count(&expect["replicas"]))],
+                    "{name}"
+                )
             }
             (Err(Failure::Other(cause)), Some(error)) => {
-                let expected =
-                    if error == "missing_request" { "has no cpu request" } else { "no ready pod has a sample" };
+                let expected = if error == "missing_request" {
+                    "has no cpu request"
+                } else {
+                    "no ready pod has a sample"
+                };
                 assert!(cause.contains(expected), "{name}: {cause}");
             }
             (result, _) => panic!("{name}: {result:?}"),
         }
         if let Some(percent) = expect["utilisation"].as_u64() {
-            assert_eq!(run.logs[0].message, format!("load is at {percent}% of requests"), "{name}");
+            assert_eq!(
+                run.logs[0].message,
+                format!("load is at {percent}% of requests"),
+                "{name}"
+            );
         }
     }
 }
@@ -40,7 +54,10 @@ fn count(value: &Value) -> u32 {
 
 /// Stray samples are left out, as the host leaves them out.
 fn scene(case: &Value) -> Scene {
-    let (metric, pods) = (&case["metric"], case["pods"].as_array().map_or(&[][..], Vec::as_slice));
+    let (metric, pods) = (
+        &case["metric"],
+        case["pods"].as_array().map_or(&[][..], Vec::as_slice),
+    );
     let level = json!(format!("{}m", metric["target_milli"]));
     let (field, goal) = match metric["kind"].as_str().unwrap() {
         "utilisation" => ("averageUtilization", metric["target_percent"].clone()),
@@ -48,13 +65,33 @@ fn scene(case: &Value) -> Scene {
         _ => ("averageValue", level),
     };
     let reading = match metric["values_milli"].as_array() {
-        Some(values) => series(&values.iter().map(|value| value.as_f64().unwrap() / 1000.0).collect::<Vec<_>>(), true),
-        None => per_pod(metric["resource"].as_str(), pods.iter().map(|pod| sample(pod, metric["container"].as_u64()))),
+        Some(values) => series(
+            &values
+                .iter()
+                .map(|value| value.as_f64().unwrap() / 1000.0)
+                .collect::<Vec<_>>(),
+            true,
+        ),
+        None => per_pod(
+            metric["resource"].as_str(),
+            pods.iter()
+                .map(|pod| sample(pod, metric["container"].as_u64())),
+        ),
     };
-    let ready = pods.iter().filter(|pod| pod["phase"] == "Running" && pod["ready"] == true).count();
-    Scene::new("hpa", json!({"metrics": [{"input": "load", field: goal}], "tolerance": case["tolerance"]}))
-        .counts(count(&case["spec_replicas"]), count(&case["status_replicas"]), ready as u32)
-        .input("load", reading)
+    let ready = pods
+        .iter()
+        .filter(|pod| pod["phase"] == "Running" && pod["ready"] == true)
+        .count();
+    Scene::new(
+        "hpa",
+        json!({"metrics": [{"input": "load", field: goal}], "tolerance": case["tolerance"]}),
+    )
+    .counts(
+        count(&case["spec_replicas"]),
+        count(&case["status_replicas"]),
+        ready as u32,
+    )
+    .input("load", reading)
 }
 
 fn sample(pod: &Value, container: Option<u64>) -> PodSample {
@@ -62,7 +99,11 @@ fn sample(pod: &Value, container: Option<u64>) -> PodSample {
         Some(index) => pod[field][index as usize].as_f64(),
         None => pod[field].as_array()?.iter().map(Value::as_f64).sum(),
     };
-    let ago = |field: &str| pod[field].as_i64().map(|seconds| time(NOW) - seconds.seconds());
+    let ago = |field: &str| {
+        pod[field]
+            .as_i64()
+            .map(|seconds| time(NOW) - seconds.seconds())
+    };
     let readiness = match pod["ready"].as_bool() {
         Some(true) => Readiness::Ready,
         Some(false) => Readiness::NotReady,
@@ -78,7 +119,10 @@ fn sample(pod: &Value, container: Option<u64>) -> PodSample {
     };
     PodSample {
         pod: about.into(),
-        value: pod["value_milli"].as_f64().or_else(|| total("usage_milli")).map(|milli| milli / 1000.0),
+        value: pod["value_milli"]
+            .as_f64()
+            .or_else(|| total("usage_milli"))
+            .map(|milli| milli / 1000.0),
         request: total("request_milli").map(|milli| milli / 1000.0),
         ..super::pod(None)
     }

@@ -7,14 +7,14 @@ use std::{
 
 use serde::Deserialize;
 use tokio::time::Instant;
-use trimsail_api::scaler::{KindName, status::NotReady, target::HPA_KIND};
+use trimsail_api::scaler::{KindName, status::NotReadyReason, target::HPA_KIND};
 
 use crate::{
     Context,
-    feed::{Bell, Feed},
     lease::Term,
+    not_ready::NotReady,
+    notify::{Notify, Observable},
     targets::WorkloadId,
-    trouble::Trouble,
     watches::{Freshness, Interest, Key, Object, Scope, Watch},
 };
 
@@ -26,7 +26,7 @@ pub const KINDS: [(&str, &str); 3] = [
 ];
 
 /// The rivals, or why no Scaler may act without knowing them.
-pub(crate) type Known = Result<Arc<Rivals>, Trouble>;
+pub(crate) type Known = Result<Arc<Rivals>, NotReady>;
 
 /// Another autoscaler's object.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -44,7 +44,7 @@ pub(crate) struct Rivals {
     /// It rests on lists that began after this.
     pub fresh_since: Option<Instant>,
     /// The kinds that cannot be read, and why.
-    pub unseen: Vec<(&'static str, Trouble)>,
+    pub unseen: Vec<(&'static str, NotReady)>,
     by_workload: HashMap<Key, Vec<Arc<Rival>>>,
     hpas: HashMap<Key, Arc<Rival>>,
 }
@@ -52,10 +52,21 @@ pub(crate) struct Rivals {
 impl Rivals {
     /// Those that scale `workload`.
     pub fn of<'a>(&'a self, workload: &'a WorkloadId) -> impl Iterator<Item = &'a Rival> {
-        let named_alike = self.by_workload.get(&workload.key).into_iter().flatten().map(Arc::as_ref);
-        named_alike.filter(|Rival { workload: WorkloadId { kind, .. }, .. }| {
-            kind.kind == workload.kind.kind && (kind.group.is_none() || kind.group == workload.kind.group)
-        })
+        let named_alike = self
+            .by_workload
+            .get(&workload.key)
+            .into_iter()
+            .flatten()
+            .map(Arc::as_ref);
+        named_alike.filter(
+            |Rival {
+                 workload: WorkloadId { kind, .. },
+                 ..
+             }| {
+                kind.kind == workload.kind.kind
+                    && (kind.group.is_none() || kind.group == workload.kind.group)
+            },
+        )
     }
 
     pub fn hpa(&self, key: &Key) -> Option<&Rival> {
@@ -81,15 +92,32 @@ impl Rival {
             kind: Option<String>,
             name: String,
         }
-        let (target, meta) = (object.parse::<Autoscaler>().ok()?.spec.scale_target_ref, object.meta());
+        let (target, meta) = (
+            object.parse::<Autoscaler>().ok()?.spec.scale_target_ref,
+            object.meta(),
+        );
         // KEDA's default. The other two require a kind.
-        let target_kind = target.kind.filter(|kind| !kind.is_empty()).unwrap_or_else(|| "Deployment".into());
+        let target_kind = target
+            .kind
+            .filter(|kind| !kind.is_empty())
+            .unwrap_or_else(|| "Deployment".into());
         let target_kind = match target.api_version.filter(|version| !version.is_empty()) {
             Some(api_version) => KindName::new(&api_version, &target_kind),
-            None => KindName { group: None, kind: target_kind },
+            None => KindName {
+                group: None,
+                kind: target_kind,
+            },
         };
-        let workload = WorkloadId { kind: target_kind, key: Key::new(&meta.namespace, &target.name) };
-        Some(Self { kind, name: meta.name.clone(), uid: meta.uid.clone(), workload })
+        let workload = WorkloadId {
+            kind: target_kind,
+            key: Key::new(&meta.namespace, &target.name),
+        };
+        Some(Self {
+            kind,
+            name: meta.name.clone(),
+            uid: meta.uid.clone(),
+            workload,
+        })
     }
 }
 
@@ -105,7 +133,11 @@ impl Source {
     fn catch_up(&mut self) -> bool {
         let mut changed = false;
         for key in self.watch.take_changed() {
-            let rival = self.watch.get(&key).and_then(|object| Rival::read(self.kind, &object)).map(Arc::new);
+            let rival = self
+                .watch
+                .get(&key)
+                .and_then(|object| Rival::read(self.kind, &object))
+                .map(Arc::new);
             changed |= self.rivals.get(&key) != rival.as_ref();
             match rival {
                 Some(rival) => self.rivals.insert(key, rival),
@@ -117,54 +149,90 @@ impl Source {
 }
 
 /// Keeps `known` current.
-pub(crate) async fn follow(context: Arc<Context>, known: Feed<Known>) {
-    let bell = Bell::default();
-    let (catalog, role) = (context.catalog.subscribe(&bell), context.role.subscribe(&bell));
+pub(crate) async fn follow(context: Arc<Context>, known: Observable<Known>) {
+    let notify = Notify::default();
+    let (catalog, role) = (
+        context.catalog.subscribe(&notify),
+        context.role.subscribe(&notify),
+    );
     let mut sources: Vec<Source> = Vec::new();
     let mut changed = true;
     loop {
         let catalog = catalog.get();
         for (api_version, name) in KINDS {
             let kind = catalog.find(&KindName::new(api_version, name)).ok();
-            if kind.as_deref() != sources.iter().find(|source| source.kind == name).map(|source| source.watch.kind()) {
+            if kind.as_deref()
+                != sources
+                    .iter()
+                    .find(|source| source.kind == name)
+                    .map(|source| source.watch.kind())
+            {
                 sources.retain(|source| source.kind != name);
-                let watch = kind.map(|kind| context.watches.subscribe(&kind, Scope::Served, Interest::All, &bell));
-                sources.extend(watch.map(|w| Source { kind: name, watch: w.tracking(), rivals: BTreeMap::new() }));
+                let watch = kind.map(|kind| {
+                    context
+                        .watches
+                        .subscribe(&kind, Scope::Served, Interest::All, &notify)
+                });
+                sources.extend(watch.map(|w| Source {
+                    kind: name,
+                    watch: w.tracking(),
+                    rivals: BTreeMap::new(),
+                }));
                 changed = true;
             }
         }
         let since = role.get().as_ref().map(Term::began);
         let unseen = unseen_kinds(&sources, since);
-        sources.iter_mut().for_each(|source| changed |= source.catch_up());
+        sources
+            .iter_mut()
+            .for_each(|source| changed |= source.catch_up());
         match (unseen, known.get()) {
             (Err(trouble), Err(told)) if trouble == told => {}
             // A kind that was installed just now need not hold up every Scaler.
-            (Err(Trouble { reason: NotReady::Starting, .. }), Ok(_)) => {}
+            (
+                Err(NotReady {
+                    reason: NotReadyReason::Starting,
+                    ..
+                }),
+                Ok(_),
+            ) => {}
             (Err(trouble), _) => known.publish(Err(trouble)),
-            (Ok(unseen), Ok(told)) if !changed && told.fresh_since == since && told.unseen == unseen => {}
+            (Ok(unseen), Ok(told))
+                if !changed && told.fresh_since == since && told.unseen == unseen => {}
             (Ok(unseen), _) => {
                 changed = false;
-                known
-                    .publish(Ok(Arc::new(index(&sources, Rivals { fresh_since: since, unseen, ..Rivals::default() }))));
+                known.publish(Ok(Arc::new(index(
+                    &sources,
+                    Rivals {
+                        fresh_since: since,
+                        unseen,
+                        ..Rivals::default()
+                    },
+                ))));
             }
         }
-        bell.rung().await;
+        notify.notified().await;
     }
 }
 
 /// Scaling goes on without a kind that cannot be read, as that may last. Only the HPAs are worth waiting out an error
 /// for, since Scalers also write through them.
-fn unseen_kinds(sources: &[Source], since: Option<Instant>) -> Result<Vec<(&'static str, Trouble)>, Trouble> {
+fn unseen_kinds(
+    sources: &[Source],
+    since: Option<Instant>,
+) -> Result<Vec<(&'static str, NotReady)>, NotReady> {
     let (mut unseen, mut awaited) = (Vec::new(), None);
     for Source { kind, watch, .. } in sources {
         match watch.freshness_since(since) {
-            Freshness::Listing => awaited = Some(Trouble::starting(format_args!("the list of {kind}s"))),
+            Freshness::Listing => {
+                awaited = Some(NotReady::starting(format_args!("the list of {kind}s")))
+            }
             Freshness::Failed(error) if *kind == HPA_KIND && !error.is_denied() => {
-                awaited = Some(Trouble::of_watch(watch, &error));
+                awaited = Some(NotReady::of_watch(watch, &error));
             }
             // Its CRD is being removed.
             Freshness::Failed(error) if error.code() == Some(404) => {}
-            Freshness::Failed(error) => unseen.push((*kind, Trouble::of_watch(watch, &error))),
+            Freshness::Failed(error) => unseen.push((*kind, NotReady::of_watch(watch, &error))),
             Freshness::Current | Freshness::Stale(_) => {}
         }
     }
@@ -173,7 +241,11 @@ fn unseen_kinds(sources: &[Source], since: Option<Instant>) -> Result<Vec<(&'sta
 
 fn index(sources: &[Source], mut rivals: Rivals) -> Rivals {
     for (key, rival) in sources.iter().flat_map(|source| &source.rivals) {
-        rivals.by_workload.entry(rival.workload.key.clone()).or_default().push(rival.clone());
+        rivals
+            .by_workload
+            .entry(rival.workload.key.clone())
+            .or_default()
+            .push(rival.clone());
         if rival.kind == HPA_KIND {
             rivals.hpas.insert(key.clone(), rival.clone());
         }
