@@ -24,7 +24,10 @@ git init --quiet --bare "$work/trimsail.git"
 git --git-dir "$work/trimsail.git" fetch --quiet --update-shallow "$PWD" HEAD:refs/heads/main
 try git --git "file://$work/trimsail.git" --branch main trimsail
 
-libraries=(trimsail-api trimsail-controller trimsail-engine trimsail-sandbox)
+libraries=()
+for folder in host/*; do
+  [[ $folder == host/cli ]] || libraries+=("trimsail-${folder#host/}")
+done
 cargo package --locked --no-verify --allow-dirty --target-dir "$work" --package trimsail "${libraries[@]/#/--package=}"
 for crate in "$work"/package/*.crate; do
   tar --extract --file "$crate" --directory "$work"

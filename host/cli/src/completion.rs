@@ -2,8 +2,6 @@
 
 use std::{io::Write, process::ExitCode};
 
-use clap::CommandFactory;
-
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   source <(trimsail completion bash)
@@ -15,15 +13,10 @@ pub struct Args {
     shell: clap_complete::Shell,
 }
 
-pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
+pub fn run(args: &Args, mut root: clap::Command) -> anyhow::Result<ExitCode> {
     // The generator panics when a write fails, as one to a closed pipe does.
     let mut script = Vec::new();
-    clap_complete::generate(
-        args.shell,
-        &mut crate::Cli::command(),
-        "trimsail",
-        &mut script,
-    );
+    clap_complete::generate(args.shell, &mut root, "trimsail", &mut script);
     std::io::stdout().write_all(&script)?;
     Ok(ExitCode::SUCCESS)
 }

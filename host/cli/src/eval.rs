@@ -13,14 +13,13 @@ use trimsail_controller::{
     scaler::{Decided, decide_once},
 };
 use trimsail_engine::{Health, LogLine, ObjectRef, PAUSE, Stage, Step};
+use trimsail_manifests::{names::namespace_name, scalers};
 
 use crate::{
     answer::{Answer, NextChange, Size, readings},
     cluster::ClusterArgs,
-    flags::{Namespace, PluginDir, namespace_name},
-    manifests,
+    flags::{Namespace, PluginDir},
     output::{BOLD, DIM, Output, Page, WARN, plain, styled},
-    scalers,
     survey::Survey,
     times,
 };
@@ -118,7 +117,7 @@ struct Policy {
 }
 
 pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
-    let manifests = manifests::read_all(&args.manifests)?;
+    let manifests = trimsail_manifests::read_all(&args.manifests)?;
     let written = if args.manifests.is_empty() {
         Vec::new()
     } else {

@@ -57,7 +57,7 @@ pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
         Some((kind, name)) => (Some(survey.kind_called(kind)?), name),
         None => (None, args.subject.as_str()),
     };
-    if !name.split('.').all(crate::flags::is_dns_label) {
+    if !name.split('.').all(trimsail_manifests::names::is_dns_label) {
         bail!("{name:?} is not a name; write a Scaler's, or a workload such as deploy/web");
     }
     let Some(kind) = kind.filter(|kind| kind.resource != Kind::of::<Scaler>().resource) else {

@@ -2,7 +2,16 @@
 
 use std::path::PathBuf;
 
+use trimsail_manifests::names::namespace_name;
 use trimsail_sandbox::Library;
+
+/// The `-f` flag.
+#[derive(clap::Args)]
+pub struct Files {
+    /// A YAML or JSON file, a folder of them, or - for standard input. Repeat it for more
+    #[arg(short = 'f', long = "filename", value_name = "FILE", required = true, num_args = 1.., value_hint = clap::ValueHint::AnyPath)]
+    pub paths: Vec<PathBuf>,
+}
 
 /// The `-n` flag.
 #[derive(clap::Args)]
@@ -53,37 +62,13 @@ impl PluginDir {
     }
 }
 
-/// Whether `text` is an RFC 1123 label, as a namespace's name and each part of an object's name must be.
-pub fn is_dns_label(text: &str) -> bool {
-    let is_allowed = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
-    !text.is_empty()
-        && text.bytes().all(is_allowed)
-        && !text.starts_with('-')
-        && !text.ends_with('-')
-}
-
-/// The name becomes part of a URL, so nothing else may pass for one.
-pub fn namespace_name(text: &str) -> Result<String, String> {
-    label("a namespace's name", text)
-}
-
-/// `text`, if it is an RFC 1123 label of up to 63 characters. The error calls it `what`.
-pub fn label(what: &str, text: &str) -> Result<String, String> {
-    if is_dns_label(text) && text.len() <= 63 {
-        Ok(text.into())
-    } else {
-        Err(format!(
-            "{what} has up to 63 lower-case letters, digits and inner dashes"
-        ))
-    }
-}
-
 /// Reads `NAME=VALUE`.
-pub fn assignment(text: &str) -> Result<(String, String), String> {
-    let parts = text
-        .split_once('=')
-        .map(|(name, value)| (name.trim().to_owned(), value.trim().to_owned()));
-    parts
-        .filter(|(name, value)| !name.is_empty() && !value.is_empty())
-        .ok_or_else(|| "write a name, = and a value".into())
+pub fn assignment(text: &str) -> anyhow::Result<(String, String)> {
+    let (name, value) = text.split_once('=').unwrap_or_default();
+    let (name, value) = (name.trim(), value.trim());
+    anyhow::ensure!(
+        !name.is_empty() && !value.is_empty(),
+        "write a name, = and a value"
+    );
+    Ok((name.into(), value.into()))
 }

@@ -6,16 +6,13 @@ mod completion;
 mod crds;
 mod eval;
 mod explain;
-mod files;
 mod flags;
 mod import;
-mod manifests;
 mod output;
 mod plugin;
 mod reference;
 mod replay;
 mod run;
-mod scalers;
 mod simulate;
 mod survey;
 mod targets;
@@ -24,9 +21,9 @@ mod validate;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
-/// It gives back what a whole fleet's queued writes took. glibc's leaves that in holes between the Scalers.
+/// mimalloc returns memory to the system after a burst of queued writes. glibc's allocator keeps it, fragmented.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
@@ -103,10 +100,10 @@ async fn dispatch(command: Command) -> anyhow::Result<ExitCode> {
         Command::Eval(args) => eval::run(&args).await,
         Command::Explain(args) => explain::run(&args).await,
         Command::Targets(args) => targets::run(&args).await,
-        Command::Reference => reference::run(),
+        Command::Reference => reference::run(Cli::command()),
         Command::Plugin(args) => plugin::run(args).await,
         Command::Import(args) => import::run(&args),
-        Command::Completion(args) => completion::run(&args),
+        Command::Completion(args) => completion::run(&args, Cli::command()),
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use clap::{Arg, Command, CommandFactory};
+use clap::{Arg, Command};
 
 const INTRODUCTION: &str = "\
 # Commands
@@ -14,13 +14,13 @@ and errors to standard error. Colour is used only on a terminal, and `NO_COLOR` 
 in `$TRIMSAIL_CACHE_DIR`, or else in `trimsail` under `$XDG_CACHE_HOME` or `~/.cache`.
 ";
 
-pub fn run() -> anyhow::Result<ExitCode> {
-    crate::output::print(&page())?;
+pub fn run(root: Command) -> anyhow::Result<ExitCode> {
+    crate::output::print(&page(root))?;
     Ok(ExitCode::SUCCESS)
 }
 
-fn page() -> String {
-    let mut root = crate::Cli::command().disable_help_subcommand(true);
+fn page(root: Command) -> String {
+    let mut root = root.disable_help_subcommand(true);
     root.build();
     let commands = leaves(&root);
     let row = |command: &&Command| {

@@ -1,6 +1,6 @@
 //! `trimsail replay`: runs recorded decisions again, with the same plugins and configs or with others.
 
-mod player;
+mod replayer;
 mod report;
 
 use std::{
@@ -13,17 +13,16 @@ use anyhow::{Context, anyhow, ensure};
 use jiff::{Timestamp, tz::TimeZone};
 use trimsail_controller::recording::{Damage, Reader, previous_file};
 use trimsail_engine::calendar;
+use trimsail_manifests::{plugins, scalers};
+use trimsail_text::files;
 
 use self::{
-    player::Player,
+    replayer::Replayer,
     report::{Listed, Report},
 };
 use crate::{
-    files,
     flags::{PluginDir, assignment},
-    manifests,
     output::{self, Output},
-    scalers,
     times::{self, When},
 };
 
@@ -85,14 +84,14 @@ pub struct Args {
 }
 
 pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
-    let manifests = manifests::read_all(&args.manifests)?;
+    let manifests = trimsail_manifests::read_all(&args.manifests)?;
     let edited = if args.manifests.is_empty() {
         Vec::new()
     } else {
         scalers::read(&manifests, None)?
     };
     let mut library = args.plugins.open()?;
-    scalers::plugins::add_to(&mut library, manifests.iter());
+    plugins::add_to(&mut library, manifests.iter());
     for (name, path) in &args.components {
         library.insert(
             name,
@@ -102,26 +101,23 @@ pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
     }
     let now = times::now();
     let time = |when: &Option<When>, otherwise| match when {
-        Some(when) => when
-            .resolve(now, now, &args.time_zone)
-            .map_err(|message| anyhow!(message)),
+        Some(when) => when.resolve(now, now, &args.time_zone),
         None => Ok(otherwise),
     };
     let period = time(&args.from, Timestamp::MIN)?..time(&args.to, Timestamp::MAX)?;
 
-    let (mut player, mut report) = (
-        Player::new(&library, &edited, args.scaler.as_deref()),
+    let (mut replayer, mut report) = (
+        Replayer::new(&library, &edited, args.scaler.as_deref()),
         Report::new(args.list),
     );
     let older = Some(previous_file(&args.recording)).filter(|older| older.is_file());
     for path in older.iter().chain([&args.recording]) {
         let name = files::name(path);
-        for line in Reader::new(BufReader::new(
-            files::open(path).map_err(|message| anyhow!("{name}: {message}"))?,
-        )) {
+        let file = files::open(path).with_context(|| name.clone())?;
+        for line in Reader::new(BufReader::new(file)) {
             match line {
                 Ok(entry) if period.contains(&entry.snapshot.now) => {
-                    report.add(&entry, player.play(&entry).await)
+                    report.add(&entry, replayer.replay(&entry).await)
                 }
                 Ok(_) => {}
                 Err(cut @ Damage::Cut(_)) => output::note(format_args!("{name}: {cut}")),
@@ -145,7 +141,7 @@ pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
     {
         output::note(format_args!("no replayed policy uses a plugin {name}"));
     }
-    for policy in player.unrecorded() {
+    for policy in replayer.unrecorded() {
         output::note(format_args!(
             "{policy} has no recorded runs, so it is not replayed"
         ));
@@ -184,12 +180,12 @@ mod tests {
         let mut entry = Entry::new("shop/api".into(), None, &run);
         entry.dropped = Some(3);
         let library = Library::new(Sandbox::for_tests(), None).unwrap();
-        let (mut player, mut report) = (
-            Player::new(&library, &[], Some("shop/web")),
+        let (mut replayer, mut report) = (
+            Replayer::new(&library, &[], Some("shop/web")),
             Report::new(Listed::All),
         );
 
-        report.add(&entry, player.play(&entry).await);
+        report.add(&entry, replayer.replay(&entry).await);
 
         assert!(report.is_empty());
         assert_eq!(serde_json::to_value(&report).unwrap()["dropped"], 3);

@@ -18,11 +18,9 @@ use trimsail_controller::{
     Context, Settings, config::HostConfig, labels::parse_selector, recording::Recorder,
 };
 use trimsail_engine::units::{parse_duration, parse_quantity};
+use trimsail_manifests::names::{InvalidName, label, namespace_name};
 
-use crate::{
-    cluster::ClusterArgs,
-    flags::{label, namespace_name},
-};
+use crate::cluster::ClusterArgs;
 
 const LEASE_DURATIONS: std::ops::RangeInclusive<Duration> =
     Duration::from_secs(2)..=Duration::from_secs(3600);
@@ -197,7 +195,7 @@ fn record_limit(text: &str) -> Result<u64, String> {
         .ok_or_else(|| "it must be at least 1Mi".into())
 }
 
-fn lease_name(text: &str) -> Result<String, String> {
+fn lease_name(text: &str) -> Result<String, InvalidName> {
     label("the Lease's name", text)
 }
 
@@ -218,6 +216,7 @@ mod tests {
         assert!(
             lease_name("Trimsail")
                 .unwrap_err()
+                .to_string()
                 .starts_with("the Lease's name")
         );
     }

@@ -1,37 +1,43 @@
 //! `trimsail simulate`: runs Scalers on a virtual clock, with no cluster.
 
 mod chart;
-mod fleet;
-mod loads;
-mod prometheus;
-mod report;
-mod series;
-mod sheet;
-mod stage;
+mod csv;
+mod flags;
+mod progress;
 mod svg;
 mod terminal;
 mod text;
-mod timeline;
 
 use std::{collections::HashSet, path::PathBuf, process::ExitCode};
 
-use anyhow::{Context, anyhow, ensure};
+use anyhow::{Context, ensure};
 use jiff::{SignedDuration, Timestamp, tz::TimeZone};
-pub use stage::Stage;
 use trimsail_engine::calendar;
+use trimsail_manifests::{
+    Index, Manifest, plugins,
+    scalers::{self, CheckedScaler},
+};
+use trimsail_simulate::{
+    Loads, Period, Report, SimulatedTarget, Timeline,
+    loads::{self, Gaps},
+    report::Version,
+    time::{later, zone_name},
+    timeline,
+};
+use trimsail_text::files;
 
-use self::{chart::Chart, loads::Loads, report::Report, timeline::Timeline};
+use self::{
+    chart::Chart,
+    flags::{LoadFlags, WorkloadFlags},
+    progress::Progress,
+};
 use crate::{
-    flags::PluginDir,
-    manifests::{self, Files},
+    flags::{Files, PluginDir},
     output,
-    scalers::{self, Checked},
     times::{self, When},
 };
 
 const WEEK: SignedDuration = SignedDuration::from_hours(7 * 24);
-const LONGEST_SPAN: SignedDuration = SignedDuration::from_hours(10 * 366 * 24);
-const MOST_POLLS: i128 = 5_000_000;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -93,10 +99,10 @@ pub struct Args {
     format: Format,
 
     #[command(flatten, next_help_heading = "Workload")]
-    workload: stage::Flags,
+    workload: WorkloadFlags,
 
     #[command(flatten, next_help_heading = "Load")]
-    load: loads::Flags,
+    load: LoadFlags,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -107,95 +113,159 @@ enum Format {
     Csv,
 }
 
-/// The simulated time: from `from` until just before `to`.
-#[derive(Clone)]
-pub struct Period {
-    from: Timestamp,
-    to: Timestamp,
-    zone: TimeZone,
-}
-
-/// One set of manifests, and what became of each of its Scalers.
-struct Version {
+/// The Scalers of `-f` or of `--compare`.
+struct ScalerSet<'a> {
     label: String,
-    timelines: Vec<Timeline>,
+    scalers: Vec<CheckedScaler<'a>>,
+    /// Where their workloads and plugins are looked for, in order.
+    manifests: Vec<&'a Manifest>,
 }
 
 pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
-    let manifests = args.files.read()?;
-    let compared = manifests::read_all(args.compare.as_slice())?;
-    let mut versions = vec![(
-        args.files.label(),
-        scalers::read(&manifests, args.scaler.as_deref())?,
-    )];
-    if let Some(path) = &args.compare {
-        let label = crate::files::name(path);
-        let scalers = scalers::read(&compared, args.scaler.as_deref())
-            .with_context(|| format!("--compare {label}"))?;
-        versions.push((label, scalers));
+    let base = trimsail_manifests::read_all(&args.files.paths)?;
+    let compared = trimsail_manifests::read_all(args.compare.as_slice())?;
+    let sets = args.scaler_sets(&base, &compared)?;
+    let all: Vec<&CheckedScaler> = sets.iter().flat_map(|set| &set.scalers).collect();
+
+    let schedule_zone = || {
+        all.iter()
+            .find_map(|checked| scalers::zone(&checked.scaler.spec))
+    };
+    let zone = args
+        .time_zone
+        .clone()
+        .or_else(schedule_zone)
+        .unwrap_or(TimeZone::UTC);
+    for name in &args.workload.options().divided {
+        loads::find_input(&all, name)?;
     }
-    let every: Vec<&Checked> = versions.iter().flat_map(|(_, scalers)| scalers).collect();
 
-    let zone = args.time_zone.clone().or_else(|| {
-        every
-            .iter()
-            .find_map(|each| scalers::zone(&each.scaler.spec))
-    });
-    let zone = zone.unwrap_or(TimeZone::UTC);
-    args.workload
-        .divided
-        .iter()
-        .try_for_each(|name| loads::declared(&every, name).map(drop))?;
-    let mut loads = Loads::read(&args.load, &every, &zone)?;
+    let load_options = args.load.options();
+    let mut loads = Loads::read(&load_options, &all, &zone)?;
+    for file in loads.files_in_local_time() {
+        let zone = zone_name(&zone);
+        output::note(format_args!(
+            "the times in {file} have no offset, and are read in {zone}; --time-zone sets another"
+        ));
+    }
+
     let period = args.period(loads.extent(), zone)?;
-    every
-        .iter()
-        .try_for_each(|scaler| period.check_polls(scaler))?;
-    loads.query(&every, &period).await?;
+    for checked in &all {
+        timeline::check_polls(checked, &period)?;
+    }
+    if let Some(prometheus) = args.load.prometheus()? {
+        loads.query(&prometheus, &all, &period).await?;
+    }
+    for gaps in loads.gaps(&period)? {
+        note_gaps(&gaps, &period.zone);
+    }
 
-    let (mut simulated, mut assumed) = (Vec::new(), HashSet::new());
-    for ((label, scalers), own) in versions.iter().zip([&manifests, &compared]) {
-        let (mut library, mut timelines) = (args.plugins.open()?, Vec::new());
-        scalers::plugins::add_to(&mut library, own.iter().chain(&manifests));
-        for scaler in scalers {
-            // The other version may leave out the workload's manifest.
-            let mut stage =
-                Stage::new(&scaler.scaler, own.iter().chain(&manifests), &args.workload);
-            stage.feed(&scaler.scaler, |name| loads.of(scaler, name))?;
-            stage
-                .assumptions()
-                .iter()
-                .filter(|&assumption| assumed.insert(assumption.clone()))
-                .for_each(output::note);
-            timelines.push(Timeline::play(scaler, stage, &library, &period).await?);
+    let versions = simulate(args, &sets, &loads, &period).await?;
+    let report = Report::new(&versions, &period, args.price);
+    print(args, &report, &Chart::new(&versions, &loads, &period))?;
+    Ok(ExitCode::SUCCESS)
+}
+
+async fn simulate(
+    args: &Args,
+    sets: &[ScalerSet<'_>],
+    loads: &Loads<'_>,
+    period: &Period,
+) -> anyhow::Result<Vec<Version>> {
+    let options = args.workload.options();
+    let mut noted = HashSet::new();
+    let mut versions = Vec::new();
+    for set in sets {
+        let index = Index::new(set.manifests.iter().copied());
+        let mut library = args.plugins.open()?;
+        plugins::add_to(&mut library, set.manifests.iter().copied());
+
+        let mut timelines = Vec::new();
+        for checked in &set.scalers {
+            let target =
+                SimulatedTarget::new(&checked.scaler, &index, &options, loads.of(checked)?);
+            for assumption in target.assumptions() {
+                if noted.insert(assumption.clone()) {
+                    output::note(assumption);
+                }
+            }
+
+            let progress = Progress::new(period);
+            let on_progress = |now| progress.advance(now);
+            timelines
+                .push(Timeline::simulate(checked, target, &library, period, on_progress).await?);
         }
-        simulated.push(Version {
-            label: label.clone(),
+        versions.push(Version {
+            label: set.label.clone(),
             timelines,
         });
     }
+    Ok(versions)
+}
 
-    let (report, chart) = (
-        Report::new(&simulated, &period, args.price),
-        Chart::new(&simulated, &loads, &period),
-    );
+fn note_gaps(gaps: &Gaps, zone: &TimeZone) {
+    let input = gaps.input;
+    let total = output::span(gaps.total);
+    let first = output::local_time(gaps.first_at, zone);
+    let fix = if gaps.is_from_file {
+        "; --max-gap lets a row stand for longer"
+    } else {
+        ""
+    };
+    output::note(format_args!(
+        "input {input} has no data for {total}, first on {first}, and fails then{fix}"
+    ));
+}
+
+fn print(args: &Args, report: &Report, chart: &Chart) -> anyhow::Result<()> {
     if let Some(path) = &args.plot {
-        std::fs::write(path, svg::draw(&chart, &report))
+        std::fs::write(path, svg::draw(chart, report))
             .with_context(|| format!("cannot write {}", path.display()))?;
     }
+
     let format = match args.format {
         Format::Text => output::Format::Text,
         Format::Json => output::Format::Json,
         Format::Yaml => output::Format::Yaml,
-        Format::Csv => return output::print(&report.csv()?).map(|()| ExitCode::SUCCESS),
+        Format::Csv => return output::print(&csv::write(report)?),
     };
-    format.print(&report, |page| {
-        text::describe(page, &report, &chart, args.all)
-    })?;
-    Ok(ExitCode::SUCCESS)
+    format.print(report, |page| text::describe(page, report, chart, args.all))
 }
 
 impl Args {
+    fn scaler_sets<'a>(
+        &self,
+        base: &'a [Manifest],
+        compared: &'a [Manifest],
+    ) -> anyhow::Result<Vec<ScalerSet<'a>>> {
+        let only = self.scaler.as_deref();
+        let names: Vec<_> = self
+            .files
+            .paths
+            .iter()
+            .map(|path| files::name(path))
+            .collect();
+        let mut sets = vec![ScalerSet {
+            label: names.join(" "),
+            scalers: scalers::read(base, only)?,
+            manifests: base.iter().collect(),
+        }];
+
+        if let Some(path) = &self.compare {
+            let label = files::name(path);
+            let scalers =
+                scalers::read(compared, only).with_context(|| format!("--compare {label}"))?;
+            // The other version may leave out the workload's manifest.
+            let manifests = compared.iter().chain(base).collect();
+            sets.push(ScalerSet {
+                label,
+                scalers,
+                manifests,
+            });
+        }
+        Ok(sets)
+    }
+
     /// `data` is the time that the CSV files cover.
     fn period(
         &self,
@@ -203,62 +273,37 @@ impl Args {
         zone: TimeZone,
     ) -> anyhow::Result<Period> {
         let now = times::now();
-        let resolve = |when: &When, base| {
-            when.resolve(base, now, &zone)
-                .map_err(|message| anyhow!(message))
-        };
+        let resolve = |when: &When, base| when.resolve(base, now, &zone);
         let from = match (&self.from, data) {
             (Some(from), _) => resolve(from, now)?,
             (None, Some((start, _))) => start,
-            (None, None) if self.load.asks_prometheus() => now - WEEK,
+            (None, None) if self.load.has_prometheus() => now - WEEK,
             (None, None) => now,
         };
         let to = match (&self.to, data) {
             (Some(to @ When::Relative(offset)), _) if offset.is_negative() => resolve(to, now)?,
             (Some(to), _) => resolve(to, from)?,
             (None, Some((_, end))) if end > from => end,
-            (None, _) if self.load.asks_prometheus() => times::later(from, WEEK).min(now),
-            (None, _) => times::later(from, WEEK),
+            (None, _) if self.load.has_prometheus() => later(from, WEEK).min(now),
+            (None, _) => later(from, WEEK),
         };
-        ensure!(
-            to > from,
-            "it would stop at {to}, which is not after its start at {from}; check --from and --to"
-        );
-        ensure!(
-            to.duration_since(from) <= LONGEST_SPAN,
-            "the span is past the limit of 10 years; shorten it"
-        );
-        Ok(Period { from, to, zone })
+        Ok(Period::new(from, to, zone)?)
     }
 }
 
-impl Period {
-    fn length(&self) -> SignedDuration {
-        self.to.duration_since(self.from)
-    }
-
-    fn check_polls(&self, checked: &Checked) -> anyhow::Result<()> {
-        let polls = self.length().as_nanos() / checked.plan.interval.as_nanos();
-        ensure!(
-            polls <= MOST_POLLS || !stage::polls(&checked.plan),
-            "{checked} would poll {polls} times, past the limit of {MOST_POLLS}; shorten the span or raise spec.interval"
-        );
-        Ok(())
-    }
-}
-
-fn price(text: &str) -> Result<f64, String> {
+fn price(text: &str) -> anyhow::Result<f64> {
     let price = text
         .parse()
         .ok()
         .filter(|price| (0.0..1e12).contains(price));
-    price.ok_or_else(|| "write a number with a decimal point and no currency, such as 0.05".into())
+    price.context("write a number with a decimal point and no currency, such as 0.05")
 }
 
-/// A slip such as `--plot scaler.yaml` must not overwrite the manifest.
-fn svg_path(text: &str) -> Result<PathBuf, String> {
-    let is_svg = text.to_ascii_lowercase().ends_with(".svg");
-    is_svg
-        .then(|| text.into())
-        .ok_or_else(|| "the chart is SVG, so end the name in .svg".into())
+/// A mistake such as `--plot scaler.yaml` must not overwrite the manifest.
+fn svg_path(text: &str) -> anyhow::Result<PathBuf> {
+    ensure!(
+        text.to_ascii_lowercase().ends_with(".svg"),
+        "the chart is SVG, so end the name in .svg"
+    );
+    Ok(text.into())
 }

@@ -1,7 +1,9 @@
 //! Times and durations as flags take them.
 
+use anyhow::{Context, anyhow};
 use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp, tz::TimeZone};
 use trimsail_engine::calendar;
+pub use trimsail_simulate::time::zone_name;
 
 /// A time whose meaning may depend on a zone, or on another time.
 #[derive(Clone, Debug)]
@@ -12,7 +14,7 @@ pub enum When {
 }
 
 impl When {
-    pub fn parse(text: &str) -> Result<Self, String> {
+    pub fn parse(text: &str) -> anyhow::Result<Self> {
         let text = text.trim();
         let when = if text.eq_ignore_ascii_case("now") {
             Some(Self::Now)
@@ -23,9 +25,7 @@ impl When {
                 .ok()
                 .map(|_| Self::Written(text.into()))
         };
-        when.ok_or_else(|| {
-            "write a time such as 2027-01-04, 2027-01-04T08:00, 2027-01-04T08:00:00Z, now, +7d or -12h".into()
-        })
+        when.context("write a time such as 2027-01-04, 2027-01-04T08:00, 2027-01-04T08:00:00Z, now, +7d or -12h")
     }
 
     /// The instant, where an offset counts from `base` by the calendar of `zone`.
@@ -34,20 +34,22 @@ impl When {
         base: Timestamp,
         now: Timestamp,
         zone: &TimeZone,
-    ) -> Result<Timestamp, String> {
+    ) -> anyhow::Result<Timestamp> {
         match self {
             Self::Now => Ok(now),
-            Self::Written(text) => calendar::parse_time(text, zone_name(zone)),
+            Self::Written(text) => {
+                calendar::parse_time(text, zone_name(zone)).map_err(anyhow::Error::msg)
+            }
             Self::Relative(offset) => match base.to_zoned(zone.clone()).checked_add(*offset) {
                 Ok(at) => Ok(at.timestamp()),
-                Err(_) => Err(format!("{offset:#} is outside the calendar")),
+                Err(_) => Err(anyhow!("{offset:#} is outside the calendar")),
             },
         }
     }
 }
 
 /// Reads a duration such as `90s`, `1h30m` or `2d`.
-pub fn duration(text: &str) -> Result<SignedDuration, String> {
+pub fn duration(text: &str) -> anyhow::Result<SignedDuration> {
     let span = if text == "0" {
         Some(Span::new())
     } else {
@@ -56,16 +58,7 @@ pub fn duration(text: &str) -> Result<SignedDuration, String> {
     let length = span.and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()).ok());
     length
         .filter(|length| !length.is_negative())
-        .ok_or_else(|| "write a duration such as 90s, 1h30m or 2d".into())
-}
-
-pub fn zone_name(zone: &TimeZone) -> &str {
-    zone.iana_name().unwrap_or("UTC")
-}
-
-/// `at` and `length` later, or the end of the calendar.
-pub fn later(at: Timestamp, length: SignedDuration) -> Timestamp {
-    at.checked_add(length).unwrap_or(Timestamp::MAX)
+        .context("write a duration such as 90s, 1h30m or 2d")
 }
 
 /// The present, to the second.
@@ -108,7 +101,7 @@ mod tests {
 
     #[test]
     fn a_duration_is_never_negative() {
-        assert_eq!(duration("1d2h"), Ok(SignedDuration::from_hours(26)));
+        assert_eq!(duration("1d2h").unwrap(), SignedDuration::from_hours(26));
         assert!(duration("-1s").is_err());
     }
 }

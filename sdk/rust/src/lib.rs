@@ -91,14 +91,14 @@ macro_rules! export {
                 fn describe() -> __wit::about::Description {
                     $crate::glue::describe::<$policy>(
                         $name,
-                env!("CARGO_PKG_VERSION"),
+                        env!("CARGO_PKG_VERSION"),
                         env!("CARGO_PKG_DESCRIPTION"),
                     )
                 }
             }
 
             #[cfg(target_arch = "wasm32")]
-            $crate::glue::bindings::export_bindings!(__Plugin with_types_in $crate::glue::bindings);
+    $crate::glue::bindings::export_bindings!(__Plugin with_types_in $crate::glue::bindings);
 
             // A native linker refuses the names of a component's exports, so there the policy is only kept in use.
             #[cfg(not(target_arch = "wasm32"))]

@@ -8,9 +8,10 @@ use trimsail_api::{
     scaler::status::{PAUSED, TargetStatus},
 };
 use trimsail_engine::{Control, Counts, Health, Machine, Position, World};
+use trimsail_manifests::scalers::SCHEDULE;
 use trimsail_sandbox::Library;
 
-use crate::{answer::NextChange, scalers::SCHEDULE};
+use crate::answer::NextChange;
 
 const CHANGES: usize = 4;
 

@@ -8,11 +8,12 @@ use trimsail_api::{
     scaler::status::{LIMITED, PAUSED, Pair, PolicyStatus, READY, RangeStatus, TargetStatus},
 };
 use trimsail_engine::{ObjectRef, PAUSE, SavedPolicy};
+use trimsail_manifests::scalers;
 
 use crate::{
     answer::{Answer, NextChange, Size},
     output::{DIM, GOOD, Page, WARN, local_time, plain, span, styled},
-    scalers, times,
+    times,
 };
 
 #[derive(Serialize)]

@@ -1,5 +1,6 @@
 //! `trimsail plugin build`: a project becomes a component, once or whenever it changes.
 
+mod sources;
 mod toolchain;
 
 use std::{
@@ -12,14 +13,11 @@ use std::{
 
 use anyhow::Context;
 use indicatif::HumanBytes;
-use walkdir::{DirEntry, WalkDir};
 
-use super::{
-    project::{Language, Project},
-    sdk,
-};
+use self::sources::sources;
+use super::{project::Project, sdk};
 
-/// How often `--watch` looks. Looking, unlike change events, also works on network and container mounts.
+/// How often `--watch` polls. Polling, unlike change events, also works on network and container mounts.
 const WATCH_PERIOD: Duration = Duration::from_millis(300);
 
 #[derive(clap::Args)]
@@ -95,28 +93,6 @@ fn replace(path: &Path, contents: &[u8]) -> std::io::Result<()> {
     file.write_all(contents)?;
     file.persist(&path)?;
     Ok(())
-}
-
-/// The author's own files: nothing hidden, installed or built.
-fn sources(project: &Project) -> impl Iterator<Item = DirEntry> {
-    let is_source = |entry: &DirEntry| {
-        let name = entry.file_name().to_string_lossy();
-        let is_cargos =
-            project.language == Language::Rust && entry.depth() == 1 && name == "target";
-        let is_made = is_cargos
-            || name.ends_with(".wasm")
-            || ["node_modules", "venv", "__pycache__"].contains(&&*name);
-        !(is_made || name.starts_with('.'))
-    };
-    let entries = WalkDir::new(&project.dir)
-        .min_depth(1)
-        .follow_links(true)
-        .sort_by_file_name()
-        .into_iter();
-    entries
-        .filter_entry(is_source)
-        .flatten()
-        .filter(|entry| entry.file_type().is_file())
 }
 
 fn fingerprint(project: &Project) -> Vec<(PathBuf, u64, SystemTime)> {

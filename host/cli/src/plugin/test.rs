@@ -95,7 +95,7 @@ fn selected_cases(args: &Args) -> anyhow::Result<Vec<Case>> {
     } else {
         &args.cases
     } {
-        cases.extend(table::read(file).with_context(|| crate::files::name(file))?);
+        cases.extend(table::read(file).with_context(|| trimsail_text::files::name(file))?);
     }
     if let Some(text) = &args.only {
         cases.retain(|case| case.name.contains(text));

@@ -1,4 +1,4 @@
-//! Tallies a replay. Its serialised form is `-o json`, so it only ever gains fields.
+//! Sums up a replay. Its serialised form is `-o json`, so it only ever gains fields.
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
@@ -10,7 +10,7 @@ use serde::{Serialize, Serializer};
 use trimsail_controller::recording::Entry;
 use trimsail_engine::{LogLine, ObjectRef, Verdict};
 
-use super::player::{Altered, Played, Subject, subject};
+use super::replayer::{Altered, Replayed, RunKey, run_key};
 use crate::{
     answer::{Answer, readings},
     output::{BAD, BOLD, DIM, GOOD, Page, WARN, count, local_time, plain, styled},
@@ -39,21 +39,21 @@ pub struct Report {
     /// Runs that the host could not record.
     dropped: u64,
     #[serde(serialize_with = "values")]
-    policies: BTreeMap<(String, String), Tally>,
+    policies: BTreeMap<(String, String), PolicyTotals>,
     decisions: Vec<Decision>,
     /// Where a file could not be read any further.
     pub damage: Vec<String>,
     #[serde(skip)]
     listed: Listed,
-    /// The count and the verdicts at each subject's last run.
+    /// The count and the verdicts at each policy's last run on each target.
     #[serde(skip)]
-    latest: HashMap<Subject, (u32, Option<Vec<Verdict>>)>,
+    latest: HashMap<RunKey, (u32, Option<Vec<Verdict>>)>,
     #[serde(skip)]
     plugins: BTreeSet<String>,
 }
 
 #[derive(Default, Serialize)]
-struct Tally {
+struct PolicyTotals {
     scaler: String,
     policy: String,
     altered: Altered,
@@ -103,35 +103,35 @@ impl Report {
             || self
                 .policies
                 .values()
-                .any(|tally| tally.error.is_some() || tally.unrepeatable > 0)
+                .any(|totals| totals.error.is_some() || totals.unrepeatable > 0)
     }
 
-    pub fn add(&mut self, entry: &Entry, played: Played) {
+    pub fn add(&mut self, entry: &Entry, outcome: Replayed) {
         // The runs that a line says were dropped may be any Scaler's, so a line that is left out counts too.
         self.dropped = self.dropped.saturating_add(entry.dropped.unwrap_or(0));
-        let (plugin, ran) = match played {
-            Played::LeftOut => return,
-            Played::Unavailable { plugin, cause } => (plugin, Err(cause)),
-            Played::Ran {
+        let (plugin, ran) = match outcome {
+            Replayed::Skipped => return,
+            Replayed::Unavailable { plugin, cause } => (plugin, Err(cause)),
+            Replayed::Ran {
                 plugin,
                 altered,
                 evaluation,
             } => (plugin, Ok((altered, evaluation))),
         };
         self.plugins.insert(plugin);
-        let (scaler, policy, target) = subject(entry);
-        let first = || Tally {
+        let (scaler, policy, target) = run_key(entry);
+        let first = || PolicyTotals {
             scaler: scaler.clone(),
             policy: policy.clone(),
-            ..Tally::default()
+            ..PolicyTotals::default()
         };
-        let tally = self
+        let totals = self
             .policies
             .entry((scaler.clone(), policy.clone()))
             .or_insert_with(first);
         let (altered, evaluation) = match ran {
             Ok(ran) => ran,
-            Err(cause) => return tally.error = Some(cause),
+            Err(cause) => return totals.error = Some(cause),
         };
 
         let (recorded, replayed) = (
@@ -141,13 +141,13 @@ impl Report {
         // Another plugin or config may word its reasons as it likes.
         let different =
             recorded.verdicts() != replayed.verdicts() || (!altered.any() && recorded != replayed);
-        tally.altered = Altered {
-            plugin: tally.altered.plugin || altered.plugin,
-            config: tally.altered.config || altered.config,
+        totals.altered = Altered {
+            plugin: totals.altered.plugin || altered.plugin,
+            config: totals.altered.config || altered.config,
         };
-        tally.replayed += 1;
-        tally.different += usize::from(different);
-        tally.unrepeatable += usize::from(different && !altered.any());
+        totals.replayed += 1;
+        totals.different += usize::from(different);
+        totals.unrepeatable += usize::from(different && !altered.any());
         self.replayed += 1;
         self.different += usize::from(different);
         let (at, world) = (entry.snapshot.now, &entry.snapshot.world);
@@ -157,8 +157,8 @@ impl Report {
         );
 
         let replicas = world.target.counts.configured;
-        let stand = (replicas, recorded.verdicts().map(<[_]>::to_vec));
-        let changed = self.latest.insert(subject(entry), stand.clone()) != Some(stand);
+        let state = (replicas, recorded.verdicts().map(<[_]>::to_vec));
+        let changed = self.latest.insert(run_key(entry), state.clone()) != Some(state);
         let is_listed = match self.listed {
             Listed::None => false,
             Listed::Differences => different,
@@ -229,30 +229,30 @@ impl Report {
             count(self.replayed, "decision"),
             period.unwrap_or_default()
         ));
-        let rows = self.policies.values().map(|tally| {
-            let with = match (tally.altered.plugin, tally.altered.config) {
+        let rows = self.policies.values().map(|totals| {
+            let with = match (totals.altered.plugin, totals.altered.config) {
                 (false, false) => "as recorded",
                 (true, false) => "another plugin",
                 (false, true) => "another config",
                 (true, true) => "another plugin and config",
             };
-            let (with, outcome) = match &tally.error {
+            let (with, outcome) = match &totals.error {
                 Some(cause) => ("not replayed", styled(BAD, cause)),
-                None if tally.unrepeatable > 0 => (
+                None if totals.unrepeatable > 0 => (
                     with,
-                    styled(BAD, format_args!("{} differ", tally.different)),
+                    styled(BAD, format_args!("{} differ", totals.different)),
                 ),
-                None if tally.different > 0 => (
+                None if totals.different > 0 => (
                     with,
-                    styled(WARN, format_args!("{} differ", tally.different)),
+                    styled(WARN, format_args!("{} differ", totals.different)),
                 ),
                 None => (with, styled(GOOD, "all the same")),
             };
             [
-                plain(&tally.scaler),
-                plain(&tally.policy),
+                plain(&totals.scaler),
+                plain(&totals.policy),
                 with.into(),
-                count(tally.replayed, "run"),
+                count(totals.replayed, "run"),
                 outcome,
             ]
         });
@@ -276,8 +276,8 @@ impl Report {
 }
 
 fn values<S: Serializer>(
-    tallies: &BTreeMap<(String, String), Tally>,
+    totals: &BTreeMap<(String, String), PolicyTotals>,
     serializer: S,
 ) -> Result<S::Ok, S::Error> {
-    serializer.collect_seq(tallies.values())
+    serializer.collect_seq(totals.values())
 }

@@ -3,12 +3,10 @@
 use std::sync::Arc;
 
 use jiff::{Span, Timestamp, ToSpan, civil::Weekday};
-
-use super::{Period, Version, loads::Loads, series::Series, timeline};
-use crate::times::later;
+use trimsail_simulate::{Loads, Period, Series, report::Version, time::later, timeline};
 
 /// More would leave no room for the replicas.
-const MOST_LOADS: usize = 4;
+const MAX_LOADS: usize = 4;
 
 pub struct Chart<'a> {
     pub period: &'a Period,
@@ -32,7 +30,7 @@ impl<'a> Chart<'a> {
         let varying = loads
             .series()
             .filter(|(_, series)| series.extent().is_some());
-        let loads = varying.take(MOST_LOADS).map(|(label, series)| Line {
+        let loads = varying.take(MAX_LOADS).map(|(label, series)| Line {
             label,
             series: series.clone(),
         });

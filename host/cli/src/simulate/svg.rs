@@ -1,8 +1,9 @@
 //! Draws a chart as SVG with no script, font or background of its own, in colours that suit light and dark pages.
 
+use trimsail_simulate::Report;
+
 use super::{
     chart::{Chart, Line, short},
-    report::Report,
     text,
 };
 use crate::output::plain;

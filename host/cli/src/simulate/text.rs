@@ -1,17 +1,14 @@
 //! The result for people: the chart, the changes and the totals.
 
 use jiff::SignedDuration;
-
-use super::{
+use trimsail_simulate::{
     Period,
-    chart::Chart,
     report::{Change, Report, Summary, Totals},
-    terminal,
+    time::zone_name,
 };
-use crate::{
-    output::{self, BOLD, DIM, Page, WARN, local_time, plain, styled},
-    times::zone_name,
-};
+
+use super::{chart::Chart, terminal};
+use crate::output::{self, BOLD, DIM, Page, WARN, local_time, plain, styled};
 
 const LISTED_CHANGES: usize = 20;
 
@@ -81,7 +78,7 @@ pub fn brief(totals: &Totals) -> String {
     line
 }
 
-/// In percent. There is none of nothing.
+/// The saving in percent. `None` if the count started at 0.
 fn saved_share(totals: &Totals) -> Option<f64> {
     Some(100.0 * (1.0 - totals.replica_hours / totals.replica_hours_unscaled))
         .filter(|share| share.is_finite())

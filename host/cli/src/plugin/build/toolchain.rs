@@ -15,7 +15,7 @@ use wasi_preview1_component_adapter_provider::{
 };
 use wit_component::{ComponentEncoder, StringEncoding};
 
-use super::sources;
+use super::sources::sources;
 use crate::plugin::{
     project::{GENERATED, Language, Project},
     sdk,

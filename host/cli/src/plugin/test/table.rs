@@ -8,12 +8,12 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use trimsail_engine::{Counts, Labels, ObjectRef, Snapshot, Target, World};
 use trimsail_sandbox::Limits;
+use trimsail_text::files;
 
 use super::{
     expect::{self, Expect},
     input::{Input, Time},
 };
-use crate::files;
 
 const VERSION: u32 = 1;
 const LIMIT_MIB: u64 = 4;
@@ -61,7 +61,7 @@ struct Entry {
 }
 
 pub fn read(path: &Path) -> anyhow::Result<Vec<Case>> {
-    parse(&files::read_text(path, LIMIT_MIB).map_err(anyhow::Error::msg)?)
+    parse(&files::read_text(path, LIMIT_MIB)?)
 }
 
 fn parse(text: &str) -> anyhow::Result<Vec<Case>> {

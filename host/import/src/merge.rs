@@ -1,0 +1,130 @@
+//! Merges translations into Scalers. Two source systems may share a workload, but two Scalers may not.
+
+use std::collections::{HashMap, HashSet};
+
+use trimsail_api::{Scaler, compat::Weight, scaler::target::HPA_KIND};
+
+use crate::{
+    findings::Finding,
+    translation::{Identity, Translation},
+};
+
+/// How many Scalers one finding names.
+const MAX_NAMED: usize = 20;
+
+/// The Scalers, each with a unique name.
+pub(crate) fn merge(
+    translations: Vec<Translation<'_>>,
+    findings: &mut Vec<Finding>,
+) -> Vec<Scaler> {
+    let merged = merge_by_target(translations, findings);
+    report_skipped_by_selectors(&merged, findings);
+
+    let mut names = UniqueNames::default();
+    let scalers = merged.into_iter().map(|translation| {
+        let name = names.claim(&translation.namespace, &translation.name);
+        let mut scaler = Scaler::new(&name, translation.spec);
+        scaler.metadata.namespace = translation.namespace;
+        scaler.metadata.annotations =
+            Some(translation.annotations).filter(|annotations| !annotations.is_empty());
+        scaler
+    });
+    scalers.collect()
+}
+
+/// Makes each schedule a policy of the translation that already has its target, if there is one.
+fn merge_by_target<'a>(
+    translations: Vec<Translation<'a>>,
+    findings: &mut Vec<Finding>,
+) -> Vec<Translation<'a>> {
+    let (schedules, others): (Vec<_>, Vec<_>) =
+        translations.into_iter().partition(Translation::is_schedule);
+    let mut merged: Vec<Translation<'_>> = Vec::new();
+    // The position in `merged` for each workload, and for each HPA that is being replaced.
+    let mut positions: HashMap<Identity, usize> = HashMap::new();
+
+    for next in others.into_iter().chain(schedules) {
+        let position = next.target().and_then(|target| positions.get(&target));
+        match position.map(|&position| &mut merged[position]) {
+            Some(first) if next.is_schedule() && first.source.kind() != next.source.kind() => {
+                let message = format!("its schedule is now a policy of the Scaler {}", first.name);
+                findings.push(Finding::new(Weight::Note, next.source, "", &message));
+                first.add_schedule(next);
+                continue;
+            }
+            Some(first) if !first.spec.dry_run && !next.spec.dry_run => {
+                let (kind, name) = (first.source.kind(), first.source.name());
+                let fix = "join the policies of their Scalers into one";
+                let message =
+                    format!("{kind} {name} has the same target, which takes one writer; {fix}");
+                findings.push(Finding::new(Weight::Loss, next.source, "", &message));
+            }
+            _ => positions.extend(next.target().map(|target| (target, merged.len()))),
+        }
+
+        if next.source.kind() == HPA_KIND {
+            let hpa = (next.namespace.clone(), HPA_KIND.into(), next.name.clone());
+            positions.insert(hpa, merged.len());
+        }
+        merged.push(next);
+    }
+    merged
+}
+
+fn report_skipped_by_selectors(merged: &[Translation<'_>], findings: &mut Vec<Finding>) {
+    let mut by_namespace: HashMap<&Option<String>, Vec<&str>> = HashMap::new();
+    for own in merged
+        .iter()
+        .filter(|translation| !translation.is_schedule())
+    {
+        by_namespace
+            .entry(&own.namespace)
+            .or_default()
+            .push(&own.name);
+    }
+
+    for selector in merged
+        .iter()
+        .filter(|translation| translation.spec.target.selector.is_some())
+    {
+        let Some(skipped) = by_namespace.get(&selector.namespace) else {
+            continue;
+        };
+        let (named, unnamed) = skipped.split_at(skipped.len().min(MAX_NAMED));
+        let mut names = named.join(", ");
+        if !unnamed.is_empty() {
+            names += &format!(" and {} more", unnamed.len());
+        }
+
+        let cause = "a selector skips workloads that have a Scaler of their own";
+        let message = format!("{cause}; copy its schedule to those that should sleep: {names}");
+        findings.push(Finding::new(Weight::Loss, selector.source, "", &message));
+    }
+}
+
+/// Hands out `web`, then `web-2` and so on, within each namespace.
+#[derive(Default)]
+struct UniqueNames {
+    taken: HashSet<(Option<String>, String)>,
+    /// How many names have been tried for each wanted one, so that none is tried twice.
+    tried: HashMap<(Option<String>, String), usize>,
+}
+
+impl UniqueNames {
+    fn claim(&mut self, namespace: &Option<String>, wanted: &str) -> String {
+        let tried = self
+            .tried
+            .entry((namespace.clone(), wanted.into()))
+            .or_default();
+        loop {
+            *tried += 1;
+            let name = match *tried {
+                1 => wanted.to_owned(),
+                number => format!("{wanted}-{number}"),
+            };
+            if self.taken.insert((namespace.clone(), name.clone())) {
+                return name;
+            }
+        }
+    }
+}
