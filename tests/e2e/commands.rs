@@ -128,6 +128,45 @@ fn colour_stays_out_of_a_pipe_unless_it_is_forced() {
 }
 
 #[test]
+fn no_output_carries_a_terminal_or_bidirectional_control() {
+    const NAME: &str = "a\u{9b}b\u{202e}c\u{200f}d";
+    let files = Scratch::new();
+    let hpa = json!({
+        "kind": "HorizontalPodAutoscaler",
+        "metadata": {"name": "web"},
+        "spec": {"maxReplicas": 3, "scaleTargetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}, "metrics": [{
+            "type": "External",
+            "external": {"metric": {"name": NAME}, "target": {"type": "Value", "value": 1}},
+        }]},
+    });
+    files.write("hpa.json", hpa.to_string().replace('\u{9b}', "\\u009b"));
+    files.write(
+        "scaler.json",
+        web(r#""a\u009bb\u202ec\u200fd": 1"#).replace('\u{9b}', "\\u009b"),
+    );
+    let printed = |args: &str| {
+        let (_, stdout, stderr) = run(&mut trimsail_in(&files, args));
+        let all = format!("{stdout}{stderr}");
+        assert!(!all.is_empty() && all.is_ascii(), "{args}: {all:?}");
+        stdout
+    };
+
+    printed("validate -f scaler.json");
+    printed("simulate -f scaler.json");
+    let as_json: Value = serde_json::from_str(&printed("validate -f scaler.json -o json")).unwrap();
+    assert_eq!(as_json["findings"][0]["field"], format!("spec.{NAME}"));
+    assert_eq!(yaml(&printed("validate -f scaler.json -o yaml")), as_json);
+
+    let imported = yaml(&printed("import -f hpa.json"));
+    let inputs = imported["spec"]["inputs"].as_object().unwrap();
+    let names: Vec<_> = inputs
+        .values()
+        .map(|input| &input["externalMetric"]["metric"]["name"])
+        .collect();
+    assert_eq!(names, [NAME]);
+}
+
+#[test]
 fn bash_completes_a_command() {
     let files = Scratch::new();
     let ask =

@@ -58,7 +58,7 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
 
     for mut scaler in imported.scalers {
         scaler.spec.dry_run |= args.dry_run_scalers;
-        output::print(&format!("---\n{}", serde_saphyr::to_string(&scaler)?))?;
+        output::print(&format!("---\n{}", output::to_yaml(&scaler)?))?;
     }
     Ok(if is_complete {
         ExitCode::SUCCESS

@@ -1,4 +1,6 @@
-//! What every command's output shares: `-o`, styles, tables, and keeping other people's text harmless.
+//! What every command's output shares: `-o`, styles, tables, and the escaping of untrusted text.
+
+mod yaml;
 
 use std::{
     fmt::Display,
@@ -10,6 +12,8 @@ use jiff::{SignedDuration, Timestamp, tz::TimeZone};
 use serde::Serialize;
 use tabwriter::TabWriter;
 use trimsail_sandbox::one_line;
+use trimsail_text::{escape, is_unprintable};
+pub use yaml::to_yaml;
 
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
@@ -17,7 +21,7 @@ pub const GOOD: Style = AnsiColor::Green.on_default();
 pub const WARN: Style = AnsiColor::Yellow.on_default();
 pub const BAD: Style = AnsiColor::Red.on_default().bold();
 
-const LONGEST_LINE: usize = 2000;
+const MAX_LINE_BYTES: usize = 2000;
 
 /// The `-o` flag.
 #[derive(clap::Args)]
@@ -53,7 +57,7 @@ impl Format {
     ) -> anyhow::Result<()> {
         let text = match self {
             Self::Json => serde_json::to_string_pretty(report)? + "\n",
-            Self::Yaml => serde_saphyr::to_string(&serde_json::to_value(report)?)?,
+            Self::Yaml => to_yaml(&serde_json::to_value(report)?)?,
             Self::Text => {
                 let mut page = Page::default();
                 describe(&mut page);
@@ -64,11 +68,29 @@ impl Format {
     }
 }
 
-/// Writes to standard output. A reader that has left, such as `head`, does not change the command's exit status.
+/// Writes to standard output, with unprintable characters escaped. YAML must come from [`to_yaml`].
+///
+/// A reader that has left, such as `head`, does not change the command's exit status.
 pub fn print(text: &str) -> anyhow::Result<()> {
-    match anstream::stdout().write_all(text.as_bytes()) {
+    match anstream::stdout().write_all(escape(text).as_bytes()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
         _ => Ok(()),
+    }
+}
+
+/// Standard error for the log, with unprintable characters escaped. The logger writes each event in one call.
+#[derive(Default)]
+pub struct LogWriter;
+
+impl Write for LogWriter {
+    fn write(&mut self, event: &[u8]) -> io::Result<usize> {
+        let text = String::from_utf8_lossy(event);
+        io::stderr().write_all(escape(&text).as_bytes())?;
+        Ok(event.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        io::stderr().flush()
     }
 }
 
@@ -109,9 +131,9 @@ impl Page {
     }
 }
 
-/// One line that cannot steer a terminal.
+/// The text as one line, with no character that could control a terminal.
 pub fn plain(text: impl Display) -> String {
-    one_line(&text.to_string(), LONGEST_LINE)
+    one_line(&text.to_string(), MAX_LINE_BYTES)
 }
 
 /// [`plain`] text in a style.
@@ -119,7 +141,7 @@ pub fn styled(style: Style, text: impl Display) -> String {
     format!("{style}{}{style:#}", plain(text))
 }
 
-/// Tells the user of an assumption or a doubt, apart from the result.
+/// Tells the user of an assumption or a warning, on standard error.
 pub fn note(text: impl Display) {
     anstream::eprintln!("{} {}", styled(WARN, "note:"), plain(text));
 }
@@ -128,7 +150,7 @@ pub fn note(text: impl Display) {
 pub fn error(text: impl Display) {
     let text = text
         .to_string()
-        .replace(|c: char| c.is_control() && c != '\n', " ");
+        .replace(|c| c != '\n' && is_unprintable(c), " ");
     anstream::eprintln!("{} {text}", styled(BAD, "error:"));
 }
 

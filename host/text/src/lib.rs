@@ -1,8 +1,10 @@
-//! How trimsail reads text and YAML. Every reader uses these, so that all accept the same files.
+//! How trimsail reads text and YAML, and escapes text for printing. Every command shares these, so that all agree.
 
 pub mod files;
 pub mod yaml;
 
 mod decode;
+mod escape;
 
 pub use decode::decode;
+pub use escape::{escape, is_unprintable, needs_escape};

@@ -6,9 +6,13 @@ use std::{cell::RefCell, collections::BTreeSet, fmt};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 use serde_saphyr::UserMessageFormatter;
+use trimsail_text::yaml;
 
-/// The deepest nesting of YAML inside a string.
-const MAX_DEPTH: usize = 16;
+/// The limits on YAML inside a string.
+const YAML_LIMITS: yaml::Limits = yaml::Limits {
+    depth: 16,
+    values: 250_000,
+};
 const UNKNOWN_FIELD: &str =
     "a Scaler has nothing like it, so it is left out; check its spelling, or remove it";
 
@@ -192,10 +196,7 @@ impl<'a> Field<'a> {
 
     /// The YAML or JSON that this text holds. Read it through [`Field::holding`].
     pub fn embedded(&self) -> Option<Value> {
-        let options = serde_saphyr::options! {
-            budget: serde_saphyr::budget! { max_depth: MAX_DEPTH },
-            with_snippet: false,
-        };
+        let options = YAML_LIMITS.options();
         let explain =
             |error: serde_saphyr::Error| error.render_with_formatter(&UserMessageFormatter);
         serde_saphyr::from_str_with_options(&self.text()?, options)

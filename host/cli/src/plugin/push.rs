@@ -8,7 +8,7 @@ use trimsail_controller::plugins::oci;
 use trimsail_sandbox::Sandbox;
 
 use super::project::check_name;
-use crate::output::{plain, print};
+use crate::output::{plain, print, to_yaml};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -59,5 +59,5 @@ pub async fn run(args: &Args) -> anyhow::Result<()> {
         "metadata": {"name": name},
         "spec": {"source": {"oci": pushed.reference, "sha256": pushed.digest}},
     });
-    print(&serde_saphyr::to_string(&manifest)?)
+    print(&to_yaml(&manifest)?)
 }

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use trimsail_engine::{Counts, Labels, ObjectRef, Snapshot, Target, World};
 use trimsail_sandbox::Limits;
-use trimsail_text::files;
+use trimsail_text::{files, yaml};
 
 use super::{
     expect::{self, Expect},
@@ -17,6 +17,10 @@ use super::{
 
 const VERSION: u32 = 1;
 const LIMIT_MIB: u64 = 4;
+const YAML_LIMITS: yaml::Limits = yaml::Limits {
+    depth: 64,
+    values: 250_000,
+};
 /// A Monday noon: 2027-01-04T12:00:00Z. Never the real time, so a case means the same on every day.
 const DEFAULT_NOW: Timestamp = Timestamp::constant(1_799_064_000, 0);
 
@@ -69,11 +73,15 @@ fn parse(text: &str) -> anyhow::Result<Vec<Case>> {
         !text.trim().is_empty(),
         "it is empty; a table is a list under `cases:`"
     );
+
+    let mut options = YAML_LIMITS.options();
+    options.with_snippet = true;
     let Table {
         version,
         defaults,
         cases,
-    } = serde_saphyr::from_str(text).map_err(|error| unreadable(text, &error))?;
+    } = serde_saphyr::from_str_with_options(text, options)
+        .map_err(|error| unreadable(text, &error))?;
     ensure!(
         version.is_none_or(|version| version == VERSION),
         "this trimsail reads only tables of version {VERSION}"
@@ -98,14 +106,16 @@ fn parse(text: &str) -> anyhow::Result<Vec<Case>> {
 }
 
 fn unreadable(text: &str, error: &serde_saphyr::Error) -> anyhow::Error {
+    if yaml::is_past_limit(error) {
+        return anyhow!("it passes a limit of {YAML_LIMITS}; split it");
+    }
+
     let message = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
     let message = message.trim_start_matches("error: ");
-    // It comes with text copied from a web page, and cannot be seen in the quoted lines.
-    match text.lines().position(|line| line.contains('\u{a0}')) {
-        Some(index) => anyhow!(
-            "{message}\nline {} has a no-break space; replace it with a plain one",
-            index + 1
-        ),
+    match yaml::line_with_no_break_space(text) {
+        Some(line) => {
+            anyhow!("{message}\nline {line} has a no-break space; replace it with a plain one")
+        }
         None => anyhow!("{message}"),
     }
 }
@@ -392,6 +402,24 @@ mod tests {
                 "]".repeat(5000)
             ))
             .is_err()
+        );
+    }
+
+    #[test]
+    fn cases_may_share_an_anchor_but_a_bomb_is_refused() {
+        let first = "cases:\n- {name: a, expect: &none {verdicts: []}}\n";
+        let shared = format!("{first}{}", "- {name: a, expect: *none}\n".repeat(200));
+        assert_eq!(parse(&shared).unwrap().len(), 201);
+
+        let bomb = format!(
+            "cases:\n- state: [&a {}{}]",
+            "x".repeat(100_000),
+            ", *a".repeat(1000)
+        );
+        let error = parse(&bomb).map(drop).unwrap_err();
+        assert!(
+            error.to_string().starts_with("it passes a limit"),
+            "{error}"
         );
     }
 }
