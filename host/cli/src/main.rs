@@ -71,6 +71,12 @@ fn main() -> ExitCode {
     if let Some(status) = trimsail_sandbox::compile_if_asked() {
         return status;
     }
+    // SAFETY: no thread has started yet.
+    #[expect(unsafe_code, reason = "it changes the environment")]
+    unsafe {
+        cluster::proxy::drop_invalid_no_proxy_entries();
+    }
+
     let cli = Cli::parse();
     // It fails only if a provider is installed already, which serves as well.
     #[expect(

@@ -19,19 +19,6 @@ fn eval_shows_each_reading_verdict_and_step_to_a_user_who_may_only_read_one_name
     let server = Endpoint::start();
     server.set("/rps", "900");
     ns.deployment("web", 2);
-    ns.apply(
-        "
-        apiVersion: rbac.authorization.k8s.io/v1
-        kind: Role
-        metadata: {name: reader}
-        rules: [{apiGroups: ['*'], resources: ['*'], verbs: [get, list, watch]}]
-        ---
-        apiVersion: rbac.authorization.k8s.io/v1
-        kind: RoleBinding
-        metadata: {name: reader}
-        roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: reader}
-        subjects: [{kind: ServiceAccount, name: default}]",
-    );
     files.write(
         "a.yaml",
         web("
@@ -39,7 +26,7 @@ fn eval_shows_each_reading_verdict_and_step_to_a_user_who_may_only_read_one_name
         policies: [{plugin: hpa, config: {metrics: [{input: rps, averageValue: 100}]}},
                    {plugin: schedule, config: {steps: [{cron: '@yearly', max: 5}]}}]"),
     );
-    let kubeconfig = ns.plane().service_account_kubeconfig(ns.name(), "default");
+    let kubeconfig = reader_kubeconfig(&ns);
     let eval = |args: &str| {
         trimsail_in(
             &files,
