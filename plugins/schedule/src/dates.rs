@@ -1,15 +1,19 @@
-//! Lists of days as people write them: a line each, CSV, YAML or JSON, among labels and comments. Whatever looks
-//! like a date and is not plainly one is refused, since a holiday that is passed over is found out only on the day.
+//! Days as people write them on one line, among labels. Whatever looks like a date and is not plainly one is
+//! refused, since a holiday that is passed over is found out only on the day.
 
 use std::fmt;
 
-use serde_json::Value;
 use trimsail_sdk::calendar::LocalTime;
 
-const FIX: &str = "write dates as 2027-12-24";
+pub const FIX: &str = "write dates as 2027-12-24";
 
 const MONTHS: &str =
     "january february march april may june july august september october november december";
+
+const WEEKDAYS: &str = "monday tuesday wednesday thursday friday saturday sunday";
+
+/// Words that go with a date and do not say what it is the date of.
+const FILLERS: &str = "from to and date dates t z utc";
 
 /// A day in the Gregorian calendar.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -23,7 +27,20 @@ pub struct Date {
 #[derive(Default)]
 pub struct Dates {
     runs: Vec<(Date, Date)>,
-    saw_text: bool,
+}
+
+/// What a line holds.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Line {
+    Blank,
+    /// Words or numbers, and no date.
+    Text,
+    /// Only dates, or one date or range and then its label.
+    DateFirst,
+    /// One date or range at the start of a later column, as in `Unity Day,2027-10-03`.
+    LabelFirst,
+    /// A date that may mean anything: it follows words, or shares a label with another.
+    Prose,
 }
 
 /// A run of digits or of letters, and where it is in its line.
@@ -55,74 +72,20 @@ impl Dates {
         }
     }
 
-    /// Adds every date in an input. It may be empty, but not all other text, which means the wrong document.
-    pub fn add_document(&mut self, text: &str) -> Result<(), String> {
-        let before = self.runs.len();
-        self.saw_text = false;
-        self.add_text(text)?;
-        if self.saw_text && self.runs.len() == before {
-            Err(format!("it lists no date; {FIX}"))
-        } else {
-            Ok(())
-        }
+    /// How many days and ranges have been added.
+    pub fn count(&self) -> usize {
+        self.runs.len()
     }
 
-    fn add_text(&mut self, text: &str) -> Result<(), String> {
-        let text = text.trim_start_matches('\u{feff}');
-        if text.starts_with("BEGIN:VCALENDAR") {
-            return Err(format!("it is an iCalendar file; {FIX}, a line each"));
-        }
-        if text.trim_start().starts_with(['[', '{'])
-            && let Ok(json) = serde_json::from_str(text)
-        {
-            return self.add_json(&json);
-        }
-        for (number, line) in (1..).zip(text.lines()) {
-            // A lone carriage return ends a line too.
-            for line in line.split('\r').map(without_comment) {
-                self.add_line(line).map_err(|fault| {
-                    if line == text {
-                        fault
-                    } else {
-                        format!("line {number}: {fault}")
-                    }
-                })?;
-            }
-        }
-        Ok(())
-    }
-
-    fn add_json(&mut self, json: &Value) -> Result<(), String> {
-        match json {
-            Value::String(text) => self.add_text(text),
-            Value::Number(number) => self.add_line(&number.to_string()),
-            Value::Array(items) => items.iter().try_for_each(|item| self.add_json(item)),
-            // The timestamps in a Kubernetes object's metadata and status are no part of its content.
-            Value::Object(fields) if fields.contains_key("metadata") => {
-                let mut content = ["data", "spec", "items"]
-                    .into_iter()
-                    .filter_map(|key| fields.get(key));
-                content.try_for_each(|value| self.add_json(value))
-            }
-            Value::Object(fields) => fields.iter().try_for_each(|(key, value)| {
-                // A key may be a date, but one that is not is only a name.
-                let saw_text = self.saw_text;
-                if key.starts_with(|c: char| c.is_ascii_digit()) {
-                    self.add_line(key)?;
-                }
-                self.saw_text = saw_text;
-                self.add_json(value)
-            }),
-            Value::Bool(_) | Value::Null => Ok(()),
-        }
-    }
-
-    fn add_line(&mut self, line: &str) -> Result<(), String> {
-        let tokens = tokens(line);
-        self.saw_text |= !tokens.is_empty();
+    pub fn add_line(&mut self, line: &str) -> Result<Line, String> {
+        let (tokens, before) = (tokens(line), self.runs.len());
         let (mut rest, mut last_end, mut yearless) = (&tokens[..], None, None);
+        let (mut label_end, mut lead) = (None, None);
         while let [first, tail @ ..] = rest {
             if let Some((date, length)) = read_date(line, rest)? {
+                if last_end.is_none() {
+                    lead = label_end.map(|end| &line[end..first.start]);
+                }
                 let joint = last_end.map(|end| line[end..first.start].trim());
                 match self.runs.last_mut() {
                     Some((start, end))
@@ -166,13 +129,24 @@ impl Dates {
                     quoted(word_at(line, first.start))
                 ));
             }
+            if first.is_label() {
+                label_end = Some(first.end);
+            }
             rest = tail;
         }
+
         // Beside a date, "1 May" is only its label.
-        match (yearless, last_end) {
-            (Some(text), None) => Err(format!("{} has no year; {FIX}", quoted(text))),
-            _ => Ok(()),
+        if let (Some(text), None) = (yearless, last_end) {
+            return Err(format!("{} has no year; {FIX}", quoted(text)));
         }
+        Ok(match (self.runs.len() - before, lead) {
+            (0, _) if tokens.is_empty() => Line::Blank,
+            (0, _) => Line::Text,
+            (2.., _) if label_end.is_some() => Line::Prose,
+            (_, None) => Line::DateFirst,
+            (_, Some(gap)) if gap.contains([',', ';', '\t', '|']) => Line::LabelFirst,
+            (_, Some(_)) => Line::Prose,
+        })
     }
 }
 
@@ -268,15 +242,27 @@ impl Token<'_> {
     }
 
     fn month_name(self) -> Option<u8> {
+        self.position_among(MONTHS)
+    }
+
+    fn is_label(self) -> bool {
+        let is_filler = FILLERS
+            .split(' ')
+            .any(|word| word.eq_ignore_ascii_case(self.text));
+        !self.is_number() && !is_filler && self.position_among(WEEKDAYS).is_none()
+    }
+
+    /// Which of these names it is or abbreviates, counted from 1.
+    fn position_among(self, names: &str) -> Option<u8> {
         let text = Some(self.text).filter(|text| (3..=9).contains(&text.len()))?;
         let begins = |name: &str| {
             name.get(..text.len())
                 .is_some_and(|start| start.eq_ignore_ascii_case(text))
         };
         (1..)
-            .zip(MONTHS.split(' '))
+            .zip(names.split(' '))
             .find(|(_, name)| begins(name))
-            .map(|(month, _)| month)
+            .map(|(position, _)| position)
     }
 }
 
@@ -314,21 +300,6 @@ fn is_separator(text: &str) -> bool {
     matches!(text, "-" | "/" | "." | "–" | "‑")
 }
 
-/// `#` or `//` begins a comment at the start of a line or after a space.
-fn without_comment(line: &str) -> &str {
-    let begins = |(at, _): &(usize, &str)| *at == 0 || line[..*at].ends_with([' ', '\t']);
-    let starts = [
-        line.match_indices('#').find(begins),
-        line.match_indices("//").find(begins),
-    ];
-    &line[..starts
-        .into_iter()
-        .flatten()
-        .map(|(at, _)| at)
-        .min()
-        .unwrap_or(line.len())]
-}
-
 /// The word that includes the byte at `index`.
 fn word_at(line: &str, index: usize) -> &str {
     let ends_a_word = |c: char| c.is_ascii_whitespace() || matches!(c, ',' | ';' | '"');
@@ -340,6 +311,6 @@ fn not_a_date(text: &str) -> String {
     format!("{} is not a date; {FIX}", quoted(text))
 }
 
-fn quoted(text: &str) -> String {
+pub fn quoted(text: &str) -> String {
     format!("{:?}", text.chars().take(30).collect::<String>())
 }

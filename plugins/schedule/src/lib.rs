@@ -2,6 +2,7 @@
 
 mod config;
 mod dates;
+mod document;
 mod window;
 
 use config::{Schedule, Step};

@@ -6,6 +6,7 @@ use crate::{
     InForce,
     config::Window,
     dates::{Date, Dates},
+    document,
 };
 
 /// A window with no fault in its config.
@@ -104,9 +105,7 @@ impl Checked<'_> {
             Span::Known { open, edge } => (open, edge),
             Span::Days { mut listed, input } => {
                 if let Some(input) = input {
-                    let document = inputs::text(input)?;
-                    listed
-                        .add_document(&document)
+                    document::read(&inputs::text(input)?, &mut listed)
                         .map_err(|fault| Failure::other(format!("input {input}: {fault}")))?;
                 }
                 match listed.first_from(today) {

@@ -79,6 +79,12 @@ fn a_list_gives_the_same_days_however_it_is_written() {
         r#"{"2027-12-24": "Eve", "2027-12-25": true, "2027-12-26": null}"#,
         r#"{"days": [{"date": "2027-12-24", "since": 1967}, {"date": "2027-12-25"}, {"date": "2027-12-26"}]}"#,
         "// exported on 2026-03-04\n[\"2027-12-24\", \"2027-12-25\",\t// not 2027-12-27\n\"2027-12-26\",]",
+        "Eve,2027-12-24\nChristmas Day,2027-12-25\nBoxing Day,2027-12-26",
+        "- date: 2027-12-24\n  name: Eve\n- date: 2027-12-25\n- date: 2027-12-26",
+        r#"{"country": "DE", "days": [{"on": "2027-12-24..2027-12-26", "name": "Christmas"}]}"#,
+        r#"{"2026": [], "2027": ["2027-12-24", "2027-12-25", "2027-12-26"]}"#,
+        r#"[{"date": "2027-12-24..2027-12-26", "updatedAt": "2026-03-04T05:06:07Z"}]"#,
+        r#"{"2027-12-24..2027-12-26": {"updatedAt": "2026-03-04"}}"#,
         &config_map.to_string(),
         &json!([config_map]).to_string(),
     ] {
@@ -129,6 +135,26 @@ fn what_is_not_plainly_a_date_fails_and_is_named() {
 }
 
 #[test]
+fn a_date_that_may_not_be_a_listed_day_fails_and_asks_for_a_pointer() {
+    for document in [
+        r#"{"generatedAt": "2026-03-04T05:06:07Z", "holidays": ["2027-12-24"]}"#,
+        r#"{"generatedAt": "2026-03-04T05:06:07Z", "holidays": []}"#,
+        r#"{"metadata": {"generatedAt": 20260304}, "holidays": []}"#,
+        r#"{"date": "2026-03-04", "holidays": [{"date": "2027-12-24"}]}"#,
+        r#"{"holidays": ["2027-12-24"], "workdays": ["2027-12-18"]}"#,
+        r#"[{"day": "2027-12-24", "added": "2026-03-04"}]"#,
+        r#"{"metadata": {"name": "a"}, "data": {"dates": "2027-12-24", "generatedAt": "2026-03-04"}}"#,
+        "generatedAt: 2026-03-04\nholidays:\n- 2027-12-24",
+        "generatedAt,2026-03-04\n2027-12-24,Eve",
+        "2027-12-24 Eve (added 2026-03-04)",
+        "Eve,2027-12-24,2026-03-04",
+        "<html>Down for maintenance until 2026-03-04</html>",
+    ] {
+        listing(document).assert_fails("`pointer`");
+    }
+}
+
+#[test]
 fn listed_dates_and_an_input_add_up() {
     let mut scene = listing("2028-02-29");
     scene.config["windows"][0]["dates"] = json!(["2027-12-31..2028-01-01"]);
@@ -150,15 +176,13 @@ fn an_outage_fails_the_schedule_but_hides_no_fault_of_its_config() {
 }
 
 #[test]
-fn a_date_is_found_however_deep_it_lies_and_in_a_long_list() {
-    for depth in [127, 5000] {
-        let document = format!(
-            "{}\"2027-12-24\"{}",
-            r#"{"a":"#.repeat(depth),
-            "}".repeat(depth)
-        );
-        assert_eq!(open_days(&listing(&document)), ["2027-12-24"], "{depth}");
-    }
+fn a_date_is_found_as_deep_as_json_is_parsed_and_in_a_long_list() {
+    let nested = |depth| {
+        let (open, close) = (r#"{"a":"#.repeat(depth), "}".repeat(depth));
+        listing(&format!("{open}\"2027-12-24\"{close}"))
+    };
+    assert_eq!(open_days(&nested(127)), ["2027-12-24"]);
+    nested(5000).assert_fails("`pointer`");
     assert_eq!(
         listing(&"2027-06-02,Founders' Day\n".repeat(5000)).verdicts(),
         [bound(0, 0)]
