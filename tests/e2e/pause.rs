@@ -1,5 +1,6 @@
 //! Pause annotations beat everything, need nothing, and come from the live objects alone.
 
+use jiff::Timestamp;
 use serde_json::Value;
 use trimsail_tests::schedules::*;
 use trimsail_tests::*;
@@ -79,13 +80,22 @@ fn paused_until_ends_by_itself() {
     let ns = Namespace::new();
     let _host = ns.host().start();
     ns.deployment("web", 3);
-    let end = seconds_from_now(4);
-    ns.annotate(WEB, "trimsail.dev/paused-until", end.to_string().as_str());
 
-    bound_web(&ns, "replicas: 5");
+    let (end, held) = ahead_of_an_edge(|end| {
+        bound_web(&ns, "replicas: 3");
+        ns.wait_for_replicas(WEB, 3);
+        ns.annotate(WEB, "trimsail.dev/paused-until", end.to_string().as_str());
+        ns.wait_until("scaler/web", |scaler| {
+            is_paused(scaler) || Timestamp::now() >= end
+        });
+        bound_web(&ns, "replicas: 5");
+        ns.wait_until_ready("web");
+        ns.replicas(WEB)
+    });
 
+    assert_eq!(held, 3);
     ns.wait_for_replicas(WEB, 5);
-    assert!(jiff::Timestamp::now() >= end);
+    assert!(Timestamp::now() >= end);
 }
 
 #[test]

@@ -51,16 +51,20 @@ fn a_step_that_passed_while_the_host_was_stopped_is_applied_when_it_goes_on() {
     let ns = Namespace::new();
     let mut host = ns.host().start();
     ns.deployment("web", 4);
-    let edge = seconds_from_now(4);
-    schedule(
-        &ns,
-        "web",
-        WEB_TARGET,
-        &switch_at(edge, "replicas: 0", "min: 6"),
-    );
-    ns.wait_until_ready("web");
+    let (edge, ()) = ahead_of_an_edge(|edge| {
+        host.thaw();
+        schedule(
+            &ns,
+            "web",
+            WEB_TARGET,
+            &switch_at(edge, "replicas: 0", "min: 6"),
+        );
+        eventually("it sleeps", || {
+            ns.replicas(WEB) == 0 || Timestamp::now() >= edge
+        });
+        host.freeze();
+    });
 
-    host.freeze();
     eventually("the edge is well past", || {
         Timestamp::now() > edge + A_WHILE
     });
@@ -105,17 +109,18 @@ fn an_announced_edge_needs_no_status_write_before_the_scale_write() {
     let proxy = ns.plane().proxy();
     let _host = ns.host().through(&proxy).start();
     ns.deployment("web", 3);
-    schedule(
-        &ns,
-        "web",
-        WEB_TARGET,
-        &switch_at(seconds_from_now(6), "", "replicas: 0"),
-    );
-    ns.wait_until("scaler/web", |scaler| {
-        first_target(scaler)["announced"][0]["replicas"] == 0 || ns.replicas(WEB) == 0
-    });
 
-    let _no_status = proxy.inject(Fault::Status(500), Request::is_status_write);
+    let _no_status = ahead_of_an_edge(|edge| {
+        schedule(&ns, "web", WEB_TARGET, &switch_at(edge, "", "replicas: 0"));
+        ns.wait_until("scaler/web", |scaler| {
+            let target = first_target(scaler);
+            let is_announced = is_ready(scaler)
+                && target["configured"] == 3
+                && target["announced"][0]["replicas"] == 0;
+            is_announced || Timestamp::now() >= edge
+        });
+        proxy.inject(Fault::Status(500), Request::is_status_write)
+    });
 
     ns.wait_for_replicas(WEB, 0);
 }

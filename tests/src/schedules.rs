@@ -55,6 +55,20 @@ pub fn seconds_from_now(seconds: i64) -> Timestamp {
         .expect("it is not the year 10000")
 }
 
+/// Has `prepare` set up for an edge, and returns the edge with its result while that is still ahead.
+/// A slow machine gets further tries with later edges, so `prepare` must return once its edge has passed.
+#[track_caller]
+pub fn ahead_of_an_edge<T>(mut prepare: impl FnMut(Timestamp) -> T) -> (Timestamp, T) {
+    for lead in [3, 12, 48] {
+        let edge = seconds_from_now(lead);
+        let prepared = prepare(edge);
+        if Timestamp::now() < edge {
+            return (edge, prepared);
+        }
+    }
+    panic!("every edge passed before the test was set up for it");
+}
+
 pub fn first_target(scaler: &Value) -> &Value {
     &scaler["status"]["targets"][0]
 }
