@@ -1,4 +1,4 @@
-//! Objects as people write them, from `../shared/cases/manifests`. Each test passes, saying so, where that is absent.
+//! Objects as people write them, from `../shared/cases/manifests`. Each test is ignored where that is absent.
 
 use std::fs;
 
@@ -6,11 +6,8 @@ use super::compute::{Google, HOME};
 use super::*;
 
 /// The documents of the files whose names start with these numbers, without their namespaces.
-fn cases(numbers: &[&str]) -> Option<Vec<Value>> {
-    let Ok(entries) = fs::read_dir(checkout("../shared/cases/manifests")) else {
-        eprintln!("skipped: there is no ../shared/cases/manifests");
-        return None;
-    };
+fn cases(numbers: &[&str]) -> Vec<Value> {
+    let entries = fs::read_dir(checkout("../shared/cases/manifests")).unwrap();
     let files: Vec<_> = entries.flatten().collect();
     let file = |number: &&str| {
         files
@@ -29,7 +26,7 @@ fn cases(numbers: &[&str]) -> Option<Vec<Value>> {
             .unwrap()
             .remove("namespace");
     }
-    Some(objects)
+    objects
 }
 
 /// Waits until status names one of the object's own steps, and `range` gives the same.
@@ -49,10 +46,9 @@ fn wait_for_step(ns: &Namespace, name: &str, range: impl Fn() -> Value) {
 }
 
 #[test]
+#[cfg_attr(not(shared_cases), ignore = "there is no ../shared/cases")]
 fn every_scheduled_scaler_applies_its_step_or_says_why_not() {
-    let Some(objects) = cases(&["01", "02", "03", "04", "06"]) else {
-        return;
-    };
+    let objects = cases(&["01", "02", "03", "04", "06"]);
     let (ns, google, pool) = (
         Namespace::new(),
         Google::start(),
@@ -100,10 +96,9 @@ fn every_scheduled_scaler_applies_its_step_or_says_why_not() {
 }
 
 #[test]
+#[cfg_attr(not(shared_cases), ignore = "there is no ../shared/cases")]
 fn targets_of_one_name_in_two_namespaces_do_not_meet() {
-    let Some(objects) = cases(&["05"]) else {
-        return;
-    };
+    let objects = cases(&["05"]);
     let (blue, green) = (Namespace::new(), Namespace::new());
     let _host = blue
         .host()
@@ -120,10 +115,9 @@ fn targets_of_one_name_in_two_namespaces_do_not_meet() {
 }
 
 #[test]
+#[cfg_attr(not(shared_cases), ignore = "there is no ../shared/cases")]
 fn every_custom_pod_autoscaler_gets_its_pod_or_its_pause() {
-    let Some(objects) = cases(&["07", "08", "09", "10"]) else {
-        return;
-    };
+    let objects = cases(&["07", "08", "09", "10"]);
     let ns = Namespace::new();
     ns.stateful_set("recorder", 4);
     ns.deployment("mixer", 4);

@@ -56,6 +56,7 @@ fn assert_fires(
 }
 
 #[test]
+#[cfg_attr(not(shared_cases), ignore = "there is no ../shared/cases")]
 fn every_shared_cron_case_passes() {
     #[derive(Deserialize)]
     struct Case {
@@ -66,9 +67,7 @@ fn every_shared_cron_case_passes() {
         next: Option<Vec<String>>,
     }
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/cases/cron.jsonl");
-    let Ok(cases) = std::fs::read_to_string(&path) else {
-        return eprintln!("skipped: there is no {}", path.display());
-    };
+    let cases = std::fs::read_to_string(path).unwrap();
     assert!(!cases.is_empty());
     for line in cases.lines() {
         let case: Case = serde_json::from_str(line).unwrap();

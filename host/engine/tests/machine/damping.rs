@@ -133,11 +133,10 @@ fn a_clock_that_jumps_back_does_not_stretch_a_window() {
 }
 
 #[test]
+#[cfg_attr(not(shared_cases), ignore = "there is no ../shared/cases")]
 fn every_shared_behavior_case_passes() {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/cases/behavior.jsonl");
-    let Ok(cases) = std::fs::read_to_string(&path) else {
-        return eprintln!("skipped: there is no {}", path.display());
-    };
+    let cases = std::fs::read_to_string(path).unwrap();
     assert!(!cases.is_empty());
     let number = |value: &Value| value.as_i64().unwrap();
     let count = |value: &Value| u32::try_from(number(value)).unwrap();

@@ -9,11 +9,10 @@ use trimsail_engine::{Failure, Pod, PodSample, Readiness, Verdict};
 use super::{NOW, Scene, per_pod, series, time};
 
 #[test]
+#[cfg_attr(not(shared_cases), ignore = "there is no ../shared/cases")]
 fn every_shared_hpa_case_passes() {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/cases/hpa.jsonl");
-    let Ok(cases) = std::fs::read_to_string(&path) else {
-        return eprintln!("skipped: there is no {}", path.display());
-    };
+    let cases = std::fs::read_to_string(path).unwrap();
     assert!(!cases.is_empty());
     for case in cases
         .lines()
