@@ -9,6 +9,7 @@ tests:
     input_series:
       - {series: 'trimsail_leader{job="a", instance="1"}', values: 1x10 stale}
       - {series: 'trimsail_leader{job="a", instance="2"}', values: 0x11 1x30}
+      - {series: 'trimsail_can_act{job="a", instance="2"}', values: 1x20 0 0 1x20}
       - {series: 'trimsail_scaler_ready{namespace="shop", scaler="web"}', values: 1x10 0x8 1x30}
       - {series: 'trimsail_scaler_limited{namespace="shop", scaler="web"}', values: 1x40}
       - {series: 'trimsail_scaler_paused{namespace="shop", scaler="web"}', values: 1x40}
@@ -42,6 +43,21 @@ tests:
         exp_samples:
           - {labels: '{alertname="TrimsailNoLeader", job="b"}', value: 1}
           - {labels: '{alertname="TrimsailNoLeader", job="c"}', value: 1}
+
+  - name: one host cannot act, and another fails whenever it tries, while a third works
+    interval: 30s
+    input_series:
+      - {series: 'trimsail_leader{job="c"}', values: 1x20}
+      - {series: 'trimsail_can_act{job="a"}', values: 0x20}
+      - {series: 'trimsail_can_act{job="b"}', values: 0 1 1 0 1 1 0 1 1 0 1 1 0}
+      - {series: 'trimsail_can_act{job="c"}', values: 1x20}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 4m}
+      - expr: *firing
+        eval_time: 5m
+        exp_samples:
+          - {labels: '{alertname="TrimsailCannotAct", job="a"}', value: 1}
+          - {labels: '{alertname="TrimsailCannotAct", job="b"}', value: 1}
 
   - name: the Lease changes hands again and again
     interval: 1m

@@ -14,7 +14,7 @@ image:
 # One host leads; the others stand by with warm caches.
 replicas: 2
 
-# Makes every Scaler a dry run.
+# Reports what each Scaler would do, and writes no count. What is asleep stays so until a real host runs.
 dryRun: false
 
 # Runs CustomPodAutoscalers in pods of their own. Read docs/permissions.md first: it lets their authors run any image.
@@ -54,7 +54,7 @@ crds:
 
 rbac:
   create: true
-  # Adds Scalers and Plugins to Kubernetes' view, edit and admin roles.
+  # Adds Scalers and Plugins to Kubernetes' view, edit and admin roles, and lets all three read ScalerCheckpoints.
   aggregate: true
   # More rules for the host, such as `get, list, watch` on a kind in config.watchKinds.
   extraRules: []

@@ -19,6 +19,15 @@ groups:
           summary: No host of {{ $labels.job }} holds the Lease.
           description: Nothing in its namespaces is being scaled. The hosts' /readyz and logs say why.
 
+      # The range bridges the gaps of a host that gives up the Lease, tries again and fails again.
+      - alert: TrimsailCannotAct
+        expr: min by (job) (min_over_time(trimsail_can_act[2m])) == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: A host of {{ $labels.job }} cannot do its job.
+          description: It cannot list what it needs, or its writes are refused in every namespace. Its /readyz says which.
+
       - alert: TrimsailLeaderFlapping
         expr: sum by (job) (resets(trimsail_leader[30m])) > 3
         labels: {severity: warning}

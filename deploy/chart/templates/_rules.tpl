@@ -6,6 +6,7 @@
 - apiGroups: [trimsail.dev]
   resources: [scalers/status]
   verbs: [patch]
+{{ include "trimsail.checkpointRules" . }}
 {{ include "trimsail.pluginRules" . }}
 - apiGroups: [apps]
   resources: [deployments, statefulsets, replicasets]
@@ -78,6 +79,13 @@
   verbs: ["*"]
 {{- end -}}
 
+{{/* For the served namespaces, and for the admin namespace, which holds the checkpoints of GCE targets. */}}
+{{- define "trimsail.checkpointRules" -}}
+- apiGroups: [trimsail.dev]
+  resources: [scalercheckpoints]
+  verbs: [get, list, watch, create, update, patch, delete]
+{{- end -}}
+
 {{/* What Plugins need, in the served namespaces and in the admin namespace. */}}
 {{- define "trimsail.pluginRules" -}}
 - apiGroups: [trimsail.dev]
@@ -94,7 +102,10 @@
   verbs: [create]
 {{- end -}}
 
-{{/* A role with its binding to the host. Takes `root`, `name`, `rules` and, for a Role, `namespace`. */}}
+{{/*
+A role with its binding. Takes `root`, `name`, `rules` and, for a Role, `namespace`. It is bound to the host, or to
+`group` if that is given.
+*/}}
 {{- define "trimsail.grant" -}}
 {{- $kind := empty .namespace | ternary "ClusterRole" "Role" }}
 {{- $metadata := pick . "name" "namespace" }}
@@ -113,9 +124,15 @@ roleRef:
   kind: {{ $kind }}
   name: {{ .name }}
 subjects:
+  {{- if .group }}
+  - apiGroup: rbac.authorization.k8s.io
+    kind: Group
+    name: {{ .group }}
+  {{- else }}
   - kind: ServiceAccount
     name: {{ include "trimsail.serviceAccount" .root | quote }}
     namespace: {{ .root.Release.Namespace | quote }}
+  {{- end }}
 {{- end -}}
 
 {{- define "trimsail.clusterRules" -}}
@@ -128,6 +145,9 @@ subjects:
 - apiGroups: [apiregistration.k8s.io]
   resources: [apiservices]
   verbs: [list, watch]
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [get]
 {{ include "trimsail.servedRules" . }}
 {{- end -}}
 
@@ -139,17 +159,30 @@ subjects:
 {{ include "trimsail.servedRules" . }}
 {{- end -}}
 
-{{/* RBAC cannot tie `create` to a name. */}}
+{{/* RBAC cannot tie `create` to a name, and `get` is for the Leases of other hosts. */}}
 {{- define "trimsail.adminRules" -}}
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
-  verbs: [create]
+  verbs: [get, create]
+{{ include "trimsail.ownLeases" . }}
+  verbs: [list, watch, update]
+{{ include "trimsail.checkpointRules" . }}
+{{ include "trimsail.pluginRules" . }}
+{{- end -}}
+
+{{/* Lets `trimsail explain`, and the hosts of other releases, tell whether a host of this one runs. */}}
+{{- define "trimsail.leaseReaderRules" -}}
+{{ include "trimsail.ownLeases" . }}
+  verbs: [get]
+{{- end -}}
+
+{{/* A rule for this release's Leases, without its verbs. */}}
+{{- define "trimsail.ownLeases" -}}
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
   resourceNames:
   {{- range include "trimsail.hosts" . | fromJsonArray }}
     - {{ .name }}
+    - {{ .name }}-dry-run
   {{- end }}
-  verbs: [get, list, watch, update]
-{{ include "trimsail.pluginRules" . }}
 {{- end -}}

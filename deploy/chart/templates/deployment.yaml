@@ -42,6 +42,7 @@ spec:
             - run
             - --admin-namespace={{ .Release.Namespace }}
             - --lease-name={{ $host.name }}
+            - --own-deployment={{ $host.name }}
             - --listen={{ .Values.listen.address }}:{{ .Values.listen.port }}
             - --log-format={{ .Values.log.format }}
             - --config=/etc/trimsail/config/config.yaml

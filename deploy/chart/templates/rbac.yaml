@@ -14,6 +14,8 @@ metadata:
 {{- if .Values.rbac.create }}
 {{- $admin := dict "root" . "name" (printf "%s-lease" $name) "namespace" .Release.Namespace }}
 {{- include "trimsail.grant" (set $admin "rules" (include "trimsail.adminRules" .)) }}
+{{- $readers := dict "root" . "name" (printf "%s-lease-reader" $name) "namespace" .Release.Namespace "group" "system:authenticated" }}
+{{- include "trimsail.grant" (set $readers "rules" (include "trimsail.leaseReaderRules" .)) }}
 
 {{- $namespaces := list }}
 {{- $clusterWide := false }}

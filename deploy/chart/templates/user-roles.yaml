@@ -1,4 +1,4 @@
-{{- /* Neither role can write status, where the host keeps the baselines. edit takes in view, and admin takes in edit. */}}
+{{- /* Neither role can write status, or the checkpoints that hold the baselines. edit takes in view, and admin takes in edit. */}}
 {{- if and .Values.crds.install .Values.rbac.create .Values.rbac.aggregate }}
 {{- range $role, $verbs := dict "view" "get, list, watch" "edit" "create, update, patch, delete, deletecollection" }}
 ---
@@ -11,7 +11,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-{{ $role }}: "true"
 rules:
   - apiGroups: [trimsail.dev]
-    resources: [scalers, plugins]
+    resources: [scalers, plugins{{ if eq $role "view" }}, scalercheckpoints{{ end }}]
     verbs: [{{ $verbs }}]
 {{- end }}
 {{- end }}
