@@ -1,4 +1,5 @@
-//! Timers run on the monotonic clock and schedules on the wall clock. This notices when the two part ways.
+//! Timers run on the monotonic clock and schedules on the wall clock. This detects jumps of the
+//! wall clock.
 
 use std::time::Duration;
 
@@ -20,15 +21,16 @@ pub(crate) fn instant_of(at: Timestamp) -> Instant {
 
 /// Publishes each jump of `wall`, after which every timer that was set from it is wrong.
 pub(crate) async fn follow(wall: impl Fn() -> Timestamp, jumps: Observable<()>) {
-    let mut agreed = (wall(), Instant::now());
+    let (mut wall_start, mut monotonic_start) = (wall(), Instant::now());
     loop {
         tokio::time::sleep(CHECK_INTERVAL).await;
-        let now = (wall(), Instant::now());
-        let elapsed = SignedDuration::try_from(now.1 - agreed.1).unwrap_or(SignedDuration::MAX);
-        let jump = now.0.duration_since(agreed.0).saturating_sub(elapsed);
+        let (wall_now, monotonic_now) = (wall(), Instant::now());
+        let elapsed = SignedDuration::try_from(monotonic_now - monotonic_start)
+            .unwrap_or(SignedDuration::MAX);
+        let jump = wall_now.duration_since(wall_start).saturating_sub(elapsed);
         if jump.abs() > TOLERANCE {
             tracing::info!(by = %format_args!("{jump:#}"), "the wall clock jumped");
-            agreed = now;
+            (wall_start, monotonic_start) = (wall_now, monotonic_now);
             jumps.publish(());
         }
     }
@@ -45,7 +47,7 @@ mod tests {
     use crate::notify::Notify;
 
     #[tokio::test(start_paused = true)]
-    async fn a_jump_either_way_rings_once_and_a_steady_clock_never() {
+    async fn a_jump_either_way_notifies_once_and_a_steady_clock_never() {
         static OFFSET: AtomicI64 = AtomicI64::new(0);
         let (start, jumps, notify) = (Instant::now(), Observable::new(()), Notify::default());
         let _subscription = jumps.subscribe(&notify);
@@ -53,7 +55,7 @@ mod tests {
             Timestamp::from_second(OFFSET.load(Ordering::Relaxed)).unwrap() + start.elapsed()
         };
         let _follower = AbortOnDropHandle::new(tokio::spawn(follow(wall, jumps)));
-        for (offset, rings) in [
+        for (offset, is_jump) in [
             (0, false),
             (3600, true),
             (3600, false),
@@ -64,7 +66,7 @@ mod tests {
             tokio::time::sleep(Duration::from_secs(60)).await;
             assert_eq!(
                 notify.notified().now_or_never().is_some(),
-                rings,
+                is_jump,
                 "{offset}"
             );
         }

@@ -9,8 +9,8 @@ use serde::Deserialize;
 /// The longest that one call may take.
 pub const CALL_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// The longest `Retry-After` that is honoured, so that one reply cannot stop the host for good.
-const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(60);
+/// The longest `Retry-After` that is honoured, so that work resumes soon after an overload.
+pub(crate) const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(10);
 
 /// The connection to the API server. Cheap to clone.
 #[derive(Clone)]

@@ -1,10 +1,12 @@
-//! The only code that changes anything: under the Lease, a few calls at a time, the most urgent first.
+//! The only code that changes anything. It writes only under the Lease, a few requests at a time,
+//! and the most urgent first.
 
 mod event;
 mod pending;
 mod queue;
 #[cfg(test)]
 mod tests;
+mod throttle;
 
 use std::{pin::pin, sync::Arc, time::Duration};
 
@@ -14,7 +16,7 @@ use http::Method;
 use parking_lot::Mutex;
 pub use pending::PendingWrite;
 pub use queue::Priority;
-use queue::{Place, Queue};
+use queue::{Permit, Queue};
 use serde_json::Value;
 use tokio::time::Instant;
 
@@ -30,6 +32,8 @@ pub const FIELD_MANAGER: &str = "trimsail";
 
 /// A write that takes longer than this no longer holds back the rest of a small burst.
 const SLOW: Duration = Duration::from_millis(50);
+/// A write that takes longer than this marks its namespace as stalled.
+const STALLED: Duration = Duration::from_secs(1);
 
 /// The reply's body.
 pub type Written = Result<String, CallError>;
@@ -50,8 +54,6 @@ struct Shared {
 
 struct State {
     queue: Queue<Job>,
-    /// Set when the API server has asked us to slow down.
-    paused_until: Option<Instant>,
     closed: bool,
 }
 
@@ -90,7 +92,6 @@ impl Writer {
     ) -> Self {
         let state = Mutex::new(State {
             queue: Queue::new(limit),
-            paused_until: None,
             closed: false,
         });
         Self(Arc::new(Shared {
@@ -109,7 +110,8 @@ impl Writer {
 
     /// Any other call. `body` should name the version or the UID that it was decided on.
     pub fn request(&self, method: Method, path: &str, body: &Value) -> Change {
-        // A whole fleet's writes may wait at once, so each holds its bytes and no room for a call.
+        // A whole fleet's writes may wait at once, so each holds only its bytes, and boxes the
+        // much larger future of the call when it starts.
         let (path, body): (Box<str>, Box<str>) = (path.into(), body.to_string().as_str().into());
         let cluster = self.0.cluster.clone();
         Change::new(async move {
@@ -118,7 +120,7 @@ impl Writer {
         })
     }
 
-    /// Queues a change for `namespace`, and rings `bell` when it has ended.
+    /// Queues a change for `namespace`, and wakes `notify` when it has ended.
     pub fn submit(
         &self,
         term: &Term,
@@ -144,19 +146,21 @@ impl Writer {
         ticket.take_result().unwrap_or(Err(CallError::NotLeader))
     }
 
-    /// Whether counts are being written, so that work that can wait should.
+    /// Whether counts are waiting to be written, so that less urgent work should wait too. It is
+    /// never true for long, and ignores a namespace whose writes hang.
     pub fn is_scaling(&self) -> bool {
-        self.0.state.lock().queue.has_counts()
+        self.0.state.lock().queue.is_scaling(Instant::now())
     }
 
-    /// Lets the queue drain for at most `patience`, then starts nothing more and waits for what is under way.
+    /// Lets the queue drain for at most `patience`, then starts nothing more and waits for the
+    /// writes in flight.
     pub(crate) async fn close(&self, patience: Duration) {
         let give_up = Instant::now() + patience;
         loop {
             {
                 let mut state = self.0.state.lock();
                 state.closed |= Instant::now() >= give_up || state.queue.is_empty();
-                if state.closed && state.queue.is_at_rest() {
+                if state.closed && state.queue.is_idle() {
                     return;
                 }
             }
@@ -180,65 +184,86 @@ impl Writer {
             progress: progress.clone(),
             notify: notify.clone(),
         };
-        self.change(|state| state.queue.push(namespace, priority, job));
+        self.update(|queue| queue.push(namespace, priority, job));
         progress
     }
 
-    /// Starts the writes that `edit` has added or made room for.
-    fn change(&self, edit: impl FnOnce(&mut State)) {
+    /// Applies `edit`, and starts the writes that it has added or made room for.
+    fn update(&self, edit: impl FnOnce(&mut Queue<Job>)) {
         let mut state = self.0.state.lock();
-        edit(&mut state);
+        edit(&mut state.queue);
+
+        let now = Instant::now();
         while !state.closed
-            && let Some((job, place)) = state.queue.start()
+            && let Some((job, permit)) = state.queue.start(now)
         {
-            tokio::spawn(self.clone().occupy(job, place));
+            match job.begin() {
+                Some(change) => drop(tokio::spawn(self.clone().run(job, change, permit))),
+                None => state.queue.cancel(permit),
+            }
         }
     }
 
-    async fn occupy(self, job: Job, mut place: Place) {
-        let mut work = pin!(self.carry_out(job));
-        if tokio::time::timeout(SLOW, &mut work).await.is_err() {
-            self.change(|state| state.queue.note_slow(&mut place));
-            work.await;
-        }
-        self.change(|state| state.queue.finish(place));
-    }
-
-    async fn carry_out(&self, job: Job) {
-        let paused_until = self.0.state.lock().paused_until;
-        if let Some(until) = paused_until.filter(|&until| until > Instant::now()) {
-            tokio::time::sleep_until(until).await;
-        }
-        let Progress::Queued(Change(call)) =
-            std::mem::replace(&mut *job.progress.lock(), Progress::Running)
-        else {
-            return;
-        };
-        let remaining = job.term.remaining().filter(|_| !self.0.state.lock().closed);
-        let result = match remaining {
-            Some(remaining) => within(remaining, call).await,
+    async fn run(self, job: Job, change: Change, mut permit: Permit) {
+        let result = match job.term.remaining() {
+            Some(remaining) => self.send(within(remaining, change.0), &mut permit).await,
             None => Err(CallError::NotLeader),
         };
-        if let Err(CallError::Refused {
-            code: 429,
-            retry_after: Some(wait),
-            ..
-        }) = result
-        {
-            self.change(|state| {
-                state.paused_until = state.paused_until.max(Some(Instant::now() + wait))
-            });
-        }
+        let is_throttled = matches!(result, Err(CallError::Refused { code: 429, .. }));
         self.0
             .metrics
             .count_write(job.priority, &result, job.queued_at.elapsed());
         *job.progress.lock() = Progress::Done(result);
         job.notify.notify();
+
+        let mut resume_at = None;
+        self.update(|queue| {
+            let now = Instant::now();
+            if is_throttled {
+                resume_at = queue.throttle.note_refusal(&permit.namespace, now);
+            } else {
+                queue.throttle.reset();
+            }
+            queue.finish(permit, now);
+        });
+        if let Some(resume_at) = resume_at {
+            tokio::time::sleep_until(resume_at).await;
+            self.update(|_| {});
+        }
+    }
+
+    /// Awaits `call`, and tells the queue when it turns out to be slow or stalled.
+    async fn send(&self, call: impl Future<Output = Written>, permit: &mut Permit) -> Written {
+        let mut call = pin!(call);
+        if let Ok(result) = tokio::time::timeout(SLOW, &mut call).await {
+            return result;
+        }
+        self.update(|queue| queue.mark_slow(permit));
+
+        if let Ok(result) = tokio::time::timeout(STALLED - SLOW, &mut call).await {
+            return result;
+        }
+        self.update(|queue| queue.mark_stalled(permit));
+        call.await
+    }
+}
+
+impl Job {
+    /// Takes the change to send, unless it was withdrawn.
+    fn begin(&self) -> Option<Change> {
+        let mut progress = self.progress.lock();
+        match std::mem::replace(&mut *progress, Progress::Running) {
+            Progress::Queued(change) => Some(change),
+            other => {
+                *progress = other;
+                None
+            }
+        }
     }
 }
 
 impl Ticket {
-    /// The result, once and when there is one.
+    /// Takes the result, if the write has ended.
     pub fn take_result(&self) -> Option<Written> {
         let mut progress = self.0.lock();
         match std::mem::replace(&mut *progress, Progress::Over) {

@@ -1,4 +1,5 @@
-//! Kubernetes Events. Each is its own object, as kube's recorder would merge later changes into the first one's note.
+//! Kubernetes Events. Each is its own object, as kube's recorder would merge later changes into the
+//! first one's note.
 
 use http::Method;
 use k8s_openapi::{api::core::v1::ObjectReference, apimachinery::pkg::apis::meta::v1::MicroTime};

@@ -1,23 +1,37 @@
-//! Which write starts next, and how many are under way at once.
+//! Decides which write starts next, and how many are in flight.
 //!
-//! An API server serves its requests side by side, so each one that is under way slows an urgent one. A small burst
-//! therefore takes only a few places, and a large one all that the limit allows.
+//! Each request in flight slows the API server for an urgent one. So a small burst gets little
+//! concurrency, and a large one all that the limit allows. No namespace gets all of it, because an
+//! admission webhook can make every write to that namespace hang.
 
+use std::{collections::HashMap, time::Duration};
+
+use tokio::time::Instant;
 use trimsail_engine::fair;
 
-const COUNTS: Pace = Pace {
-    fewest: 4,
-    waiting_per_place: 16,
+use super::throttle::Throttle;
+
+const COUNTS: Concurrency = Concurrency {
+    minimum: 4,
+    waiting_per_write: 16,
 };
-const OTHERS: Pace = Pace {
-    fewest: 1,
-    waiting_per_place: 64,
+const REPORTS: Concurrency = Concurrency {
+    minimum: 1,
+    waiting_per_write: 64,
 };
 
-/// Who goes first. Within each, namespaces take turns.
+/// A namespace may start a write while it has fewer in flight than this many times the free
+/// capacity. Alone it so gets three quarters of the limit, and the next three quarters of the rest.
+const SHARE_OF_FREE: usize = 3;
+/// The longest that a steady flow of counts keeps status and Events waiting.
+const LONGEST_HOLD: Duration = Duration::from_secs(10);
+/// How long a stalled namespace is remembered while nothing is written to it.
+const STALL_MEMORY: Duration = Duration::from_secs(60);
+
+/// Which writes go first. Within each priority, namespaces take turns.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Priority {
-    /// As `Scale`, for a pause that a person asked for. It overtakes the writes of its own namespace only.
+    /// As `Scale`, for a pause that a person asked for. It overtakes only its own namespace.
     Pause,
     /// A count or a range, and what must be saved before one.
     Scale,
@@ -26,37 +40,55 @@ pub enum Priority {
     Event,
 }
 
-/// The writes that wait, and a count of those under way.
+/// The writes that wait, and the number of those in flight.
 pub(super) struct Queue<T> {
     limit: usize,
-    counts: fair::Queue<T>,
-    reports: fair::Queue<T>,
-    events: fair::Queue<T>,
-    scaling: Flow,
-    reporting: Flow,
+    counts: fair::Queue<(String, T)>,
+    reports: fair::Queue<(String, T)>,
+    events: fair::Queue<(String, T)>,
+    scaling: Class,
+    reporting: Class,
+    /// Since when counts have kept the other writes waiting without a break.
+    holding_since: Option<Instant>,
+    pub throttle: Throttle,
 }
 
-/// A write that has started. Give it back with [`Queue::finish`].
-pub(super) struct Place {
-    is_scaling: bool,
+/// A write in flight. Return it with [`Queue::finish`] or [`Queue::cancel`].
+pub(super) struct Permit {
+    pub namespace: String,
+    is_count: bool,
     is_slow: bool,
+    is_stalled: bool,
 }
 
-/// The writes of counts, or all the others.
+/// The accounts of the counts, or of all other writes. They are kept apart so that a namespace
+/// whose counts hang can still say so in status.
 #[derive(Default)]
-struct Flow {
-    running: usize,
-    /// Of those, the ones that have taken so long that they are no longer waited for.
+struct Class {
+    in_flight: usize,
+    /// Those in flight that are slow, and so count only against the limit.
     slow: usize,
     /// The most that have waited since none did.
     burst: usize,
+    namespaces: HashMap<String, Load>,
 }
 
-/// How many places a burst takes.
+/// One namespace's writes of one class.
+#[derive(Default)]
+struct Load {
+    waiting: usize,
+    in_flight: usize,
+    /// Those in flight that have stalled.
+    stalled: usize,
+    /// When a stalled write last ended, unless a prompt one has ended since.
+    last_stall: Option<Instant>,
+}
+
+/// How many writes of a burst are in flight at once.
 #[derive(Clone, Copy)]
-struct Pace {
-    fewest: usize,
-    waiting_per_place: usize,
+struct Concurrency {
+    minimum: usize,
+    waiting_per_write: usize,
 }
 
 impl Priority {
@@ -72,80 +104,154 @@ impl Priority {
 
 impl<T> Queue<T> {
     pub fn new(limit: usize) -> Self {
-        let (counts, reports, events, scaling, reporting) = Default::default();
         Self {
             limit: limit.max(1),
-            counts,
-            reports,
-            events,
-            scaling,
-            reporting,
+            counts: fair::Queue::default(),
+            reports: fair::Queue::default(),
+            events: fair::Queue::default(),
+            scaling: Class::default(),
+            reporting: Class::default(),
+            holding_since: None,
+            throttle: Throttle::default(),
         }
     }
 
     pub fn push(&mut self, namespace: &str, priority: Priority, job: T) {
+        let item = (namespace.to_owned(), job);
         match priority {
-            Priority::Pause => self.counts.push_ahead(namespace, job),
-            Priority::Scale => self.counts.push(namespace, job),
-            Priority::Report => self.reports.push(namespace, job),
-            Priority::Event => self.events.push(namespace, job),
+            Priority::Pause => self.counts.push_ahead(namespace, item),
+            Priority::Scale => self.counts.push(namespace, item),
+            Priority::Report => self.reports.push(namespace, item),
+            Priority::Event => self.events.push(namespace, item),
         }
+        let class = self.class(priority <= Priority::Scale);
+        class.load(namespace).waiting += 1;
     }
 
-    /// The write to start now, if there is room for it.
-    pub fn start(&mut self) -> Option<(T, Place)> {
+    /// The write to start now, if there is room for one.
+    pub fn start(&mut self, now: Instant) -> Option<(T, Permit)> {
         self.scaling.note_waiting(self.counts.len());
         self.reporting
             .note_waiting(self.reports.len() + self.events.len());
-        if self.scaling.running + self.reporting.running >= self.limit {
+        let has_urgent_counts = self.has_urgent_counts(now);
+        self.holding_since = has_urgent_counts.then(|| self.holding_since.unwrap_or(now));
+
+        if self.free() == 0 || self.throttle.pauses_all(now) {
             return None;
         }
-        let is_scaling = self.has_counts();
-        let job = if is_scaling {
-            self.scaling.has_room(COUNTS).then(|| self.counts.pop())
-        } else {
-            // Some room is always left for a count, however slow the reports are.
-            let has_room = self.reporting.running < (self.limit * 3).div_ceil(4)
-                && self.reporting.has_room(OTHERS);
-            has_room.then(|| self.reports.pop().or_else(|| self.events.pop()))
-        }??;
-        let place = Place {
-            is_scaling,
-            is_slow: false,
-        };
-        self.flow(&place).running += 1;
-        Some((job, place))
+        if !has_urgent_counts {
+            return self.start_count(now).or_else(|| self.start_report(now));
+        }
+        let is_report_overdue = !self.is_scaling(now) && !self.reporting.has_prompt_writes();
+        let report = is_report_overdue.then(|| self.start_report(now));
+        report.flatten().or_else(|| self.start_count(now))
     }
 
-    /// Stops waiting for a write, which from now on counts against the limit alone.
-    pub fn note_slow(&mut self, place: &mut Place) {
-        self.flow(place).slow += usize::from(!std::mem::replace(&mut place.is_slow, true));
+    /// From now on the write counts only against the limit, and not against its burst.
+    pub fn mark_slow(&mut self, permit: &mut Permit) {
+        if !std::mem::replace(&mut permit.is_slow, true) {
+            self.class(permit.is_count).slow += 1;
+        }
     }
 
-    pub fn finish(&mut self, place: Place) {
-        let flow = self.flow(&place);
-        flow.running -= 1;
-        flow.slow -= usize::from(place.is_slow);
+    /// The write seems to hang, so its namespace gets a smaller share.
+    pub fn mark_stalled(&mut self, permit: &mut Permit) {
+        if !std::mem::replace(&mut permit.is_stalled, true) {
+            self.class(permit.is_count).load(&permit.namespace).stalled += 1;
+        }
     }
 
-    pub fn has_counts(&self) -> bool {
-        !self.counts.is_empty()
+    /// The write was sent, and has ended.
+    pub fn finish(&mut self, permit: Permit, now: Instant) {
+        let class = self.class(permit.is_count);
+        class.load(&permit.namespace).last_stall = permit.is_stalled.then_some(now);
+        if permit.is_stalled {
+            class.forget_old_stalls(now);
+        }
+        class.release(&permit);
+    }
+
+    /// The write was never sent, so it says nothing about its namespace.
+    pub fn cancel(&mut self, permit: Permit) {
+        self.class(permit.is_count).release(&permit);
+    }
+
+    /// Whether counts keep the other writes waiting.
+    pub fn is_scaling(&self, now: Instant) -> bool {
+        self.holding_since
+            .is_some_and(|since| now < since + LONGEST_HOLD)
     }
 
     pub fn waiting_events(&self) -> usize {
         self.events.len()
     }
 
+    /// Whether no write waits.
     pub fn is_empty(&self) -> bool {
         self.counts.is_empty() && self.reports.is_empty() && self.events.is_empty()
     }
 
-    pub fn is_at_rest(&self) -> bool {
-        self.scaling.running + self.reporting.running == 0
+    /// Whether no write is in flight.
+    pub fn is_idle(&self) -> bool {
+        self.free() == self.limit
     }
 
-    fn flow(&mut self, place: &Place) -> &mut Flow {
-        if place.is_scaling {
+    fn free(&self) -> usize {
+        self.limit - self.scaling.in_flight - self.reporting.in_flight
+    }
+
+    /// Whether counts wait in a namespace that is neither stalled nor throttled.
+    fn has_urgent_counts(&self, now: Instant) -> bool {
+        let is_urgent = |(namespace, load): (&String, &Load)| {
+            load.waiting > 0 && !load.is_stalled() && !self.throttle.pauses(namespace, now)
+        };
+        !self.counts.is_empty() && self.scaling.namespaces.iter().any(is_urgent)
+    }
+
+    fn start_count(&mut self, now: Instant) -> Option<(T, Permit)> {
+        if !self.scaling.has_room(COUNTS) {
+            return None;
+        }
+        let free = self.free();
+        let (namespace, job) = self.counts.pop_where(|namespace| {
+            self.scaling.admits(namespace, free, self.limit)
+                && !self.throttle.pauses(namespace, now)
+        })?;
+        Some((job, self.permit(namespace, true)))
+    }
+
+    fn start_report(&mut self, now: Instant) -> Option<(T, Permit)> {
+        // Some room is always left for a count, however slow the reports are.
+        let most = (self.limit * 3).div_ceil(4);
+        if self.reporting.in_flight >= most || !self.reporting.has_room(REPORTS) {
+            return None;
+        }
+        let free = self.free();
+        let may_start = |namespace: &str| {
+            self.reporting.admits(namespace, free, self.limit)
+                && !self.throttle.pauses(namespace, now)
+        };
+        let report = self.reports.pop_where(may_start);
+        let (namespace, job) = report.or_else(|| self.events.pop_where(may_start))?;
+        Some((job, self.permit(namespace, false)))
+    }
+
+    fn permit(&mut self, namespace: String, is_count: bool) -> Permit {
+        let class = self.class(is_count);
+        class.in_flight += 1;
+        let load = class.load(&namespace);
+        load.waiting -= 1;
+        load.in_flight += 1;
+        Permit {
+            namespace,
+            is_count,
+            is_slow: false,
+            is_stalled: false,
+        }
+    }
+
+    fn class(&mut self, is_count: bool) -> &mut Class {
+        if is_count {
             &mut self.scaling
         } else {
             &mut self.reporting
@@ -153,7 +259,11 @@ impl<T> Queue<T> {
     }
 }
 
-impl Flow {
+impl Class {
+    fn load(&mut self, namespace: &str) -> &mut Load {
+        self.namespaces.entry(namespace.to_owned()).or_default()
+    }
+
     fn note_waiting(&mut self, waiting: usize) {
         self.burst = if waiting == 0 {
             0
@@ -162,67 +272,57 @@ impl Flow {
         };
     }
 
-    fn has_room(&self, pace: Pace) -> bool {
-        self.running - self.slow < pace.fewest.max(self.burst / pace.waiting_per_place)
+    fn has_room(&self, concurrency: Concurrency) -> bool {
+        let for_burst = self.burst / concurrency.waiting_per_write;
+        self.in_flight - self.slow < concurrency.minimum.max(for_burst)
+    }
+
+    /// Whether the namespace is below its share. A stalled one gets half of the free capacity, and
+    /// none of the last quarter of the limit.
+    fn admits(&self, namespace: &str, free: usize, limit: usize) -> bool {
+        self.namespaces.get(namespace).is_none_or(|load| {
+            if load.is_stalled() {
+                load.in_flight < free && free > limit / 4
+            } else {
+                load.in_flight < SHARE_OF_FREE * free
+            }
+        })
+    }
+
+    /// Whether a namespace that is not stalled has a write in flight.
+    fn has_prompt_writes(&self) -> bool {
+        let is_prompt = |load: &Load| load.in_flight > 0 && !load.is_stalled();
+        self.in_flight > 0 && self.namespaces.values().any(is_prompt)
+    }
+
+    fn release(&mut self, permit: &Permit) {
+        self.in_flight -= 1;
+        self.slow -= usize::from(permit.is_slow);
+
+        let load = self.load(&permit.namespace);
+        load.in_flight -= 1;
+        load.stalled -= usize::from(permit.is_stalled);
+        if load.is_idle() && !load.is_stalled() {
+            self.namespaces.remove(&permit.namespace);
+        }
+    }
+
+    fn forget_old_stalls(&mut self, now: Instant) {
+        self.namespaces.retain(|_, load| {
+            !load.is_idle() || load.last_stall.is_some_and(|at| now < at + STALL_MEMORY)
+        });
+    }
+}
+
+impl Load {
+    fn is_stalled(&self) -> bool {
+        self.stalled > 0 || self.last_stall.is_some()
+    }
+
+    fn is_idle(&self) -> bool {
+        self.waiting == 0 && self.in_flight == 0
     }
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn holding(priority: Priority, jobs: usize) -> Queue<usize> {
-        let mut queue = Queue::new(16);
-        (0..jobs).for_each(|job| queue.push("shop", priority, job));
-        queue
-    }
-
-    fn start_all(queue: &mut Queue<usize>) -> Vec<Place> {
-        std::iter::from_fn(|| queue.start())
-            .map(|(_, place)| place)
-            .collect()
-    }
-
-    #[test]
-    fn a_burst_takes_places_by_its_size_and_reports_never_take_all() {
-        let places = |priority, jobs| start_all(&mut holding(priority, jobs)).len();
-        assert_eq!(
-            [3, 40, 128, 5000].map(|jobs| places(Priority::Scale, jobs)),
-            [3, 4, 8, 16]
-        );
-        assert_eq!(
-            [3, 40, 128, 5000].map(|jobs| places(Priority::Report, jobs)),
-            [1, 1, 2, 12]
-        );
-    }
-
-    #[test]
-    fn a_large_burst_keeps_its_places_to_its_end() {
-        let mut queue = holding(Priority::Scale, 320);
-        for _ in 0..20 {
-            let places = start_all(&mut queue);
-            assert_eq!(places.len(), 16);
-            places.into_iter().for_each(|place| queue.finish(place));
-        }
-        assert!(queue.is_empty() && queue.is_at_rest());
-    }
-
-    #[test]
-    fn slow_writes_hold_back_nothing_below_the_limit() {
-        let mut queue = holding(Priority::Scale, 40);
-        let rounds = [(); 5].map(|()| {
-            start_all(&mut queue)
-                .iter_mut()
-                .map(|place| queue.note_slow(place))
-                .count()
-        });
-        assert_eq!(rounds, [4, 4, 4, 4, 0]);
-    }
-
-    #[test]
-    fn a_pause_goes_ahead_of_its_namespaces_counts() {
-        let mut queue = holding(Priority::Scale, 40);
-        queue.push("shop", Priority::Pause, 99);
-        assert_eq!(queue.start().map(|(job, _)| job), Some(99));
-    }
-}
+mod tests;
