@@ -1,5 +1,6 @@
 //! The commands that a person runs to try a Scaler or to look into one, and what they all share.
 
+mod address_space;
 mod cluster;
 mod kubeconfig;
 mod loads;

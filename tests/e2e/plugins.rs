@@ -1,5 +1,6 @@
 //! Plugins from a folder, from ConfigMaps and from registries, and their guarded reload.
 
+mod budget;
 mod compiler;
 mod containment;
 mod folder;

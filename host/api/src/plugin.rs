@@ -108,6 +108,8 @@ pub enum NotReady {
     SourceUnavailable,
     /// The component does not load, or has failed its trial.
     Refused,
+    /// The component does not fit in the memory budget of its namespace's Plugins.
+    OverBudget,
     /// The component is being fetched, compiled or tried.
     Loading,
 }

@@ -58,7 +58,7 @@ impl Namespaces {
 impl PluginDir {
     /// The built-in plugins, and those of the folder.
     pub fn open(&self) -> anyhow::Result<Library> {
-        Library::open(self.plugin_dir.as_deref())
+        Ok(Library::open(self.plugin_dir.as_deref())?)
     }
 }
 

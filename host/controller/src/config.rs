@@ -2,6 +2,7 @@
 
 mod endpoint;
 mod gce;
+mod memory;
 mod namespaces;
 mod registry;
 #[cfg(test)]
@@ -20,6 +21,7 @@ use serde::{Deserialize, Deserializer};
 
 pub use endpoint::{Endpoint, Headers, Prefix};
 pub use gce::{Gce, Project};
+pub use memory::PluginMemory;
 pub use namespaces::Namespaces;
 pub use registry::Registry;
 
@@ -39,6 +41,8 @@ pub struct HostConfig {
     /// Where plugins may be pulled from.
     #[serde(deserialize_with = "or_empty")]
     pub registries: Vec<Registry>,
+    #[serde(deserialize_with = "or_empty")]
+    pub plugin_memory_per_namespace: PluginMemory,
     #[serde(deserialize_with = "or_empty")]
     pub gce: Gce,
 }
@@ -70,6 +74,7 @@ impl Default for HostConfig {
             endpoints: BTreeMap::new(),
             watch_kinds: vec![config_maps],
             registries: Vec::new(),
+            plugin_memory_per_namespace: PluginMemory::default(),
             gce: Gce::default(),
         }
     }

@@ -1,29 +1,38 @@
 //! Finds the plugins that Scalers name, and keeps them current.
 //!
-//! A source (`folder`, `objects`) gives each of its plugins a `slot` in the `directory`, and offers new bytes to the
-//! slot's `reloader`. That compiles them, puts them on `trial`, swaps them in and saves them in the `archive`.
+//! A source (`folder` or `objects`) registers each of its plugins in the `index`, and offers new
+//! bytes to the plugin's `reloader`. That compiles them, charges them to the namespace's `budget`,
+//! tests them in a `trial`, swaps them in, and saves them in the `store`.
 
 pub mod oci;
 
-mod archive;
-mod directory;
+mod budget;
 mod folder;
+mod index;
+mod managed;
 mod objects;
 mod reloader;
-mod slot;
+mod store;
 #[cfg(test)]
 mod tests;
 mod trial;
 
-use std::{sync::Arc, time::Instant};
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
+    time::Instant,
+};
 
-use archive::Archive;
-use directory::{Directory, Objects};
+use budget::MemoryBudget;
+use index::{ObjectsState, PluginIndex};
 use jiff::Timestamp;
+use managed::{ManagedPlugin, Version};
 use prometheus_client::metrics::{counter::Counter, family::Family};
-use slot::{Slot, Version};
+use store::VersionStore;
 use tokio_util::task::AbortOnDropHandle;
-use trial::Sample;
+use trial::RecordedCall;
 use trimsail_engine::{Evaluation, Failure, PluginState, Snapshot};
 use trimsail_sandbox::{Compiler, Sandbox};
 
@@ -33,25 +42,29 @@ use crate::{Context, Settings, metrics::Metrics, notify::Notify, watches::Key};
 pub struct Plugins {
     shared: Arc<Shared>,
     sources: Vec<AbortOnDropHandle<()>>,
+    next_set_id: AtomicU64,
 }
 
-/// The plugins of one Scaler. Its bell rings when the state of one changes.
+/// The plugins of one Scaler. Its subscriber is notified when the state of one changes.
 pub struct PluginSet {
     shared: Arc<Shared>,
     scaler: Arc<Key>,
+    /// Tells it from the Scaler's other sets.
+    id: u64,
     names: Box<[Arc<str>]>,
 }
 
 struct Shared {
     sandbox: Sandbox,
-    directory: Directory,
-    archive: Option<Archive>,
+    index: PluginIndex,
+    store: Option<VersionStore>,
+    budget: MemoryBudget,
     metrics: Arc<Metrics>,
     reloads: Family<[(&'static str, &'static str); 1], Counter>,
 }
 
 impl Plugins {
-    /// Waits for no compile. It fails if the plugin folder cannot be read.
+    /// Returns before any plugin is compiled. Fails if the plugin folder cannot be read.
     pub async fn start(context: &Arc<Context>) -> anyhow::Result<Self> {
         let cache_dir = context.settings.cache_dir.clone();
         let sandbox = Sandbox::new(trimsail_sandbox::Settings {
@@ -60,13 +73,9 @@ impl Plugins {
         })?;
         let mut plugins =
             Self::without_cluster(sandbox, &context.settings, context.metrics.clone())?;
-        plugins.shared.directory.set_objects(Objects::Listing);
-        plugins
-            .sources
-            .push(AbortOnDropHandle::new(tokio::spawn(objects::follow(
-                plugins.shared.clone(),
-                context.clone(),
-            ))));
+        plugins.shared.index.set_objects(ObjectsState::Listing);
+        let objects = tokio::spawn(objects::follow(plugins.shared.clone(), context.clone()));
+        plugins.sources.push(AbortOnDropHandle::new(objects));
         Ok(plugins)
     }
 
@@ -78,8 +87,9 @@ impl Plugins {
     ) -> anyhow::Result<Self> {
         let shared = Arc::new(Shared {
             sandbox,
-            directory: Directory::new(&settings.admin_namespace, settings.plugin_dir.is_some()),
-            archive: settings.cache_dir.as_deref().map(Archive::new),
+            index: PluginIndex::new(&settings.admin_namespace, settings.plugin_dir.is_some()),
+            store: settings.cache_dir.as_deref().map(VersionStore::new),
+            budget: MemoryBudget::new(settings.config.plugin_memory_per_namespace.0),
             reloads: Family::default(),
             metrics,
         });
@@ -97,52 +107,56 @@ impl Plugins {
         Ok(Self {
             sources: vec![folder::follow(&shared, settings.plugin_dir.as_deref())?],
             shared,
+            next_set_id: AtomicU64::new(0),
         })
     }
 
-    /// `names` may repeat. A Scaler takes its new set before it drops the old one.
+    /// `names` may repeat, and a Scaler may have several sets. Subscribe before dropping the old
+    /// set, or the calls that were recorded for trials are lost.
     pub fn subscribe(&self, scaler: &Key, names: &[&str], notify: &Notify) -> PluginSet {
         let scaler = Arc::new(scaler.clone());
+        let id = self.next_set_id.fetch_add(1, Ordering::Relaxed);
         let mut sorted = names.to_vec();
         sorted.sort_unstable();
         let names = sorted.chunk_by(|a, b| a == b).map(|uses| {
             self.shared.metrics.add_plugin_user(uses[0]);
             self.shared
-                .directory
-                .add_user(uses[0], &scaler, uses.len(), notify)
+                .index
+                .add_user(uses[0], &scaler, id, uses.len(), notify)
         });
         PluginSet {
             names: names.collect(),
             shared: self.shared.clone(),
             scaler,
+            id,
         }
     }
 }
 
 impl PluginSet {
-    /// Goes back to an earlier version if that can decide where `failed`, which has never yet decided, cannot.
+    /// `failed` has failed its first call. Rolls back to an earlier version, if one succeeds there.
     async fn fall_back(
         &self,
-        slot: &Slot,
+        managed: &ManagedPlugin,
         failed: &Version,
         earlier: &[Version],
-        sample: Sample,
+        call: RecordedCall,
     ) -> Option<Evaluation> {
-        let cause = sample.attempt(failed).await.result.err()?;
+        let cause = call.replay(failed).await.result.err()?;
         for version in earlier {
-            let evaluation = sample.attempt(version).await;
+            let evaluation = call.replay(version).await;
             if evaluation.result.is_ok() {
-                let refusal = sample.refusal(failed, &cause);
-                // First, or the trial that follows would find nothing against the failed version.
-                self.shared.directory.keep_sample(
-                    &slot.key.name,
-                    Sample {
-                        served: true,
-                        ..sample
+                let refusal = call.refusal(failed, &cause);
+                // Recorded before the rollback, so that the trial which follows has a call to fail.
+                self.shared.index.record_call(
+                    &managed.key.name,
+                    RecordedCall {
+                        succeeded: true,
+                        ..call
                     },
                 );
-                if slot.roll_back(failed, version, &refusal) {
-                    self.shared.announce_refusal(slot, &refusal);
+                if managed.roll_back(failed, version, &refusal) {
+                    self.shared.report_refusal(managed, &refusal);
                 }
                 return Some(evaluation);
             }
@@ -154,19 +168,17 @@ impl PluginSet {
 impl trimsail_engine::Plugins for PluginSet {
     fn state(&self, plugin: &str) -> PluginState {
         self.shared
-            .directory
+            .index
             .find(&self.scaler.namespace, plugin)
-            .map_or_else(|state| state, |slot| slot.state())
+            .map_or_else(|state| state, |managed| managed.state())
     }
 
     async fn evaluate(&self, plugin: &str, config: &str, snapshot: &Snapshot) -> Evaluation {
-        let Shared {
-            directory, metrics, ..
-        } = &*self.shared;
-        let found = directory
+        let Shared { index, metrics, .. } = &*self.shared;
+        let found = index
             .find(&self.scaler.namespace, plugin)
-            .and_then(|slot| Ok((slot.versions()?, slot)));
-        let ((version, earlier), slot) = match found {
+            .and_then(|managed| Ok((managed.runnable()?, managed)));
+        let ((version, earlier), managed) = match found {
             Ok(found) => found,
             Err(state) => {
                 let cause = if let PluginState::Missing(cause) = state {
@@ -180,34 +192,35 @@ impl trimsail_engine::Plugins for PluginSet {
                 };
             }
         };
+
         let started = Instant::now();
         let evaluation = version
             .plugin
             .evaluate(config, snapshot, &version.limits)
             .await;
-        let served = evaluation.result.is_ok();
-        metrics.count_evaluation(plugin, !served, started.elapsed());
+        let succeeded = evaluation.result.is_ok();
+        metrics.count_evaluation(plugin, !succeeded, started.elapsed());
 
-        let sample = || Sample {
+        let call = || RecordedCall {
             scaler: self.scaler.clone(),
             config: config.into(),
             snapshot: snapshot.clone(),
-            served,
+            succeeded,
         };
         if !earlier.is_empty() {
-            if served {
-                slot.confirm(&version);
+            if succeeded {
+                managed.confirm(&version);
             } else if !trial::awaits_input(&evaluation, snapshot)
-                // Boxed, so that no Scaler's task carries room for it.
-                && let Some(evaluation) = Box::pin(self.fall_back(&slot, &version, &earlier, sample())).await
+                // Boxed, so that this rare and large future does not enlarge every caller's.
+                && let Some(evaluation) = Box::pin(self.fall_back(&managed, &version, &earlier, call())).await
             {
                 return evaluation;
             }
         }
-        // A snapshot of the future is the engine looking ahead.
-        if directory.wants_sample(plugin, &self.scaler) && snapshot.now <= Timestamp::now() {
-            directory.keep_sample(plugin, sample());
-            slot.reconsider();
+        // A snapshot of the future comes from the engine's lookahead, and is no real call.
+        if index.should_record(plugin, &self.scaler) && snapshot.now <= Timestamp::now() {
+            index.record_call(plugin, call());
+            managed.retry_trial();
         }
         evaluation
     }
@@ -216,7 +229,7 @@ impl trimsail_engine::Plugins for PluginSet {
 impl Drop for PluginSet {
     fn drop(&mut self) {
         for name in &self.names {
-            self.shared.directory.remove_user(name, &self.scaler);
+            self.shared.index.remove_user(name, &self.scaler, self.id);
             self.shared.metrics.remove_plugin_user(name);
         }
     }

@@ -13,13 +13,13 @@ macro_rules! builtins {
 pub const COUNT: usize = 5;
 builtins!("formula", "gradient", "hpa", "pause", "schedule");
 
-/// Where a built-in plugin is in the tables.
-pub fn place(name: &str) -> Option<usize> {
+/// A built-in plugin's index in [`BUILTIN_NAMES`] and [`COMPONENTS`].
+pub fn index(name: &str) -> Option<usize> {
     BUILTIN_NAMES.iter().position(|builtin| *builtin == name)
 }
 
 /// A built-in plugin's digest, which is known without compiling it.
 pub fn builtin_digest(name: &str) -> Option<Arc<str>> {
     static DIGESTS: LazyLock<[Arc<str>; COUNT]> = LazyLock::new(|| COMPONENTS.map(crate::digest));
-    place(name).map(|place| DIGESTS[place].clone())
+    index(name).map(|index| DIGESTS[index].clone())
 }

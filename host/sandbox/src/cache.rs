@@ -1,5 +1,6 @@
-//! Bounded folders of checksummed files under `--cache-dir`. Losing an entry only ever costs time, so nothing here
-//! fails: a damaged entry reads as absent, and a write that cannot be made is logged.
+//! Bounded folders of checksummed files under `--cache-dir`. Losing an entry only ever costs time,
+//! so nothing here fails: a damaged entry reads as absent, and a write that cannot be made is
+//! logged.
 
 use std::{
     fs::{self, DirBuilder, File},
@@ -20,16 +21,16 @@ const UNFINISHED: &str = ".unfinished";
 /// An unfinished file this old was left by a process that died.
 const ABANDONED: Duration = Duration::from_secs(3600);
 
-/// One folder of the cache. An entry is named by the SHA-256 of its key, and holds its content followed by the SHA-256
-/// of its name and content. Every method blocks.
+/// One folder of the cache. An entry is named by the SHA-256 of its key, and holds its content
+/// followed by the SHA-256 of its name and content. Every method blocks.
 #[derive(Clone, Debug)]
-pub struct Shelf {
+pub struct DiskCache {
     folder: PathBuf,
     capacity: u64,
 }
 
-impl Shelf {
-    /// The shelf `name`, which drops the entries used longest ago to stay within `capacity` bytes.
+impl DiskCache {
+    /// The folder `name`, which drops the entries used longest ago to stay within `capacity` bytes.
     pub fn new(cache_dir: &Path, name: &str, capacity: u64) -> Self {
         Self {
             folder: cache_dir.join(FORMAT).join(name),
@@ -61,8 +62,8 @@ impl Shelf {
     fn read(&self, name: &str) -> io::Result<Vec<u8>> {
         let mut file = File::open(self.folder.join(name))?;
         let metadata = file.metadata()?;
-        // Entries hold native code, so one that another user could have written is as bad as none. The group may
-        // write, since a kubelet grants it that on a volume with `fsGroup`.
+        // Entries hold native code, so one that another user could have written is as bad as none.
+        // The group may write, since a kubelet grants it that on a volume with `fsGroup`.
         if metadata.uid() != rustix::process::geteuid().as_raw() || metadata.mode() & 0o002 != 0 {
             return Err(io::Error::other("another user could have written it"));
         }
@@ -127,9 +128,9 @@ impl Shelf {
         }
         entries.sort_unstable_by(|a, b| b.cmp(a));
         let mut total = 0;
-        for (place, (_, size, path)) in entries.into_iter().enumerate() {
+        for (index, (_, size, path)) in entries.into_iter().enumerate() {
             total += size;
-            if total > room || place + 1 >= MOST_ENTRIES {
+            if total > room || index + 1 >= MOST_ENTRIES {
                 // Another process that shares the folder may have been quicker.
                 let _ = fs::remove_file(path);
             }
@@ -156,65 +157,65 @@ mod tests {
 
     use super::*;
 
-    fn shelf(capacity: u64) -> (tempfile::TempDir, Shelf) {
+    fn cache(capacity: u64) -> (tempfile::TempDir, DiskCache) {
         let dir = tempfile::tempdir().unwrap();
-        let shelf = Shelf::new(dir.path(), "test", capacity);
-        (dir, shelf)
+        let cache = DiskCache::new(dir.path(), "test", capacity);
+        (dir, cache)
     }
 
-    fn path(shelf: &Shelf, key: &str) -> PathBuf {
-        shelf.folder.join(entry_name(key))
+    fn path(cache: &DiskCache, key: &str) -> PathBuf {
+        cache.folder.join(entry_name(key))
     }
 
     #[test]
     fn a_damaged_or_misplaced_entry_reads_as_absent_until_it_is_written_again() {
-        let (_dir, shelf) = shelf(1000);
-        shelf.put("a", b"content");
-        shelf.put("b", b"content");
-        let whole = fs::read(path(&shelf, "a")).unwrap();
-        let misplaced = fs::read(path(&shelf, "b")).unwrap();
+        let (_dir, cache) = cache(1000);
+        cache.put("a", b"content");
+        cache.put("b", b"content");
+        let whole = fs::read(path(&cache, "a")).unwrap();
+        let misplaced = fs::read(path(&cache, "b")).unwrap();
         for damaged in [&whole[1..], &whole[..10], b"", &misplaced] {
-            fs::write(path(&shelf, "a"), damaged).unwrap();
-            assert_eq!(shelf.get("a"), None);
+            fs::write(path(&cache, "a"), damaged).unwrap();
+            assert_eq!(cache.get("a"), None);
         }
-        shelf.put("a", b"again");
-        assert_eq!(shelf.get("a").unwrap(), b"again");
+        cache.put("a", b"again");
+        assert_eq!(cache.get("a").unwrap(), b"again");
     }
 
     #[test]
     fn an_entry_that_anyone_could_write_is_not_trusted() {
-        let (_dir, shelf) = shelf(1000);
-        shelf.put("a", b"content");
-        fs::set_permissions(path(&shelf, "a"), PermissionsExt::from_mode(0o660)).unwrap();
-        assert!(shelf.get("a").is_some());
-        fs::set_permissions(path(&shelf, "a"), PermissionsExt::from_mode(0o666)).unwrap();
-        assert!(shelf.get("a").is_none());
+        let (_dir, cache) = cache(1000);
+        cache.put("a", b"content");
+        fs::set_permissions(path(&cache, "a"), PermissionsExt::from_mode(0o660)).unwrap();
+        assert!(cache.get("a").is_some());
+        fs::set_permissions(path(&cache, "a"), PermissionsExt::from_mode(0o666)).unwrap();
+        assert!(cache.get("a").is_none());
     }
 
     #[test]
     fn the_entry_used_longest_ago_makes_room() {
-        let (_dir, shelf) = shelf(300);
+        let (_dir, cache) = cache(300);
         for (key, age) in [("old but used", 200), ("old", 100)] {
-            shelf.put(key, &[0; 100]);
+            cache.put(key, &[0; 100]);
             let used = SystemTime::now() - Duration::from_secs(age);
-            File::open(path(&shelf, key))
+            File::open(path(&cache, key))
                 .unwrap()
                 .set_modified(used)
                 .unwrap();
         }
-        shelf.get("old but used").unwrap();
-        shelf.put("new", &[0; 100]);
-        shelf.put("larger than the shelf", &[0; 300]);
-        let present = ["old but used", "old", "new", "larger than the shelf"]
-            .map(|key| shelf.get(key).is_some());
+        cache.get("old but used").unwrap();
+        cache.put("new", &[0; 100]);
+        cache.put("larger than the cache", &[0; 300]);
+        let present = ["old but used", "old", "new", "larger than the cache"]
+            .map(|key| cache.get(key).is_some());
         assert_eq!(present, [true, false, true, false]);
     }
 
     #[test]
     fn a_folder_that_cannot_be_written_does_no_harm() {
         let file = tempfile::NamedTempFile::new().unwrap();
-        let shelf = Shelf::new(file.path(), "test", 1000);
-        shelf.put("a", b"content");
-        assert_eq!(shelf.get("a"), None);
+        let cache = DiskCache::new(file.path(), "test", 1000);
+        cache.put("a", b"content");
+        assert_eq!(cache.get("a"), None);
     }
 }

@@ -1,4 +1,5 @@
-//! The host's side of one call: what the guest is shown, what it has asked for and used, and why it was stopped.
+//! The host's side of one call: what the guest is shown, what it has asked for and used, and why it
+//! was stopped.
 
 use std::{collections::BTreeSet, time::Duration};
 
@@ -9,9 +10,9 @@ use wasmtime_wasi::I32Exit;
 
 use crate::{
     Limits,
-    journal::Journal,
+    call_log::CallLog,
     limits::{self, show_bytes},
-    slices::Ticker,
+    time_slices::Ticker,
     wasi::Wasi,
 };
 
@@ -22,15 +23,16 @@ pub struct Call {
     pub wake_at: Option<Timestamp>,
     pub inputs_read: BTreeSet<String>,
     pub calendar_calls: u32,
-    pub journal: Journal,
+    pub log: CallLog,
     pub wasi: Option<Box<Wasi>>,
     pub memory_bytes: u64,
     limits: Limits,
 }
 
-/// A limit that the guest passed. The text goes into status, so it holds nothing that varies from call to call.
-#[derive(Debug, thiserror::Error)]
-pub enum Breach {
+/// A limit that the guest exceeded. The text goes into status, so it holds nothing that varies from
+/// call to call.
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+pub enum LimitExceeded {
     #[error(
         "the plugin ran out of fuel ({0} units); look for an endless loop, or raise limits.fuel in its Plugin"
     )]
@@ -71,6 +73,17 @@ pub enum Breach {
     Handles,
 }
 
+/// Why a call ended without an answer.
+#[derive(Debug, thiserror::Error)]
+pub enum CallError {
+    #[error(transparent)]
+    Limit(#[from] LimitExceeded),
+    #[error("the plugin crashed: {0}")]
+    Crashed(String),
+    #[error("the plugin exited; return a decision or a failure instead")]
+    Exited,
+}
+
 impl Call {
     /// A store that shows its guest `snapshot` and holds it to `limits`.
     pub fn store(engine: &Engine, snapshot: Snapshot, limits: &Limits) -> Store<Self> {
@@ -79,7 +92,7 @@ impl Call {
             wake_at: None,
             inputs_read: BTreeSet::new(),
             calendar_calls: 0,
-            journal: Journal::default(),
+            log: CallLog::default(),
             wasi: None,
             memory_bytes: 0,
             limits: *limits,
@@ -93,31 +106,36 @@ impl Call {
     }
 
     /// Says why the guest stopped without an answer.
-    pub fn explain(&self, error: &wasmtime::Error) -> String {
-        if let Some(breach) = error.downcast_ref::<Breach>() {
-            return breach.to_string();
+    pub fn explain(&self, error: &wasmtime::Error) -> CallError {
+        if let Some(exceeded) = self.exceeded_limit(error) {
+            return exceeded.into();
         }
-        let cause = error.root_cause().to_string();
-        let breach = match error.downcast_ref::<Trap>() {
-            Some(Trap::OutOfFuel) => Breach::Fuel(self.limits.fuel),
-            Some(Trap::StackOverflow) => Breach::Stack,
-            _ if matches!(error.downcast_ref(), Some(ResourceTableError::Full)) => Breach::Handles,
-            // wasmtime keeps this error's type private.
-            _ if cause.contains("fuel allocated for hostcalls") => Breach::Transfer,
-            _ => {
-                return match (self.journal.last_words(), error.downcast_ref::<I32Exit>()) {
-                    (Some(words), _) => format!("the plugin crashed: {words}"),
-                    (None, Some(_)) => {
-                        "the plugin exited; return a decision or a failure instead".into()
-                    }
-                    (None, None) => format!("the plugin crashed: {cause}"),
-                };
-            }
-        };
-        breach.to_string()
+        match self.log.crash_message() {
+            Some(message) => CallError::Crashed(message),
+            None if error.downcast_ref::<I32Exit>().is_some() => CallError::Exited,
+            None => CallError::Crashed(error.root_cause().to_string()),
+        }
     }
 
-    /// Traps and does not just refuse, since a guest's own report of a failed allocation would not name the limit.
+    fn exceeded_limit(&self, error: &wasmtime::Error) -> Option<LimitExceeded> {
+        // wasmtime keeps this error's type private, so only its text identifies it.
+        let is_too_much_data = || {
+            let cause = error.root_cause().to_string();
+            cause.contains("fuel allocated for hostcalls")
+        };
+        match error.downcast_ref::<Trap>() {
+            Some(Trap::OutOfFuel) => Some(LimitExceeded::Fuel(self.limits.fuel)),
+            Some(Trap::StackOverflow) => Some(LimitExceeded::Stack),
+            _ if matches!(error.downcast_ref(), Some(ResourceTableError::Full)) => {
+                Some(LimitExceeded::Handles)
+            }
+            _ if is_too_much_data() => Some(LimitExceeded::Transfer),
+            _ => error.downcast_ref().copied(),
+        }
+    }
+
+    /// Traps and does not just refuse, since a guest's own report of a failed allocation would not
+    /// name the limit.
     fn grow(
         &mut self,
         current: usize,
@@ -128,7 +146,7 @@ impl Call {
         let more = desired.saturating_sub(current).saturating_mul(unit) as u64;
         let total = self.memory_bytes.saturating_add(more);
         if total > self.limits.memory {
-            return Err(Breach::Memory(self.limits.memory).into());
+            return Err(LimitExceeded::Memory(self.limits.memory).into());
         }
         let allowed = maximum.is_none_or(|maximum| desired <= maximum);
         if allowed {
@@ -138,6 +156,7 @@ impl Call {
     }
 }
 
+/// Repeats the pool's limits, so that they also hold for memory that is allocated on demand.
 impl ResourceLimiter for Call {
     fn memory_growing(
         &mut self,
@@ -154,6 +173,19 @@ impl ResourceLimiter for Call {
         desired: usize,
         maximum: Option<usize>,
     ) -> wasmtime::Result<bool> {
-        self.grow(current, desired, maximum, size_of::<usize>())
+        let maximum = maximum.unwrap_or(usize::MAX).min(limits::TABLE_ELEMENTS);
+        self.grow(current, desired, Some(maximum), size_of::<usize>())
+    }
+
+    fn instances(&self) -> usize {
+        limits::CORE_INSTANCES as usize
+    }
+
+    fn memories(&self) -> usize {
+        limits::MEMORIES as usize
+    }
+
+    fn tables(&self) -> usize {
+        limits::TABLES as usize
     }
 }

@@ -12,7 +12,7 @@ use crate::{
 
 /// Shared between a call and its WASI output streams.
 #[derive(Clone, Default)]
-pub struct Journal(Arc<Mutex<Pages>>);
+pub struct CallLog(Arc<Mutex<Buffer>>);
 
 /// Standard output or standard error.
 #[derive(Clone, Copy)]
@@ -22,7 +22,7 @@ pub enum Stream {
 }
 
 #[derive(Default)]
-struct Pages {
+struct Buffer {
     lines: Vec<LogLine>,
     bytes: usize,
     dropped: bool,
@@ -32,56 +32,56 @@ struct Pages {
     stderr: Vec<u8>,
 }
 
-impl Journal {
+impl CallLog {
     pub fn log(&self, level: Level, message: &str) {
-        let mut pages = self.0.lock();
+        let mut buffer = self.0.lock();
         if level == Level::Error {
-            pages.last_error = Some(one_line(message, MESSAGE_BYTES));
+            buffer.last_error = Some(one_line(message, MESSAGE_BYTES));
         }
-        let kept = pages.allow(message.len());
+        let kept = buffer.allow(message.len());
         message[..message.floor_char_boundary(kept)]
             .lines()
-            .for_each(|line| pages.push(level, line));
+            .for_each(|line| buffer.push(level, line));
     }
 
     pub fn print(&self, stream: Stream, bytes: &[u8]) {
-        let mut pages = self.0.lock();
+        let mut buffer = self.0.lock();
         if let Stream::Err = stream {
-            let room = MESSAGE_BYTES - pages.stderr.len();
-            pages.stderr.extend(bytes.iter().take(room));
+            let room = MESSAGE_BYTES - buffer.stderr.len();
+            buffer.stderr.extend(bytes.iter().take(room));
         }
-        let kept = pages.allow(bytes.len());
+        let kept = buffer.allow(bytes.len());
         for piece in bytes[..kept].split_inclusive(|byte| *byte == b'\n') {
-            pages.unfinished[stream as usize].extend(piece);
+            buffer.unfinished[stream as usize].extend(piece);
             if piece.ends_with(b"\n") {
-                pages.finish_line(stream);
+                buffer.finish_line(stream);
             }
         }
     }
 
-    /// The guest's own account of a trap: its last error line, or else what it wrote to standard error.
-    pub fn last_words(&self) -> Option<String> {
-        let pages = self.0.lock();
-        let printed = || one_line(&String::from_utf8_lossy(&pages.stderr), MESSAGE_BYTES);
-        Some(pages.last_error.clone().unwrap_or_else(printed)).filter(|words| !words.is_empty())
+    /// What the guest said of a trap: its last error line, or else what it wrote to standard error.
+    pub fn crash_message(&self) -> Option<String> {
+        let buffer = self.0.lock();
+        let printed = || one_line(&String::from_utf8_lossy(&buffer.stderr), MESSAGE_BYTES);
+        Some(buffer.last_error.clone().unwrap_or_else(printed)).filter(|words| !words.is_empty())
     }
 
     pub fn take_lines(&self) -> Vec<LogLine> {
-        let mut pages = self.0.lock();
-        pages.finish_line(Stream::Out);
-        pages.finish_line(Stream::Err);
-        if pages.dropped {
+        let mut buffer = self.0.lock();
+        buffer.finish_line(Stream::Out);
+        buffer.finish_line(Stream::Err);
+        if buffer.dropped {
             let message = "the rest of the plugin's output was dropped".into();
-            pages.lines.push(LogLine {
+            buffer.lines.push(LogLine {
                 level: Level::Warn,
                 message,
             });
         }
-        std::mem::take(&mut pages.lines)
+        std::mem::take(&mut buffer.lines)
     }
 }
 
-impl Pages {
+impl Buffer {
     /// How many of `wanted` more bytes fit.
     fn allow(&mut self, wanted: usize) -> usize {
         let allowed = wanted.min(LOG_BYTES - self.bytes);
@@ -118,11 +118,11 @@ mod tests {
 
     #[test]
     fn printed_pieces_are_joined_into_lines() {
-        let journal = Journal::default();
-        journal.print(Stream::Out, b"one ");
-        journal.print(Stream::Err, b"oops\n");
-        journal.print(Stream::Out, b"line\nunfinished");
-        let lines: Vec<_> = journal
+        let log = CallLog::default();
+        log.print(Stream::Out, b"one ");
+        log.print(Stream::Err, b"oops\n");
+        log.print(Stream::Out, b"line\nunfinished");
+        let lines: Vec<_> = log
             .take_lines()
             .into_iter()
             .map(|line| (line.level, line.message))
@@ -136,15 +136,15 @@ mod tests {
             lines,
             expected.map(|(level, message)| (level, message.to_owned()))
         );
-        assert_eq!(journal.last_words().unwrap(), "oops");
+        assert_eq!(log.crash_message().unwrap(), "oops");
     }
 
     #[test]
     fn the_last_error_outlives_a_full_log() {
-        let journal = Journal::default();
-        (0..10_000).for_each(|_| journal.log(Level::Info, "chatter"));
-        journal.log(Level::Error, "the cause");
-        assert_eq!(journal.last_words().unwrap(), "the cause");
-        assert_eq!(journal.take_lines().len(), LOG_LINES + 1);
+        let log = CallLog::default();
+        (0..10_000).for_each(|_| log.log(Level::Info, "chatter"));
+        log.log(Level::Error, "the cause");
+        assert_eq!(log.crash_message().unwrap(), "the cause");
+        assert_eq!(log.take_lines().len(), LOG_LINES + 1);
     }
 }

@@ -1,5 +1,5 @@
-//! Turns a component into native code. wasmtime's compiler cannot be interrupted and bounds neither its time nor its
-//! memory, so it runs in a child process that the kernel limits.
+//! Turns a component into native code. wasmtime's compiler cannot be interrupted and bounds neither
+//! its time nor its memory, so it runs in a child process that the kernel limits.
 
 use std::{
     env,
@@ -17,20 +17,27 @@ use tokio::{
 };
 use wasmtime::Engine;
 
-use crate::{LoadError, component::brief, limits::show_bytes, runtime::code_config};
+use crate::{
+    Allocation, LoadError, component::short_message, limits::show_bytes, runtime::code_config,
+};
 
-/// The hidden subcommand. Its arguments are the limits; it reads a component and writes native code.
+/// The hidden subcommand. Its arguments are the limits; it reads a component and writes native
+/// code.
 const SUBCOMMAND: &str = "__compile";
+/// An optional last argument, which stands for [`Allocation::OnDemand`].
+const ON_DEMAND: &str = "on-demand";
 /// The child's exit status when the fault is the component's.
 const REFUSED: u8 = 3;
 const NATIVE_BYTES: u64 = 256 << 20;
-/// The child's limit is on processor time. This many times as long on the clock means that it is stuck.
-const PATIENCE: u32 = 10;
+/// The child's limit is on processor time. This many times as long on the clock means that it is
+/// stuck.
+const WALL_CLOCK_FACTOR: u32 = 10;
 
 /// Where compilation runs.
 #[derive(Clone, Debug)]
 pub enum Compiler {
-    /// In a child process. `program` must be the same build of trimsail, and call [`compile_if_asked`].
+    /// In a child process. `program` must be the same build of trimsail, and call
+    /// [`compile_if_asked`].
     Child {
         program: PathBuf,
         processor_time: Duration,
@@ -41,7 +48,8 @@ pub enum Compiler {
 }
 
 impl Compiler {
-    /// A child with the usual limits, which leave room for a Python or JavaScript plugin on a slow machine.
+    /// A child with the usual limits, which leave room for a Python or JavaScript plugin on a slow
+    /// machine.
     pub fn child(program: impl Into<PathBuf>) -> Self {
         Self::Child {
             program: program.into(),
@@ -50,35 +58,30 @@ impl Compiler {
         }
     }
 
-    pub(crate) async fn compile(&self, component: Vec<u8>) -> Result<Vec<u8>, LoadError> {
-        match self {
-            Self::InProcess => {
-                crate::sandbox::blocking(move || precompile(&component).map_err(LoadError::Damaged))
-                    .await
-            }
-            Self::Child {
-                program,
-                processor_time,
-                memory,
-            } => {
-                let child = in_child(program, *processor_time, *memory, component);
-                match tokio::time::timeout(
-                    *processor_time * PATIENCE + Duration::from_secs(60),
-                    child,
-                )
-                .await
-                {
-                    Ok(Ok(outcome)) => outcome,
-                    Ok(Err(error)) => Err(LoadError::Host(format!(
-                        "cannot run {}: {error}",
-                        program.display()
-                    ))),
-                    Err(_) => Err(LoadError::Host(
-                        "the compiler got too little processor time to finish".into(),
-                    )),
-                }
-            }
-        }
+    pub(crate) async fn compile(
+        &self,
+        component: Vec<u8>,
+        allocation: Allocation,
+    ) -> Result<Vec<u8>, LoadError> {
+        let Self::Child {
+            program,
+            processor_time,
+            memory,
+        } = self
+        else {
+            let compile = move || precompile(&component, allocation);
+            let native = crate::blocking(compile).await;
+            return native.map_err(|error| LoadError::Damaged(short_message(error.root_cause())));
+        };
+
+        let child = in_child(program, *processor_time, *memory, allocation, component);
+        let timeout = *processor_time * WALL_CLOCK_FACTOR + Duration::from_secs(60);
+        let cause = match tokio::time::timeout(timeout, child).await {
+            Ok(Ok(outcome)) => return outcome,
+            Ok(Err(error)) => format!("cannot run {}: {error}", program.display()),
+            Err(_) => "the compiler got too little processor time to finish".into(),
+        };
+        Err(LoadError::Host(cause))
     }
 }
 
@@ -99,6 +102,7 @@ async fn in_child(
     program: &Path,
     processor_time: Duration,
     memory: u64,
+    allocation: Allocation,
     component: Vec<u8>,
 ) -> io::Result<Result<Vec<u8>, LoadError>> {
     let threads = std::thread::available_parallelism().map_or(1, |cores| cores.get().min(4));
@@ -109,9 +113,10 @@ async fn in_child(
             &processor_time.as_secs().to_string(),
             &memory.to_string(),
         ])
+        .args((allocation == Allocation::OnDemand).then_some(ON_DEMAND))
         .env_clear()
         .env("RAYON_NUM_THREADS", threads.to_string())
-        // Or the allocator takes its first gibibyte before the limit is set, and all of the next at once.
+        // Otherwise mimalloc commits memory a gibibyte at a time, which defeats the memory limit.
         .env("MIMALLOC_ARENA_EAGER_COMMIT", "0")
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
@@ -128,7 +133,7 @@ async fn in_child(
         let _ = stdin.write_all(&component).await;
         io::Result::Ok(())
     };
-    let ((), native, complaint) = tokio::try_join!(
+    let ((), native, stderr) = tokio::try_join!(
         send,
         read_up_to(stdout, NATIVE_BYTES),
         read_up_to(stderr, 4096)
@@ -140,11 +145,11 @@ async fn in_child(
         ))));
     }
     let status = child.wait().await?;
-    let complaint = brief(String::from_utf8_lossy(&complaint));
+    let stderr = short_message(String::from_utf8_lossy(&stderr));
     Ok(if status.success() {
         Ok(native)
     } else {
-        Err(diagnose(status, complaint, processor_time, memory))
+        Err(diagnose(status, stderr, processor_time, memory))
     })
 }
 
@@ -156,34 +161,33 @@ async fn read_up_to(pipe: impl AsyncRead + Unpin, limit: u64) -> io::Result<Vec<
 
 fn diagnose(
     status: ExitStatus,
-    complaint: String,
+    stderr: String,
     processor_time: Duration,
     memory: u64,
 ) -> LoadError {
     if status.code() == Some(REFUSED.into()) {
-        LoadError::Damaged(complaint)
+        LoadError::Damaged(stderr)
     } else if status.signal() == Some(Signal::XCPU.as_raw()) {
         LoadError::TooCostly(format!("{processor_time:?} of processor time"))
-    } else if complaint.contains("memory allocation of") || complaint.contains("out of memory") {
+    } else if stderr.contains("memory allocation of") || stderr.contains("out of memory") {
         LoadError::TooCostly(format!("{} of memory", show_bytes(memory)))
     } else if status.signal() == Some(Signal::KILL.as_raw()) {
         LoadError::Host("the compiler was killed; give the host more memory".into())
     } else {
         LoadError::Host(
-            format!("the compiler ended with {status} {complaint}")
+            format!("the compiler ended with {status} {stderr}")
                 .trim_end()
                 .into(),
         )
     }
 }
 
-fn precompile(component: &[u8]) -> Result<Vec<u8>, String> {
-    let native =
-        Engine::new(&code_config()).and_then(|engine| engine.precompile_component(component));
-    native.map_err(|error| brief(error.root_cause()))
+fn precompile(component: &[u8], allocation: Allocation) -> wasmtime::Result<Vec<u8>> {
+    Engine::new(&code_config(allocation))?.precompile_component(component)
 }
 
-/// Acts as the compiling child if this process was started as one. Call it first in `main`, and exit with its code.
+/// Acts as the compiling child if this process was started as one. Call it first in `main`, and
+/// exit with its code.
 pub fn compile_if_asked() -> Option<ExitCode> {
     let mut arguments = env::args_os().skip(1);
     if arguments.next()? != SUBCOMMAND {
@@ -191,32 +195,37 @@ pub fn compile_if_asked() -> Option<ExitCode> {
     }
     let mut number = || arguments.next()?.to_str()?.parse().ok();
     let (seconds, memory) = (number()?, number()?);
-    Some(serve(seconds, memory).unwrap_or_else(|error| {
+    let allocation = match arguments.next() {
+        Some(argument) if argument == ON_DEMAND => Allocation::OnDemand,
+        _ => Allocation::Pooled,
+    };
+    Some(serve(seconds, memory, allocation).unwrap_or_else(|error| {
         eprintln!("{error}");
         ExitCode::FAILURE
     }))
 }
 
-fn serve(seconds: u64, memory: u64) -> io::Result<ExitCode> {
+fn serve(seconds: u64, memory: u64, allocation: Allocation) -> io::Result<ExitCode> {
     lower(Resource::Cpu, seconds)?;
     lower(Resource::Core, 0)?;
     if cfg!(target_os = "linux") {
         // Unlike the address space, this leaves out what the allocator only reserves.
         lower(Resource::Data, memory)?;
-        // When the machine runs short, the kernel should take this process and not the host. It is only a hint.
+        // When the machine runs short, the kernel should take this process and not the host. It is
+        // only a hint.
         let _ = std::fs::write("/proc/self/oom_score_adj", "1000");
     }
     let mut component = Vec::new();
     io::stdin().read_to_end(&mut component)?;
-    match precompile(&component) {
+    match precompile(&component, allocation) {
         Ok(native) => {
             let mut stdout = io::stdout().lock();
             stdout.write_all(&native)?;
             stdout.flush()?;
             Ok(ExitCode::SUCCESS)
         }
-        Err(cause) => {
-            eprintln!("{cause}");
+        Err(error) => {
+            eprintln!("{}", short_message(error.root_cause()));
             Ok(REFUSED.into())
         }
     }

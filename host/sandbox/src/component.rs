@@ -1,4 +1,4 @@
-//! What can be told of a component from its bytes, and why one is refused.
+//! Reads a component's imports and exports without compiling it, and says why one is refused.
 
 use std::{fs::File, io::Read, path::Path, sync::Arc};
 
@@ -6,6 +6,7 @@ use sha2::{Digest, Sha256};
 use wasmparser::{Parser, Payload};
 
 use crate::{
+    SchemaError,
     limits::{COMPONENT_BYTES, show_bytes},
     one_line,
 };
@@ -42,7 +43,7 @@ pub enum LoadError {
     )]
     NotAPolicy,
     #[error("the component does not fit this host ({0}); build it with this version's SDK")]
-    Unfit(String),
+    Incompatible(String),
     #[error(
         "compiling the component took more than {0}; make it smaller or split its largest functions"
     )]
@@ -50,15 +51,15 @@ pub enum LoadError {
     #[error("the component does not start: {0}")]
     Start(String),
     #[error("the plugin's config schema {0}")]
-    Schema(String),
-    /// The fault is the host's and may pass, so the same bytes are worth another try.
+    Schema(#[from] SchemaError),
+    /// The fault is the host's and may be transient, so the same bytes are worth a retry.
     #[error("the host could not compile the component: {0}")]
     Host(String),
 }
 
 impl LoadError {
     /// Whether another try could succeed with no change to the component.
-    pub fn may_pass(&self) -> bool {
+    pub fn is_transient(&self) -> bool {
         matches!(self, Self::Unreadable { .. } | Self::Host(_))
     }
 }
@@ -87,31 +88,32 @@ pub fn read_component(path: &Path) -> Result<Vec<u8>, LoadError> {
     })?
 }
 
-/// The names that a component imports, whether or not this host provides them. Empty if it is not a component.
+/// The names that a component imports, whether or not this host provides them. Empty if it is not a
+/// component.
 pub fn imports(bytes: &[u8]) -> Vec<String> {
-    Outline::read(bytes)
-        .map(|outline| outline.imports)
+    Externs::read(bytes)
+        .map(|externs| externs.imports)
         .unwrap_or_default()
 }
 
 /// A component's own imports and exports.
 #[derive(Default)]
-pub struct Outline {
+pub struct Externs {
     pub imports: Vec<String>,
     pub exports: Vec<String>,
 }
 
-impl Outline {
-    /// Refuses what needs no compiler to refuse.
+impl Externs {
+    /// Refuses bytes that are not a component with a policy of a known version.
     pub fn check(bytes: &[u8]) -> Result<Self, LoadError> {
-        let outline = Self::read(bytes)?;
-        let version = outline
+        let externs = Self::read(bytes)?;
+        let version = externs
             .exports
             .iter()
             .find_map(|name| name.strip_prefix("trimsail:policy/policy@"));
         match version {
             None => Err(LoadError::NotAPolicy),
-            Some(version) if version.starts_with("1.") => Ok(outline),
+            Some(version) if version.starts_with("1.") => Ok(externs),
             Some(version) => Err(LoadError::NewerWit(format!(
                 "trimsail:policy/policy@{version}"
             ))),
@@ -119,21 +121,21 @@ impl Outline {
     }
 
     /// Names the import that the linker's `error` is about.
-    pub(crate) fn blame(&self, error: &wasmtime::Error) -> LoadError {
+    pub(crate) fn explain_link_error(&self, error: &wasmtime::Error) -> LoadError {
         let message = error.to_string();
         let Some(name) = self
             .imports
             .iter()
             .find(|name| message.contains(&format!("`{name}`")))
         else {
-            return LoadError::Unfit(brief(error.root_cause()));
+            return LoadError::Incompatible(short_message(error.root_cause()));
         };
         match name
             .strip_prefix("trimsail:")
             .and_then(|name| name.split_once('@'))
         {
             Some((_, WIT_VERSION)) => {
-                LoadError::Unfit(format!("{name}: {}", brief(error.root_cause())))
+                LoadError::Incompatible(format!("{name}: {}", short_message(error.root_cause())))
             }
             Some(_) => LoadError::NewerWit(name.clone()),
             None => LoadError::UnknownImport(name.clone()),
@@ -154,40 +156,41 @@ impl Outline {
         if Parser::is_core_wasm(bytes) {
             return Err(LoadError::CoreModule);
         }
-        let damaged =
-            |error: wasmparser::BinaryReaderError| LoadError::Damaged(brief(error.message()));
-        let (mut outline, mut depth) = (Self::default(), 0);
+        let damaged = |error: wasmparser::BinaryReaderError| {
+            LoadError::Damaged(short_message(error.message()))
+        };
+        let (mut externs, mut depth) = (Self::default(), 0);
         for payload in Parser::new(0).parse_all(bytes) {
             match payload.map_err(damaged)? {
                 Payload::Version { .. } => depth += 1,
                 Payload::End(_) => depth -= 1,
                 Payload::ComponentImportSection(section) if depth == 1 => {
                     for import in section.into_iter().take(MOST_NAMES) {
-                        outline
+                        externs
                             .imports
-                            .push(brief(import.map_err(damaged)?.name.name));
+                            .push(short_message(import.map_err(damaged)?.name.name));
                     }
                 }
                 Payload::ComponentExportSection(section) if depth == 1 => {
                     for export in section.into_iter().take(MOST_NAMES) {
-                        outline
+                        externs
                             .exports
-                            .push(brief(export.map_err(damaged)?.name.name));
+                            .push(short_message(export.map_err(damaged)?.name.name));
                     }
                 }
                 _ => {}
             }
-            if depth > 100 || outline.imports.len() + outline.exports.len() >= MOST_NAMES {
-                return Err(LoadError::Unfit(
+            if depth > 100 || externs.imports.len() + externs.exports.len() >= MOST_NAMES {
+                return Err(LoadError::Incompatible(
                     "it is nested too deeply, or has too many imports and exports".into(),
                 ));
             }
         }
-        Ok(outline)
+        Ok(externs)
     }
 }
 
-/// Names in a component are its author's text, and errors quote them.
-pub fn brief(cause: impl ToString) -> String {
+/// Errors quote names from a component, which its author can make long or unprintable.
+pub fn short_message(cause: impl ToString) -> String {
     one_line(&cause.to_string(), 300)
 }

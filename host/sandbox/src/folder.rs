@@ -7,7 +7,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
-/// A plugin's file as it is now. It compares unequal after any write, rename or swap of a link, without being read.
+/// A plugin's file as it is now. It compares unequal after any write, rename or swap of a link,
+/// without being read.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Entry {
     pub path: PathBuf,
@@ -16,7 +17,8 @@ pub struct Entry {
     changed: (i64, i64),
 }
 
-/// The folder's plugins by name. Links are followed, as a mounted ConfigMap needs, and hidden files are left out.
+/// The folder's plugins by name. Links are followed, as a mounted ConfigMap needs, and hidden files
+/// are left out.
 pub fn scan(folder: &Path) -> io::Result<BTreeMap<String, Entry>> {
     let mut entries = BTreeMap::new();
     for entry in fs::read_dir(folder)? {

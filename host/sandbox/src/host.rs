@@ -9,7 +9,7 @@ use wasmtime::Result;
 
 use self::trimsail::host::{annotations, clock, log, state, target, units};
 use crate::{
-    call::{Breach, Call},
+    call::{Call, LimitExceeded},
     limits,
 };
 
@@ -29,8 +29,8 @@ fn pairs(labels: &Labels) -> Pairs {
         .collect()
 }
 
-/// Refuses text too long to be what it stands for, before the host parses or quotes it. This is an error and not a
-/// trap, because the text may be an annotation that the plugin must survive.
+/// Refuses text too long to be what it stands for, before the host parses or quotes it. This is an
+/// error and not a trap, because the text may be an annotation that the plugin must survive.
 fn argument(text: &str) -> Result<&str, String> {
     if text.len() <= limits::ARGUMENT_BYTES {
         return Ok(text);
@@ -131,7 +131,7 @@ impl state::Host for Call {
             .as_ref()
             .is_some_and(|value| value.len() > limits::STATE_BYTES)
         {
-            return Err(Breach::State.into());
+            return Err(LimitExceeded::State.into());
         }
         self.snapshot.state = value;
         Ok(())
@@ -146,7 +146,7 @@ impl log::Host for Call {
             log::Level::Warn => Level::Warn,
             log::Level::Error => Level::Error,
         };
-        self.journal.log(level, &message);
+        self.log.log(level, &message);
         Ok(())
     }
 }

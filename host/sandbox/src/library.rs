@@ -2,23 +2,41 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    path::Path,
+    io,
+    path::{Path, PathBuf},
     sync::Arc,
 };
 
-use anyhow::Context;
 use tokio::sync::OnceCell;
 use trimsail_engine::{Evaluation, Failure, PluginState, Plugins, Snapshot};
 
 use crate::{
-    BUILTIN_NAMES, Limits, LoadError, Plugin, Sandbox, builtin_digest, closest, digest, folder,
-    read_component,
+    BUILTIN_NAMES, Limits, LoadError, Plugin, Sandbox, StartError, builtin_digest, closest, digest,
+    folder, read_component,
 };
 
-/// Reads its folder once, and compiles each plugin at its first use. A file replaces the built-in of its name.
+/// Reads its folder once, and compiles each plugin at its first use. A file replaces the built-in
+/// of its name.
 pub struct Library {
     sandbox: Sandbox,
     files: BTreeMap<String, Result<Entry, LoadError>>,
+}
+
+/// Why a library cannot be opened, or cannot give a plugin.
+#[derive(Debug, thiserror::Error)]
+pub enum LibraryError {
+    #[error(transparent)]
+    Start(#[from] StartError),
+    #[error("cannot read --plugin-dir {}: {cause}", folder.display())]
+    Folder { folder: PathBuf, cause: io::Error },
+    #[error("there is no plugin {name:?}; did you mean {meant}?")]
+    Misspelt { name: String, meant: String },
+    #[error(
+        "there is no plugin {0:?}; pass --plugin-dir with a folder that holds it as a .wasm file"
+    )]
+    Unknown(String),
+    #[error("plugin {name} does not load: {cause}")]
+    Load { name: String, cause: LoadError },
 }
 
 struct Entry {
@@ -29,15 +47,17 @@ struct Entry {
 
 impl Library {
     /// The library of a command that a person runs, on [`Sandbox::for_user`].
-    pub fn open(plugin_dir: Option<&Path>) -> anyhow::Result<Self> {
+    pub fn open(plugin_dir: Option<&Path>) -> Result<Self, LibraryError> {
         Self::new(Sandbox::for_user()?, plugin_dir)
     }
 
-    pub fn new(sandbox: Sandbox, plugin_dir: Option<&Path>) -> anyhow::Result<Self> {
+    pub fn new(sandbox: Sandbox, plugin_dir: Option<&Path>) -> Result<Self, LibraryError> {
         let mut files = BTreeMap::new();
         if let Some(dir) = plugin_dir {
-            let found = folder::scan(dir)
-                .with_context(|| format!("cannot read --plugin-dir {}", dir.display()))?;
+            let found = folder::scan(dir).map_err(|cause| LibraryError::Folder {
+                folder: dir.into(),
+                cause,
+            })?;
             files.extend(
                 found
                     .into_iter()
@@ -64,7 +84,7 @@ impl Library {
     }
 
     /// The plugin, or why it cannot run and the fix.
-    pub async fn get(&self, name: &str) -> Result<Arc<Plugin>, String> {
+    pub async fn get(&self, name: &str) -> Result<Arc<Plugin>, LibraryError> {
         let loaded = match self.files.get(name) {
             Some(Ok(entry)) => {
                 let load = || Box::pin(self.sandbox.load("", entry.component.clone()));
@@ -77,14 +97,13 @@ impl Library {
         loaded.map_err(|error| does_not_load(name, &error))
     }
 
-    fn unknown(&self, name: &str) -> String {
+    fn unknown(&self, name: &str) -> LibraryError {
         match closest(name, self.names()) {
-            Some(meant) => format!("there is no plugin {name:?}; did you mean {meant}?"),
-            None => {
-                format!(
-                    "there is no plugin {name:?}; pass --plugin-dir with a folder that holds it as a .wasm file"
-                )
-            }
+            Some(meant) => LibraryError::Misspelt {
+                name: name.into(),
+                meant: meant.into(),
+            },
+            None => LibraryError::Unknown(name.into()),
         }
     }
 }
@@ -99,8 +118,11 @@ impl Entry {
     }
 }
 
-fn does_not_load(name: &str, error: &LoadError) -> String {
-    format!("plugin {name} does not load: {error}")
+fn does_not_load(name: &str, cause: &LoadError) -> LibraryError {
+    LibraryError::Load {
+        name: name.into(),
+        cause: cause.clone(),
+    }
 }
 
 impl Plugins for Library {
@@ -110,7 +132,10 @@ impl Plugins for Library {
             Some(Err(error)) => Err(does_not_load(plugin, error)),
             None => builtin_digest(plugin).ok_or_else(|| self.unknown(plugin)),
         };
-        digest.map_or_else(PluginState::Missing, |digest| PluginState::Ready { digest })
+        match digest {
+            Ok(digest) => PluginState::Ready { digest },
+            Err(error) => PluginState::Missing(error.to_string()),
+        }
     }
 
     async fn evaluate(&self, plugin: &str, config: &str, snapshot: &Snapshot) -> Evaluation {
@@ -118,7 +143,7 @@ impl Plugins for Library {
             Ok(plugin) => plugin.evaluate(config, snapshot, &Limits::DEFAULT).await,
             Err(cause) => Evaluation {
                 state: snapshot.state.clone(),
-                ..Err(Failure::Missing(cause)).into()
+                ..Err(Failure::Missing(cause.to_string())).into()
             },
         }
     }

@@ -1,5 +1,5 @@
-//! The limits on a plugin, but for those of the compiler, the pool and the cost of a schema, which are beside their
-//! code. `docs/plugins/limits.md` lists them all for users.
+//! The limits on a plugin. Those on compiling and on the cost of a schema are beside their code.
+//! `docs/plugins/limits.md` lists them all for users.
 
 use std::time::Duration;
 
@@ -8,7 +8,7 @@ const MIB: usize = 1 << 20;
 
 /// A component's size.
 pub const COMPONENT_BYTES: usize = 64 * MIB;
-/// The saved state, which lives in the Scaler's status.
+/// The state that a policy saves between calls.
 pub const STATE_BYTES: usize = 4 * KIB;
 /// The verdicts of one decision.
 pub const VERDICTS: usize = 16;
@@ -35,19 +35,27 @@ pub const RANDOM_BYTES: u64 = 64 << 10;
 /// A config schema.
 pub const SCHEMA_BYTES: usize = 64 * KIB;
 
+// What one component may consist of. Python's interpreter alone is dozens of core instances.
+pub(crate) const MEMORIES: u32 = 4;
+pub(crate) const TABLES: u32 = 8;
+pub(crate) const CORE_INSTANCES: u32 = 256;
+pub(crate) const TABLE_ELEMENTS: usize = 100_000;
+
 /// What one call may use. These are the limits that a Plugin object can change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Limits {
-    /// About one unit an instruction. The main limit, since it is the same on every machine and under any load.
+    /// About one unit an instruction. The main limit, since it is the same on every machine and
+    /// under any load.
     pub fuel: u64,
     /// Bytes in all of the instance's memories and tables.
     pub memory: u64,
-    /// Time on a processor, the host's work for the call included. Waiting for a turn does not count.
+    /// Time on a processor, the host's work for the call included. Waiting for a turn does not
+    /// count.
     pub time: Duration,
 }
 
 impl Limits {
-    /// Roomy enough for Python, JavaScript and Go.
+    /// Enough for Python, JavaScript and Go.
     pub const DEFAULT: Self = Self {
         fuel: 500_000_000,
         memory: 64 << 20,

@@ -8,16 +8,16 @@ use trimsail_engine::{Decision, Direction, Evaluation, Failure, Snapshot, Usage,
 use wasmtime::{Store, component::InstancePre};
 
 use crate::{
-    Gate, Limits, LoadError,
-    call::{Breach, Call},
-    component::brief,
+    FairSemaphore, Limits, LoadError,
+    call::{Call, CallError, LimitExceeded},
+    component::short_message,
     host::exports::trimsail::policy::{about, policy},
     limits::{MESSAGE_BYTES, REASON_BYTES, VERDICTS},
     one_line,
     runtime::Runtime,
     sandbox::blocking,
     schema::Schema,
-    slices::OutOfTime,
+    time_slices::OutOfTime,
 };
 
 /// One version of one plugin, ready to run. It keeps nothing from one call to the next.
@@ -25,17 +25,25 @@ pub struct Plugin {
     runtime: Arc<Runtime>,
     linked: InstancePre<Call>,
     policy: policy::GuestIndices,
-    origin: Origin,
+    info: ComponentInfo,
     description: Option<Description>,
     schema: Option<Arc<Schema>>,
 }
 
 /// What is known of a plugin's bytes.
-pub struct Origin {
+pub struct ComponentInfo {
     pub digest: Arc<str>,
     pub size: usize,
     pub imports: Vec<String>,
-    pub builtin: bool,
+    pub kind: Kind,
+}
+
+/// Decides which queue a plugin's calls wait in.
+#[derive(Clone, Copy)]
+pub enum Kind {
+    Pause,
+    Builtin,
+    Custom,
 }
 
 /// What a plugin's optional `about` export says.
@@ -53,26 +61,23 @@ impl Plugin {
     pub(crate) async fn new(
         runtime: Arc<Runtime>,
         linked: InstancePre<Call>,
-        origin: Origin,
+        info: ComponentInfo,
         tenant: &str,
     ) -> Result<Self, LoadError> {
         let policy = policy::GuestIndices::new(&linked)
-            .map_err(|error| LoadError::Unfit(brief(error.root_cause())))?;
+            .map_err(|error| LoadError::Incompatible(short_message(error.root_cause())))?;
         let mut plugin = Self {
             runtime,
             linked,
             policy,
-            origin,
+            info,
             description: None,
             schema: None,
         };
         if let Some(described) = plugin.probe(tenant).await? {
             if let Some(text) = described.config_schema {
-                plugin.schema = Some(Arc::new(
-                    blocking(move || Schema::compile(&text))
-                        .await
-                        .map_err(LoadError::Schema)?,
-                ));
+                let schema = blocking(move || Schema::compile(&text)).await?;
+                plugin.schema = Some(Arc::new(schema));
             }
             plugin.description = Some(Description {
                 name: one_line(&described.name, 64),
@@ -86,17 +91,28 @@ impl Plugin {
 
     /// `sha256:` and the hash of the component, in hex.
     pub fn digest(&self) -> &Arc<str> {
-        &self.origin.digest
+        &self.info.digest
     }
 
     /// The component's size in bytes.
     pub fn size(&self) -> usize {
-        self.origin.size
+        self.info.size
+    }
+
+    /// An upper estimate of the memory that it takes while it is loaded, apart from its calls.
+    pub fn resident_bytes(&self) -> u64 {
+        let component = self.linked.component();
+        let image = component.image_range();
+        let image_bytes = image.end.addr() - image.start.addr();
+        // The initial contents of memories are held a second time, as copy-on-write images.
+        let data_bytes = image_bytes - component.text().len();
+        let schema_bytes = self.schema.as_ref().map_or(0, |it| it.resident_bytes());
+        (image_bytes + data_bytes + schema_bytes) as u64
     }
 
     /// The interfaces that it imports, with their versions.
     pub fn imports(&self) -> &[String] {
-        &self.origin.imports
+        &self.info.imports
     }
 
     pub fn description(&self) -> Option<&Description> {
@@ -108,23 +124,27 @@ impl Plugin {
         let Some(schema) = &self.schema else {
             return Ok(());
         };
-        let outcome = match schema.recall(config) {
+        let outcome = match schema.cached_result(config) {
             Some(outcome) => outcome,
             None => {
                 let (schema, config) = (schema.clone(), config.to_owned());
                 blocking(move || schema.check(&config)).await
             }
         };
-        outcome.map_err(Failure::Config)
+        outcome.map_err(|error| Failure::Config(error.to_string()))
     }
 
-    /// Runs the policy in a fresh instance, in the turn of the target's namespace. `config` is JSON.
+    /// Runs the policy in a fresh instance, in the turn of the target's namespace. `config` is
+    /// JSON.
+    ///
+    /// Dropping the future cancels the call, whether it is queued or running, and frees its
+    /// instance.
     pub async fn evaluate(&self, config: &str, snapshot: &Snapshot, limits: &Limits) -> Evaluation {
-        let _turn = self
-            .gate()
-            .enter(&snapshot.world.target.reference.namespace)
+        let _permit = self
+            .semaphore()
+            .acquire(&snapshot.world.target.reference.namespace)
             .await;
-        // Boxed, so that only a running call holds a call's memory, and not each Scaler that waits for one.
+        // Boxed, so that the many calls that wait do not each hold this large future.
         Box::pin(self.evaluate_now(config, snapshot, limits)).await
     }
 
@@ -135,6 +155,7 @@ impl Plugin {
                 ..Err(failure).into()
             };
         }
+
         let mut store = Call::store(&self.runtime.engine, snapshot.clone(), limits);
         let call = async {
             let instance = self.linked.instantiate_async(&mut store).await?;
@@ -144,15 +165,16 @@ impl Plugin {
                 .await
         };
         let outcome = self.runtime.ticker.run(limits.time, call).await;
+
         let result = match finished(outcome, &store, limits) {
             Ok(Ok(decision)) => accept(decision),
             Ok(Err(policy::Failure::Config(cause))) => {
                 Err(Failure::Config(failure_message(&cause)))
             }
-            Ok(Err(policy::Failure::Other(cause))) | Err(cause) => {
-                Err(Failure::Other(failure_message(&cause)))
-            }
+            Ok(Err(policy::Failure::Other(cause))) => Err(Failure::Other(failure_message(&cause))),
+            Err(error) => Err(Failure::Other(failure_message(&error.to_string()))),
         };
+
         let fuel = limits
             .fuel
             .saturating_sub(store.get_fuel().unwrap_or_default());
@@ -166,7 +188,7 @@ impl Plugin {
             result,
             wake_at: call.wake_at,
             inputs_read: call.inputs_read,
-            logs: call.journal.take_lines(),
+            logs: call.log.take_lines(),
             usage: Usage {
                 fuel,
                 memory_bytes: call.memory_bytes,
@@ -175,10 +197,11 @@ impl Plugin {
     }
 
     async fn probe(&self, tenant: &str) -> Result<Option<about::Description>, LoadError> {
-        // The same bytes may serve Plugin objects with other limits, so only the ceiling can refuse them here.
+        // The same bytes may serve Plugin objects with other limits, so only the ceiling can refuse
+        // them here.
         let limits = Limits::CEILING;
         let about = about::GuestIndices::new(&self.linked).ok();
-        let _turn = self.gate().enter(tenant).await;
+        let _permit = self.semaphore().acquire(tenant).await;
         let mut store = Call::store(&self.runtime.engine, Snapshot::default(), &limits);
         let call = async {
             let instance = self.linked.instantiate_async(&mut store).await?;
@@ -190,22 +213,22 @@ impl Plugin {
             }) {
                 Ok(Some(about)) => Ok(Ok(Some(about.call_describe(&mut store).await?))),
                 Ok(None) => Ok(Ok(None)),
-                Err(error) => Ok(Err(LoadError::Unfit(format!(
+                Err(error) => Ok(Err(LoadError::Incompatible(format!(
                     "an export's type: {}",
-                    brief(error.root_cause())
+                    short_message(error.root_cause())
                 )))),
             }
         };
         let outcome = self.runtime.ticker.run(limits.time, call).await;
         finished(outcome, &store, &limits)
-            .map_err(|cause| LoadError::Start(failure_message(&cause)))?
+            .map_err(|error| LoadError::Start(failure_message(&error.to_string())))?
     }
 
-    fn gate(&self) -> &Gate {
-        if self.origin.builtin {
-            &self.runtime.builtin_calls
-        } else {
-            &self.runtime.custom_calls
+    fn semaphore(&self) -> &FairSemaphore {
+        match self.info.kind {
+            Kind::Pause => &self.runtime.pause_calls,
+            Kind::Builtin => &self.runtime.builtin_calls,
+            Kind::Custom => &self.runtime.custom_calls,
         }
     }
 }
@@ -221,9 +244,9 @@ fn finished<T>(
     outcome: Result<wasmtime::Result<T>, OutOfTime>,
     store: &Store<Call>,
     limits: &Limits,
-) -> Result<T, String> {
+) -> Result<T, CallError> {
     outcome
-        .map_err(|OutOfTime| Breach::Time(limits.time).to_string())?
+        .map_err(|OutOfTime| LimitExceeded::Time(limits.time))?
         .map_err(|error| store.data().explain(&error))
 }
 
@@ -238,7 +261,7 @@ fn failure_message(cause: &str) -> String {
 
 fn accept(decision: policy::Decision) -> Result<Decision, Failure> {
     if decision.verdicts.len() > VERDICTS {
-        return Err(Failure::Other(Breach::Verdicts.to_string()));
+        return Err(Failure::Other(LimitExceeded::Verdicts.to_string()));
     }
     let verdicts = decision.verdicts.into_iter().map(|verdict| match verdict {
         policy::Verdict::Want(count) => Verdict::Want(count),

@@ -1,44 +1,79 @@
-//! wasmtime's settings, its pool of instances, and the gates that keep the pool from running out.
+//! wasmtime's settings, its pool of instances, and the semaphores that keep the pool from running
+//! out.
 
+use rustix::process::{Resource, getrlimit};
 use wasmtime::{
     Config, Enabled, Engine, PoolingAllocationConfig, WasmBacktraceDetails,
     component::{HasSelf, Linker},
 };
 
-use crate::{Gate, call::Call, host, limits, slices::Ticker, wasi};
+use crate::{
+    FairSemaphore,
+    call::Call,
+    host,
+    limits::{self, CORE_INSTANCES, MEMORIES, TABLE_ELEMENTS, TABLES},
+    time_slices::Ticker,
+    wasi,
+};
 
-/// Calls that run at once: of built-in plugins, and of all others. With a lane of their own, `pause` and `schedule`
-/// never wait behind a slow plugin, even in its namespace.
-const BUILTIN_PLACES: usize = 4;
-const CUSTOM_PLACES: usize = 8;
-/// What one tenant can hold of either.
-const SHARE: usize = 2;
+// Calls that run at once. Each group has its own queue, so `pause` never waits for another plugin,
+// and `schedule` never waits for a custom one.
+const PAUSE_CALLS: usize = 2;
+const BUILTIN_CALLS: usize = 4;
+const CUSTOM_CALLS: usize = 8;
+/// How many of the built-in or the custom calls one tenant can have.
+const CALLS_OF_A_TENANT: usize = 2;
 
-// What one component may consist of. Python's interpreter alone is dozens of core instances.
-const MEMORIES: u32 = 4;
-const TABLES: u32 = 8;
-const CORE_INSTANCES: u32 = 256;
-const TABLE_ELEMENTS: usize = 100_000;
+/// How a call gets its memory. Verdicts, fuel and limits are the same with both.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Allocation {
+    /// From a pool that reserves over 200 GiB of address space, and so needs no bounds checks.
+    Pooled,
+    /// Mapped for each call as it is needed. Calls are slower.
+    OnDemand,
+}
 
 /// What all of a sandbox's plugins share.
 pub struct Runtime {
+    pub allocation: Allocation,
     pub engine: Engine,
     pub linker: Linker<Call>,
     pub ticker: Ticker,
-    pub builtin_calls: Gate,
-    pub custom_calls: Gate,
+    pub pause_calls: FairSemaphore,
+    pub builtin_calls: FairSemaphore,
+    pub custom_calls: FairSemaphore,
 }
 
 impl Runtime {
-    pub fn new() -> wasmtime::Result<Self> {
-        let engine = Engine::new(code_config().allocation_strategy(pool()))?;
+    /// Uses the pool if this process has the address space for it.
+    pub fn detect() -> wasmtime::Result<Self> {
+        // A pool that only just fitted under `ulimit -v` would leave nothing for the heap.
+        if getrlimit(Resource::As).current.is_none() {
+            match Self::new(Allocation::Pooled) {
+                Ok(runtime) => return Ok(runtime),
+                Err(error) => tracing::info!(%error, "plugins get their memory on demand"),
+            }
+        }
+        Self::new(Allocation::OnDemand)
+    }
+
+    pub fn new(allocation: Allocation) -> wasmtime::Result<Self> {
+        let mut config = code_config(allocation);
+        if allocation == Allocation::Pooled {
+            config.allocation_strategy(pool());
+        }
+        let engine = Engine::new(&config)?;
+
         let mut linker = Linker::new(&engine);
         wasi::add_to_linker(&mut linker)?;
         host::DescribedPlugin::add_to_linker::<_, HasSelf<Call>>(&mut linker, |call| call)?;
+
         Ok(Self {
+            allocation,
             ticker: Ticker::start(&engine)?,
-            builtin_calls: Gate::new(BUILTIN_PLACES, SHARE),
-            custom_calls: Gate::new(CUSTOM_PLACES, SHARE),
+            pause_calls: FairSemaphore::new(PAUSE_CALLS, 1),
+            builtin_calls: FairSemaphore::new(BUILTIN_CALLS, CALLS_OF_A_TENANT),
+            custom_calls: FairSemaphore::new(CUSTOM_CALLS, CALLS_OF_A_TENANT),
             engine,
             linker,
         })
@@ -46,7 +81,7 @@ impl Runtime {
 }
 
 /// The settings that native code depends on, which the compiling process must share.
-pub fn code_config() -> Config {
+pub fn code_config(allocation: Allocation) -> Config {
     let mut config = Config::new();
     config
         .consume_fuel(true)
@@ -62,18 +97,25 @@ pub fn code_config() -> Config {
         .wasm_backtrace_details(WasmBacktraceDetails::Disable)
         .generate_address_map(false)
         .debug_symbols(false);
+    if allocation == Allocation::OnDemand {
+        // By default each memory would reserve 4 GiB.
+        config
+            .memory_reservation(0)
+            .memory_reservation_for_growth(16 << 20)
+            .memory_guard_size(64 << 10);
+    }
     config
 }
 
-/// Has room for the largest component in every place, so a call that passed its gate never finds it full.
+/// Has room for the largest component in every call, so a call with a permit never finds it full.
 fn pool() -> PoolingAllocationConfig {
-    let places = (BUILTIN_PLACES + CUSTOM_PLACES) as u32;
+    let calls = (PAUSE_CALLS + BUILTIN_CALLS + CUSTOM_CALLS) as u32;
     let mut pool = PoolingAllocationConfig::new();
-    pool.total_component_instances(places)
-        .total_stacks(places)
-        .total_core_instances(places * CORE_INSTANCES)
-        .total_memories(places * MEMORIES)
-        .total_tables(places * TABLES)
+    pool.total_component_instances(calls)
+        .total_stacks(calls)
+        .total_core_instances(calls * CORE_INSTANCES)
+        .total_memories(calls * MEMORIES)
+        .total_tables(calls * TABLES)
         .max_core_instances_per_component(CORE_INSTANCES)
         .max_memories_per_component(MEMORIES)
         .max_memories_per_module(MEMORIES)
@@ -81,8 +123,9 @@ fn pool() -> PoolingAllocationConfig {
         .max_tables_per_module(TABLES)
         .table_elements(TABLE_ELEMENTS)
         .max_component_instance_size(8 << 20)
-        .max_unused_warm_slots(places)
-        // Resetting the few pages that a call touched is about three times as fast as faulting them in again.
+        .max_unused_warm_slots(calls)
+        // Resetting the few pages that a call touched is about three times as fast as faulting them
+        // in again.
         .linear_memory_keep_resident(4 << 20)
         .table_keep_resident(256 << 10)
         .pagemap_scan(Enabled::Auto);

@@ -1,4 +1,4 @@
-//! Lets a few pieces of work run at once, taking turns between tenants and giving no tenant every place.
+//! A semaphore at which tenants take turns, and of which no tenant can hold every permit.
 
 use std::{collections::HashMap, sync::Arc};
 
@@ -6,48 +6,48 @@ use parking_lot::Mutex;
 use tokio::sync::oneshot;
 use trimsail_engine::fair::Queue;
 
-/// A fair semaphore.
+/// Cheap to clone.
 #[derive(Clone)]
-pub struct Gate(Arc<Mutex<State>>);
+pub struct FairSemaphore(Arc<Mutex<State>>);
 
-/// One place, given up when dropped.
-pub struct Pass {
-    gate: Option<Gate>,
+/// Released when dropped.
+pub struct Permit {
+    semaphore: Option<FairSemaphore>,
     tenant: String,
 }
 
 struct State {
     free: usize,
     share: usize,
-    inside: HashMap<String, usize>,
-    waiting: Queue<(String, oneshot::Sender<Pass>)>,
+    held: HashMap<String, usize>,
+    waiting: Queue<(String, oneshot::Sender<Permit>)>,
 }
 
-impl Gate {
-    /// A gate with `places`, of which one tenant can hold at most `share`.
-    pub fn new(places: usize, share: usize) -> Self {
+impl FairSemaphore {
+    /// A semaphore with `permits`, of which one tenant can hold at most `share`.
+    pub fn new(permits: usize, share: usize) -> Self {
         Self(Arc::new(Mutex::new(State {
-            free: places,
+            free: permits,
             share,
-            inside: HashMap::new(),
+            held: HashMap::new(),
             waiting: Queue::default(),
         })))
     }
 
-    /// Waits for the tenant's turn. Dropping the future gives the turn up.
-    pub async fn enter(&self, tenant: &str) -> Pass {
+    /// Waits for the tenant's turn. Dropping the future leaves the queue.
+    pub async fn acquire(&self, tenant: &str) -> Permit {
         let turn = {
             let mut state = self.0.lock();
-            // A place is free only while no waiter may take it, so this jumps no queue.
+            // A permit is free only while no waiter may take it, so this overtakes nobody.
             if state.free > 0
                 && state
-                    .inside
+                    .held
                     .get(tenant)
-                    .is_none_or(|held| *held < state.share)
+                    .is_none_or(|count| *count < state.share)
             {
                 state.admit(tenant);
-                return Pass {
-                    gate: Some(self.clone()),
+                return Permit {
+                    semaphore: Some(self.clone()),
                     tenant: tenant.to_owned(),
                 };
             }
@@ -56,57 +56,59 @@ impl Gate {
             turn
         };
         turn.await
-            .expect("the gate outlives its waiters and answers each")
+            .expect("the semaphore outlives its waiters and answers each")
     }
 }
 
 impl State {
     fn admit(&mut self, tenant: &str) {
         self.free -= 1;
-        *self.inside.entry(tenant.to_owned()).or_default() += 1;
+        *self.held.entry(tenant.to_owned()).or_default() += 1;
     }
 
     fn release(&mut self, tenant: &str) {
         self.free += 1;
-        match self.inside.get_mut(tenant) {
-            Some(held) if *held > 1 => *held -= 1,
-            _ => drop(self.inside.remove(tenant)),
+        match self.held.get_mut(tenant) {
+            Some(count) if *count > 1 => *count -= 1,
+            _ => drop(self.held.remove(tenant)),
         }
     }
 
-    fn admit_next(&mut self) -> Option<(String, oneshot::Sender<Pass>)> {
+    fn admit_next(&mut self) -> Option<(String, oneshot::Sender<Permit>)> {
         let Self {
             waiting,
-            inside,
+            held,
             share,
             ..
         } = self;
         let next =
-            waiting.pop_where(|tenant| inside.get(tenant).is_none_or(|held| held < share))?;
+            waiting.pop_where(|tenant| held.get(tenant).is_none_or(|count| count < share))?;
         self.admit(&next.0);
         Some(next)
     }
 }
 
-impl Drop for Pass {
+impl Drop for Permit {
     fn drop(&mut self) {
-        let Some(gate) = self.gate.take() else { return };
+        let Some(semaphore) = self.semaphore.take() else {
+            return;
+        };
         let mut leaving = std::mem::take(&mut self.tenant);
         // A loop and not a recursive drop, since thousands of waiters may have given up.
         loop {
             let next = {
-                let mut state = gate.0.lock();
+                let mut state = semaphore.0.lock();
                 state.release(&leaving);
                 state.admit_next()
             };
             let Some((tenant, waiter)) = next else { return };
             let Err(mut unwanted) = waiter.send(Self {
-                gate: Some(gate.clone()),
+                semaphore: Some(semaphore.clone()),
                 tenant,
             }) else {
                 return;
             };
-            unwanted.gate = None;
+            unwanted.semaphore = None;
             leaving = std::mem::take(&mut unwanted.tenant);
         }
     }
@@ -121,20 +123,20 @@ mod tests {
 
     use super::*;
 
-    fn now(turn: Pin<&mut impl Future<Output = Pass>>) -> Option<Pass> {
+    fn now(turn: Pin<&mut impl Future<Output = Permit>>) -> Option<Permit> {
         match turn.poll(&mut Context::from_waker(Waker::noop())) {
-            Poll::Ready(pass) => Some(pass),
+            Poll::Ready(permit) => Some(permit),
             Poll::Pending => None,
         }
     }
 
     #[test]
-    fn a_tenant_at_its_share_waits_while_another_enters() {
-        let gate = Gate::new(2, 1);
-        let first = now(pin!(gate.enter("flood")));
-        let mut second = pin!(gate.enter("flood"));
+    fn a_tenant_at_its_share_waits_while_another_acquires() {
+        let semaphore = FairSemaphore::new(2, 1);
+        let first = now(pin!(semaphore.acquire("flood")));
+        let mut second = pin!(semaphore.acquire("flood"));
         assert!(first.is_some() && now(second.as_mut()).is_none());
-        assert!(now(pin!(gate.enter("quiet"))).is_some());
+        assert!(now(pin!(semaphore.acquire("quiet"))).is_some());
         assert!(now(second.as_mut()).is_none());
         drop(first);
         assert!(now(second).is_some());
@@ -142,27 +144,28 @@ mod tests {
 
     #[test]
     fn waiting_tenants_take_turns() {
-        let gate = Gate::new(1, 1);
-        let held = now(pin!(gate.enter("flood")));
-        let mut turns = ["flood", "flood", "quiet"].map(|tenant| Box::pin(gate.enter(tenant)));
+        let semaphore = FairSemaphore::new(1, 1);
+        let first = now(pin!(semaphore.acquire("flood")));
+        let mut turns =
+            ["flood", "flood", "quiet"].map(|tenant| Box::pin(semaphore.acquire(tenant)));
         assert!(turns.iter_mut().all(|turn| now(turn.as_mut()).is_none()));
-        drop(held);
+        drop(first);
         for next in [0, 2, 1] {
             assert!(now(turns[next].as_mut()).is_some(), "waiter {next}");
         }
     }
 
     #[test]
-    fn waiters_that_gave_up_hold_no_place() {
-        let gate = Gate::new(1, 1);
-        let held = now(pin!(gate.enter("a")));
+    fn waiters_that_gave_up_hold_no_permit() {
+        let semaphore = FairSemaphore::new(1, 1);
+        let first = now(pin!(semaphore.acquire("a")));
         for _ in 0..50_000 {
-            assert!(now(pin!(gate.enter("b"))).is_none());
+            assert!(now(pin!(semaphore.acquire("b"))).is_none());
         }
-        let mut admitted_but_gone = Box::pin(gate.enter("b"));
+        let mut admitted_but_gone = Box::pin(semaphore.acquire("b"));
         assert!(now(admitted_but_gone.as_mut()).is_none());
-        drop(held);
+        drop(first);
         drop(admitted_but_gone);
-        assert!(now(pin!(gate.enter("c"))).is_some());
+        assert!(now(pin!(semaphore.acquire("c"))).is_some());
     }
 }

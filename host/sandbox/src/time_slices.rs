@@ -1,5 +1,5 @@
-//! Runs a call in short slices on the caller's own task. A quick call so costs no change of thread, and a slow one
-//! keeps handing the thread back to the runtime, which also renews the Lease.
+//! Runs a call in short time slices on the caller's own task. A quick call needs no thread switch,
+//! and a slow one keeps yielding to the async runtime, which must also renew the Lease.
 
 use std::{
     future::poll_fn,
@@ -55,7 +55,8 @@ impl Ticker {
     /// Makes the store's guest yield at the end of each slice.
     pub fn slice<T>(store: &mut Store<T>) {
         store.set_epoch_deadline(1);
-        // tokio's own yield lets timers and sockets be polled first, which waking at once would not.
+        // tokio's own yield lets timers and sockets be polled first, which waking at once would
+        // not.
         store.epoch_deadline_callback(|_| {
             Ok(UpdateDeadline::YieldCustom(
                 1,
@@ -64,7 +65,8 @@ impl Ticker {
         });
     }
 
-    /// Runs `call` until it has had `limit` of processor time. A busy or frozen machine therefore fails nobody.
+    /// Runs `call` until it has had `limit` of processor time. Wall-clock time would fail plugins
+    /// on a busy or frozen machine.
     pub async fn run<T>(
         &self,
         limit: Duration,
@@ -74,7 +76,8 @@ impl Ticker {
         let mut call = pin!(call);
         let mut used: Option<Duration> = None;
         poll_fn(|context| {
-            // Reading this clock is a system call, so the first slice, in which most calls end, goes untimed.
+            // Reading this clock is a system call, so the first slice, in which most calls end,
+            // goes untimed.
             let Some(used) = &mut used else {
                 used = Some(Duration::ZERO);
                 return call.as_mut().poll(context).map(Ok);

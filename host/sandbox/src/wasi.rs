@@ -1,5 +1,6 @@
-//! A WASI that grants nothing: no files, sockets or environment, clocks that stand still at the snapshot's time,
-//! seeded randomness and captured output. Nothing in it can block, so a call that is not running is only queueing.
+//! A WASI that grants nothing: no files, sockets or environment, clocks that stand still at the
+//! snapshot's time, seeded randomness and captured output. Nothing in it can block, so a call that
+//! is not running is only queueing.
 
 use std::time::Duration;
 
@@ -19,8 +20,8 @@ use wasmtime_wasi::{
 };
 
 use crate::{
-    call::{Breach, Call},
-    journal::{Journal, Stream},
+    call::{Call, LimitExceeded},
+    call_log::{CallLog, Stream},
     limits,
 };
 
@@ -39,7 +40,7 @@ pub struct Wasi {
 }
 
 impl Wasi {
-    fn new(snapshot: &Snapshot, journal: &Journal) -> Self {
+    fn new(snapshot: &Snapshot, log: &CallLog) -> Self {
         let seed = Sha256::digest(format!(
             "{} {}",
             snapshot.now.as_millisecond(),
@@ -50,8 +51,8 @@ impl Wasi {
             .allow_tcp(false)
             .allow_udp(false)
             .allow_ip_name_lookup(false)
-            .stdout(Capture(journal.clone(), Stream::Out))
-            .stderr(Capture(journal.clone(), Stream::Err))
+            .stdout(Capture(log.clone(), Stream::Out))
+            .stderr(Capture(log.clone(), Stream::Err))
             .wall_clock(Frozen(since_epoch(snapshot)))
             .insecure_random(Xoshiro256PlusPlus::from_rng(&mut random))
             .secure_random(random)
@@ -68,7 +69,7 @@ impl WasiView for Call {
     fn ctx(&mut self) -> WasiCtxView<'_> {
         let wasi = self
             .wasi
-            .get_or_insert_with(|| Box::new(Wasi::new(&self.snapshot, &self.journal)));
+            .get_or_insert_with(|| Box::new(Wasi::new(&self.snapshot, &self.log)));
         WasiCtxView {
             ctx: &mut wasi.context,
             table: &mut wasi.handles,
@@ -112,7 +113,7 @@ impl monotonic_clock::Host for Call {
 
     fn subscribe_duration(&mut self, nanoseconds: u64) -> wasmtime::Result<Resource<DynPollable>> {
         if nanoseconds > 0 {
-            return Err(Breach::Sleep.into());
+            return Err(LimitExceeded::Sleep.into());
         }
         let handles = self.ctx().table;
         let elapsed = handles.push(Elapsed)?;
@@ -127,9 +128,9 @@ impl Pollable for Elapsed {
     async fn ready(&mut self) {}
 }
 
-/// An output stream that is always ready, and drops what the journal has no room for.
+/// An output stream that is always ready, and drops what the log has no room for.
 #[derive(Clone)]
-struct Capture(Journal, Stream);
+struct Capture(CallLog, Stream);
 
 impl IsTerminal for Capture {
     fn is_terminal(&self) -> bool {

@@ -102,7 +102,10 @@ impl<'a> Replayer<'a> {
         let plugin = policy.plugin.clone();
         let digest = match self.library.get(&plugin).await {
             Ok(loaded) => loaded.digest().clone(),
-            Err(cause) => return Replayed::Unavailable { plugin, cause },
+            Err(error) => {
+                let cause = error.to_string();
+                return Replayed::Unavailable { plugin, cause };
+            }
         };
         let altered = Altered {
             plugin: digest != entry.digest,
@@ -224,7 +227,7 @@ impl Plugins for SinglePlugin<'_> {
     async fn evaluate(&self, plugin: &str, config: &str, snapshot: &Snapshot) -> Evaluation {
         match self.library.get(plugin).await {
             Ok(plugin) => plugin.evaluate(config, snapshot, &self.limits).await,
-            Err(cause) => Err(Failure::Missing(cause)).into(),
+            Err(error) => Err(Failure::Missing(error.to_string())).into(),
         }
     }
 }

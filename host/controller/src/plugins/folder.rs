@@ -1,4 +1,5 @@
-//! The host's own plugins: the built-in ones, and the files of `--plugin-dir`, which can replace them.
+//! The host's own plugins: the built-in ones, and the files of `--plugin-dir`, which can replace
+//! them.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -19,13 +20,14 @@ use trimsail_sandbox::{
 
 use super::{
     Shared,
-    directory::HOST,
-    reloader::{Registration, Reloader, after_host_faults},
-    slot::{Refusal, Version},
+    index::HOST,
+    managed::{Refusal, Version},
+    reloader::{Registration, Reloader, host_fault_backoff},
 };
 use crate::watches::Key;
 
-/// File watchers miss the swap of a mounted ConfigMap's link, and a scan reads no file, so the folder is polled.
+/// File watchers miss the swap of a mounted ConfigMap's link, and a scan reads no file, so the
+/// folder is polled.
 const SCAN_INTERVAL: Duration = Duration::from_millis(200);
 /// A file that is deleted and written again within this many scans was being replaced.
 const SCANS_TO_FORGET: u32 = 3;
@@ -33,17 +35,17 @@ const SCANS_TO_FORGET: u32 = 3;
 struct Folder {
     shared: Arc<Shared>,
     path: Option<PathBuf>,
-    plugins: BTreeMap<String, Kept>,
+    plugins: BTreeMap<String, Tracked>,
 }
 
-struct Kept {
+struct Tracked {
     registration: Registration,
     file: Option<Entry>,
     missed_scans: u32,
-    _supply: AbortOnDropHandle<()>,
+    _source: AbortOnDropHandle<()>,
 }
 
-/// Has every plugin in the directory before it returns, and keeps them current until the task is dropped.
+/// Registers every plugin before it returns, and keeps them current until the task is dropped.
 pub fn follow(shared: &Arc<Shared>, path: Option<&Path>) -> anyhow::Result<AbortOnDropHandle<()>> {
     let read = |path: &Path| {
         scan(path).with_context(|| format!("cannot read --plugin-dir {}", path.display()))
@@ -87,18 +89,18 @@ impl Folder {
         let names: BTreeSet<String> = known.chain(BUILTIN_NAMES).map(Into::into).collect();
         for name in names {
             let file = files.remove(&name);
-            if let Some(kept) = self.plugins.get_mut(&name) {
-                kept.missed_scans = if file.is_none() && kept.file.is_some() {
-                    kept.missed_scans + 1
+            if let Some(tracked) = self.plugins.get_mut(&name) {
+                tracked.missed_scans = if file.is_none() && tracked.file.is_some() {
+                    tracked.missed_scans + 1
                 } else {
                     0
                 };
-                if kept.file == file || (1..SCANS_TO_FORGET).contains(&kept.missed_scans) {
+                if tracked.file == file || (1..SCANS_TO_FORGET).contains(&tracked.missed_scans) {
                     continue;
                 }
             }
             let registration = match self.plugins.remove(&name) {
-                Some(kept) => kept.registration,
+                Some(tracked) => tracked.registration,
                 None => {
                     let id = format!(
                         "file {}",
@@ -113,12 +115,12 @@ impl Folder {
                 }
             };
             let reloader = registration.reloader.clone();
-            let supply = match &file {
+            let source = match &file {
                 Some(file) => {
-                    AbortOnDropHandle::new(tokio::spawn(supply_file(reloader, file.path.clone())))
+                    AbortOnDropHandle::new(tokio::spawn(load_file(reloader, file.path.clone())))
                 }
                 None if BUILTIN_NAMES.contains(&name.as_str()) => {
-                    AbortOnDropHandle::new(tokio::spawn(supply_builtin(reloader)))
+                    AbortOnDropHandle::new(tokio::spawn(provide_builtin(reloader)))
                 }
                 None => {
                     tracing::info!(plugin = name, "plugin removed");
@@ -128,19 +130,19 @@ impl Folder {
             };
             self.plugins.insert(
                 name,
-                Kept {
+                Tracked {
                     registration,
                     file,
                     missed_scans: 0,
-                    _supply: supply,
+                    _source: source,
                 },
             );
         }
     }
 }
 
-async fn supply_file(reloader: Arc<Reloader>, path: PathBuf) {
-    reloader.slot.begin_loading();
+async fn load_file(reloader: Arc<Reloader>, path: PathBuf) {
+    reloader.managed.begin_loading();
     for failures in 1.. {
         let path = path.clone();
         let error = match blocking(move || read_component(&path)).await {
@@ -152,35 +154,36 @@ async fn supply_file(reloader: Arc<Reloader>, path: PathBuf) {
                 reloader
                     .refuse(Refusal::new(NotReady::Refused, error.to_string()))
                     .await;
-                error
+                error.into()
             }
         };
-        if reloader.slot.is_builtin() && reloader.slot.versions().is_err() {
-            reloader
-                .slot
-                .install([load_builtin(&reloader).await].into_iter());
+        if reloader.managed.is_builtin() && reloader.managed.runnable().is_err() {
+            reloader.managed.install([load_builtin(&reloader).await]);
         }
-        if !error.may_pass() {
+        if !error.is_transient() {
             return;
         }
-        tokio::time::sleep(after_host_faults(failures)).await;
+        tokio::time::sleep(host_fault_backoff(failures)).await;
     }
 }
 
-/// Compiles a built-in plugin once a Scaler names it. Every Scaler needs `pause`, so that one does not wait.
-async fn supply_builtin(reloader: Arc<Reloader>) {
-    let Reloader { shared, slot, .. } = &*reloader;
-    slot.begin_loading();
+/// Compiles a built-in plugin once a Scaler names it. Every Scaler needs `pause`, so that one is
+/// compiled at once.
+async fn provide_builtin(reloader: Arc<Reloader>) {
+    let Reloader {
+        shared, managed, ..
+    } = &*reloader;
+    managed.begin_loading();
     reloader.restore().await;
-    while slot.key.name != PAUSE
-        && slot.versions().is_err()
-        && shared.directory.count_users(slot) == 0
+    while managed.key.name != PAUSE
+        && managed.runnable().is_err()
+        && shared.index.count_users(managed) == 0
     {
-        slot.settled.notified().await;
+        managed.reconciled.notified().await;
     }
     let version = load_builtin(&reloader).await;
-    slot.install([version.clone()].into_iter());
-    slot.propose(version);
+    managed.install([version.clone()]);
+    managed.propose(version);
 }
 
 async fn load_builtin(reloader: &Reloader) -> Version {
@@ -189,10 +192,10 @@ async fn load_builtin(reloader: &Reloader) -> Version {
         match reloader
             .shared
             .sandbox
-            .builtin(&reloader.slot.key.name)
+            .builtin(&reloader.managed.key.name)
             .await
         {
-            Ok(plugin) => return Version::new(plugin, Limits::DEFAULT, None),
+            Ok(plugin) => return Version::new(plugin, Limits::DEFAULT),
             Err(error) => {
                 reloader
                     .refuse(Refusal::new(NotReady::Loading, error.to_string()))
@@ -200,6 +203,6 @@ async fn load_builtin(reloader: &Reloader) -> Version {
             }
         }
         failures += 1;
-        tokio::time::sleep(after_host_faults(failures)).await;
+        tokio::time::sleep(host_fault_backoff(failures)).await;
     }
 }

@@ -9,15 +9,16 @@ use parking_lot::Mutex;
 use trimsail_engine::PluginState;
 use trimsail_sandbox::{BUILTIN_NAMES, closest};
 
-use super::{slot::Slot, trial::Sample};
+use super::{managed::ManagedPlugin, trial::RecordedCall};
 use crate::{notify::Notify, watches::Key};
 
 /// The namespace of the built-in plugins and the plugin folder.
 pub const HOST: &str = "";
-/// A whole fleet uses the built-in plugins, and a sample from each Scaler would be much of the host's memory.
-const BUILTIN_SAMPLES: usize = 256;
+/// Calls of a built-in plugin are recorded for only this many Scalers. A whole fleet uses those
+/// plugins, and a call from each would be much of the host's memory.
+const BUILTIN_RECORDINGS: usize = 256;
 
-pub struct Directory {
+pub struct PluginIndex {
     admin_namespace: String,
     builtins_can_change: bool,
     state: Mutex<State>,
@@ -26,12 +27,12 @@ pub struct Directory {
 #[derive(Default)]
 struct State {
     names: BTreeMap<Arc<str>, Entry>,
-    objects: Objects,
+    objects: ObjectsState,
 }
 
-/// Whether the Plugin objects are all here.
+/// Whether the Plugin objects have been listed.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub enum Objects {
+pub enum ObjectsState {
     /// Not yet, so only the name of a built-in plugin has a sure meaning.
     Listing,
     #[default]
@@ -40,27 +41,27 @@ pub enum Objects {
     Unavailable(String),
 }
 
-/// All that goes by one name.
+/// The plugins that have one name, and their users.
 #[derive(Default)]
 struct Entry {
     /// By namespace.
-    slots: HashMap<String, Arc<Slot>>,
+    plugins: HashMap<String, Arc<ManagedPlugin>>,
     users: HashMap<Arc<Key>, User>,
-    /// How many users have samples.
-    sampled: usize,
+    /// How many users have recorded calls.
+    recording: usize,
 }
 
+#[derive(Default)]
 struct User {
-    /// The Scaler's live [`super::PluginSet`]s.
-    sets: usize,
+    /// Whom to notify, for each of the Scaler's live [`super::PluginSet`]s.
+    sets: HashMap<u64, Notify>,
     /// How many of its policies use the plugin.
     policies: usize,
-    notify: Notify,
-    /// One for each policy, oldest first.
-    samples: Vec<Arc<Sample>>,
+    /// The latest calls: one for each policy, oldest first.
+    calls: Vec<Arc<RecordedCall>>,
 }
 
-impl Directory {
+impl PluginIndex {
     pub fn new(admin_namespace: &str, builtins_can_change: bool) -> Self {
         Self {
             admin_namespace: admin_namespace.into(),
@@ -70,17 +71,17 @@ impl Directory {
     }
 
     /// The plugin that the Scalers of `namespace` mean by `name`.
-    pub fn find(&self, namespace: &str, name: &str) -> Result<Arc<Slot>, PluginState> {
+    pub fn find(&self, namespace: &str, name: &str) -> Result<Arc<ManagedPlugin>, PluginState> {
         let state = self.state.lock();
-        if state.objects == Objects::Listing && !BUILTIN_NAMES.contains(&name) {
+        if state.objects == ObjectsState::Listing && !BUILTIN_NAMES.contains(&name) {
             return Err(PluginState::Loading);
         }
-        if let Some(slot) = state
+        if let Some(managed) = state
             .names
             .get(name)
             .and_then(|entry| self.resolve(entry, namespace, name))
         {
-            return Ok(slot.clone());
+            return Ok(managed.clone());
         }
         let visible = state
             .names
@@ -90,7 +91,7 @@ impl Directory {
             closest(name, visible.map(|(name, _)| &**name)),
             &state.objects,
         ) {
-            (_, Objects::Unavailable(cause)) => {
+            (_, ObjectsState::Unavailable(cause)) => {
                 format!("Plugin objects cannot be read, since {cause}")
             }
             (Some(meant), _) => format!("did you mean {meant}?"),
@@ -105,14 +106,23 @@ impl Directory {
         )))
     }
 
-    fn resolve<'a>(&self, entry: &'a Entry, namespace: &str, name: &str) -> Option<&'a Arc<Slot>> {
+    fn resolve<'a>(
+        &self,
+        entry: &'a Entry,
+        namespace: &str,
+        name: &str,
+    ) -> Option<&'a Arc<ManagedPlugin>> {
         let order = [namespace, self.admin_namespace.as_str(), HOST];
-        order[if BUILTIN_NAMES.contains(&name) { 2 } else { 0 }..]
-            .iter()
-            .find_map(|place| entry.slots.get(*place))
+        // No Plugin object can replace a built-in plugin.
+        let order = if BUILTIN_NAMES.contains(&name) {
+            &[HOST][..]
+        } else {
+            &order
+        };
+        order.iter().find_map(|owner| entry.plugins.get(*owner))
     }
 
-    pub fn set_objects(&self, objects: Objects) {
+    pub fn set_objects(&self, objects: ObjectsState) {
         let mut state = self.state.lock();
         if state.objects != objects {
             state.objects = objects;
@@ -122,45 +132,45 @@ impl Directory {
                 .filter(|(name, _)| !BUILTIN_NAMES.contains(&&***name));
             affected
                 .flat_map(|(_, entry)| entry.users.values())
-                .for_each(|user| user.notify.notify());
+                .for_each(User::notify);
         }
     }
 
-    /// Adds a slot, in place of any with its key.
-    pub fn insert(&self, slot: &Arc<Slot>) {
-        let Key { namespace, name } = &slot.key;
+    /// Adds a plugin, in place of any with its key.
+    pub fn insert(&self, managed: &Arc<ManagedPlugin>) {
+        let Key { namespace, name } = &managed.key;
         let mut state = self.state.lock();
         let entry = state.names.entry(name.as_str().into()).or_default();
-        entry.slots.insert(namespace.clone(), slot.clone());
-        self.notify_all(entry, slot);
+        entry.plugins.insert(namespace.clone(), managed.clone());
+        self.notify_all(entry, managed);
     }
 
-    pub fn remove(&self, slot: &Arc<Slot>) {
-        let Key { namespace, name } = &slot.key;
+    pub fn remove(&self, managed: &Arc<ManagedPlugin>) {
+        let Key { namespace, name } = &managed.key;
         let mut state = self.state.lock();
         let Some(entry) = state.names.get_mut(name.as_str()) else {
             return;
         };
         if entry
-            .slots
+            .plugins
             .get(namespace)
-            .is_some_and(|held| Arc::ptr_eq(held, slot))
+            .is_some_and(|held| Arc::ptr_eq(held, managed))
         {
-            self.notify_all(entry, slot);
-            entry.slots.remove(namespace);
+            self.notify_all(entry, managed);
+            entry.plugins.remove(namespace);
             state.prune(name);
         }
     }
 
-    /// Wakes the users of `slot`, and the plugins that it hides, since they have gained or lost those users.
-    fn notify_all(&self, entry: &Entry, slot: &Slot) {
-        self.users(entry, slot)
-            .for_each(|user| user.notify.notify());
-        let hidden = [self.admin_namespace.as_str(), HOST].map(|place| entry.slots.get(place));
+    /// Wakes the users of `managed`, and the plugins that it hides, since they have gained or lost
+    /// those users.
+    fn notify_all(&self, entry: &Entry, managed: &ManagedPlugin) {
+        self.users(entry, managed).for_each(User::notify);
+        let hidden = [self.admin_namespace.as_str(), HOST].map(|owner| entry.plugins.get(owner));
         hidden
             .into_iter()
             .flatten()
-            .for_each(|slot| slot.notify.notify());
+            .for_each(|managed| managed.notify.notify());
     }
 
     /// Returns the name, shared with its other users.
@@ -168,6 +178,7 @@ impl Directory {
         &self,
         name: &str,
         scaler: &Arc<Key>,
+        set: u64,
         policies: usize,
         notify: &Notify,
     ) -> Arc<str> {
@@ -177,20 +188,15 @@ impl Directory {
             .get_key_value(name)
             .map_or_else(|| name.into(), |(name, _)| name.clone());
         let entry = state.names.entry(name.clone()).or_default();
-        let new = || User {
-            sets: 0,
-            policies,
-            notify: notify.clone(),
-            samples: Vec::new(),
-        };
-        let user = entry.users.entry(scaler.clone()).or_insert_with(new);
-        (user.sets, user.policies, user.notify) = (user.sets + 1, policies, notify.clone());
+        let user = entry.users.entry(scaler.clone()).or_default();
+        user.sets.insert(set, notify.clone());
+        user.policies = policies;
         self.resolve(entry, &scaler.namespace, &name)
-            .inspect(|slot| slot.notify.notify());
+            .inspect(|managed| managed.notify.notify());
         name
     }
 
-    pub fn remove_user(&self, name: &str, scaler: &Key) {
+    pub fn remove_user(&self, name: &str, scaler: &Key, set: u64) {
         let mut state = self.state.lock();
         let Some(entry) = state.names.get_mut(name) else {
             return;
@@ -198,81 +204,92 @@ impl Directory {
         let Some(user) = entry.users.get_mut(scaler) else {
             return;
         };
-        user.sets -= 1;
-        if user.sets == 0 {
-            entry.sampled -= usize::from(!user.samples.is_empty());
+        user.sets.remove(&set);
+        if user.sets.is_empty() {
+            entry.recording -= usize::from(!user.calls.is_empty());
             entry.users.remove(scaler);
             self.resolve(entry, &scaler.namespace, name)
-                .inspect(|slot| slot.notify.notify());
+                .inspect(|managed| managed.notify.notify());
             state.prune(name);
         }
     }
 
-    pub fn notify_users(&self, slot: &Slot) {
-        self.for_users(slot, |user| user.notify.notify());
+    pub fn notify_users(&self, managed: &ManagedPlugin) {
+        self.for_users(managed, User::notify);
     }
 
-    pub fn count_users(&self, slot: &Slot) -> usize {
+    pub fn count_users(&self, managed: &ManagedPlugin) -> usize {
         let mut count = 0;
-        self.for_users(slot, |_| count += 1);
+        self.for_users(managed, |_| count += 1);
         count
     }
 
     /// The latest calls of the plugin, one for each policy that uses it.
-    pub fn samples(&self, slot: &Slot) -> Vec<Arc<Sample>> {
-        let mut samples = Vec::new();
-        self.for_users(slot, |user| samples.extend(user.samples.iter().cloned()));
-        samples
+    pub fn calls(&self, managed: &ManagedPlugin) -> Vec<Arc<RecordedCall>> {
+        let mut calls = Vec::new();
+        self.for_users(managed, |user| calls.extend(user.calls.iter().cloned()));
+        calls
     }
 
-    pub fn wants_sample(&self, name: &str, scaler: &Key) -> bool {
+    pub fn should_record(&self, name: &str, scaler: &Key) -> bool {
         let has_room = |entry: &Entry| {
-            entry.sampled < BUILTIN_SAMPLES
+            entry.recording < BUILTIN_RECORDINGS
                 || entry
                     .users
                     .get(scaler)
-                    .is_some_and(|user| !user.samples.is_empty())
+                    .is_some_and(|user| !user.calls.is_empty())
         };
         !BUILTIN_NAMES.contains(&name)
             || (self.builtins_can_change && self.state.lock().names.get(name).is_some_and(has_room))
     }
 
-    /// A failure does not replace a decision on the same config, so an outage of an input lets no bad version in.
-    pub fn keep_sample(&self, name: &str, sample: Sample) {
+    /// A failed call does not replace a successful one with the same config. Otherwise an outage of
+    /// an input would leave nothing to try a new version on.
+    pub fn record_call(&self, name: &str, call: RecordedCall) {
         let mut state = self.state.lock();
         let Some(entry) = state.names.get_mut(name) else {
             return;
         };
         let Some(User {
-            samples, policies, ..
-        }) = entry.users.get_mut(&sample.scaler)
+            calls, policies, ..
+        }) = entry.users.get_mut(&call.scaler)
         else {
             return;
         };
-        entry.sampled += usize::from(samples.is_empty());
-        let before = samples
+        entry.recording += usize::from(calls.is_empty());
+        let before = calls
             .iter()
-            .position(|held| held.config == sample.config)
-            .map(|place| samples.remove(place));
-        samples.push(
+            .position(|held| held.config == call.config)
+            .map(|index| calls.remove(index));
+        calls.push(
             before
-                .filter(|before| before.served && !sample.served)
-                .unwrap_or_else(|| Arc::new(sample)),
+                .filter(|before| before.succeeded && !call.succeeded)
+                .unwrap_or_else(|| Arc::new(call)),
         );
-        samples.drain(..samples.len().saturating_sub(*policies));
+        calls.drain(..calls.len().saturating_sub(*policies));
     }
 
-    fn for_users(&self, slot: &Slot, visit: impl FnMut(&User)) {
-        if let Some(entry) = self.state.lock().names.get(slot.key.name.as_str()) {
-            self.users(entry, slot).for_each(visit);
+    fn for_users(&self, managed: &ManagedPlugin, visit: impl FnMut(&User)) {
+        if let Some(entry) = self.state.lock().names.get(managed.key.name.as_str()) {
+            self.users(entry, managed).for_each(visit);
         }
     }
 
-    fn users<'a>(&'a self, entry: &'a Entry, slot: &'a Slot) -> impl Iterator<Item = &'a User> {
+    fn users<'a>(
+        &'a self,
+        entry: &'a Entry,
+        managed: &'a ManagedPlugin,
+    ) -> impl Iterator<Item = &'a User> {
         entry.users.iter().filter_map(move |(scaler, user)| {
-            let found = self.resolve(entry, &scaler.namespace, &slot.key.name)?;
-            std::ptr::eq(&**found, slot).then_some(user)
+            let found = self.resolve(entry, &scaler.namespace, &managed.key.name)?;
+            std::ptr::eq(&**found, managed).then_some(user)
         })
+    }
+}
+
+impl User {
+    fn notify(&self) {
+        self.sets.values().for_each(Notify::notify);
     }
 }
 
@@ -281,7 +298,7 @@ impl State {
         if self
             .names
             .get(name)
-            .is_some_and(|entry| entry.slots.is_empty() && entry.users.is_empty())
+            .is_some_and(|entry| entry.plugins.is_empty() && entry.users.is_empty())
         {
             self.names.remove(name);
         }

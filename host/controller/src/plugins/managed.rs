@@ -1,4 +1,5 @@
-//! One plugin's versions: the one that runs, those it may fall back on, and the one that asks to replace it.
+//! One plugin's versions: the one that runs, those to roll back to, and the candidate to replace
+//! it.
 
 use std::{fmt, sync::Arc};
 
@@ -7,6 +8,7 @@ use trimsail_api::plugin::NotReady;
 use trimsail_engine::PluginState;
 use trimsail_sandbox::{BUILTIN_NAMES, Limits, Plugin};
 
+use super::budget::Reservation;
 use crate::{notify::Notify, watches::Key};
 
 /// How many earlier versions stay loaded while no Scaler has tried the running one.
@@ -17,20 +19,22 @@ const MOST_EARLIER: usize = 3;
 pub struct Version {
     pub plugin: Arc<Plugin>,
     pub limits: Limits,
-    /// The component's bytes, until the archive has taken them.
+    /// The component's bytes, until the store has taken them.
     pub unsaved: Arc<Mutex<Option<Vec<u8>>>>,
+    /// Its share of its namespace's memory budget. The host's own plugins have none.
+    pub reservation: Option<Arc<Reservation>>,
 }
 
-/// Why what the source holds is not what runs.
+/// Why the source's component is not the one that runs.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Refusal {
     pub reason: NotReady,
-    /// That of the refused bytes, if any were read.
+    /// The refused component's digest, if one was read.
     pub digest: Option<Arc<str>>,
     pub cause: String,
 }
 
-/// How far what the source holds has got.
+/// The state of the source's component.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum Progress {
     #[default]
@@ -40,31 +44,33 @@ pub enum Progress {
 }
 
 #[derive(Clone, Default)]
-pub struct Standing {
+pub struct Versions {
     pub running: Option<Version>,
     /// Newest first. Empty once the running version has made a decision.
     pub earlier: Vec<Version>,
-    /// It loads, and is on trial or has failed that so far.
+    /// A version that has loaded, and has not passed its trial yet.
     pub candidate: Option<Version>,
     pub progress: Progress,
 }
 
-pub struct Slot {
+/// A built-in plugin, a file or a Plugin object, with its loaded versions.
+pub struct ManagedPlugin {
     /// The namespace is empty for a built-in plugin or a file.
     pub key: Key,
-    /// Wakes the reloader, when the standing or the users change.
+    /// Wakes the reloader, when the versions or the users change.
     pub notify: Notify,
     /// Wakes the source, when the reloader has caught up.
-    pub settled: Notify,
-    standing: Mutex<Standing>,
+    pub reconciled: Notify,
+    versions: Mutex<Versions>,
 }
 
 impl Version {
-    pub fn new(plugin: Arc<Plugin>, limits: Limits, component: Option<Vec<u8>>) -> Self {
+    pub fn new(plugin: Arc<Plugin>, limits: Limits) -> Self {
         Self {
             plugin,
             limits,
-            unsaved: Arc::new(Mutex::new(component)),
+            unsaved: Arc::default(),
+            reservation: None,
         }
     }
 
@@ -98,9 +104,9 @@ impl Refusal {
     }
 }
 
-impl Standing {
+impl Versions {
     /// Every version that is loaded.
-    pub fn held(&self) -> impl Iterator<Item = &Version> {
+    pub fn loaded(&self) -> impl Iterator<Item = &Version> {
         self.running
             .iter()
             .chain(&self.earlier)
@@ -108,13 +114,13 @@ impl Standing {
     }
 }
 
-impl Slot {
+impl ManagedPlugin {
     pub fn new(key: Key) -> Self {
         Self {
             key,
             notify: Notify::default(),
-            settled: Notify::default(),
-            standing: Mutex::default(),
+            reconciled: Notify::default(),
+            versions: Mutex::default(),
         }
     }
 
@@ -122,12 +128,12 @@ impl Slot {
         self.key.namespace.is_empty() && BUILTIN_NAMES.contains(&self.key.name.as_str())
     }
 
-    pub fn standing(&self) -> Standing {
-        self.standing.lock().clone()
+    pub fn versions(&self) -> Versions {
+        self.versions.lock().clone()
     }
 
     pub fn state(&self) -> PluginState {
-        self.versions().map_or_else(
+        self.runnable().map_or_else(
             |state| state,
             |(running, _)| PluginState::Ready {
                 digest: running.digest().clone(),
@@ -136,10 +142,10 @@ impl Slot {
     }
 
     /// The running version and the earlier ones.
-    pub fn versions(&self) -> Result<(Version, Vec<Version>), PluginState> {
-        let standing = self.standing.lock();
-        match (&standing.running, &standing.progress) {
-            (Some(running), _) => Ok((running.clone(), standing.earlier.clone())),
+    pub fn runnable(&self) -> Result<(Version, Vec<Version>), PluginState> {
+        let versions = self.versions.lock();
+        match (&versions.running, &versions.progress) {
+            (Some(running), _) => Ok((running.clone(), versions.earlier.clone())),
             // When a built-in plugin's replacement is refused, the embedded one is on its way.
             (None, Progress::Refused(refusal))
                 if !self.is_builtin() || refusal.reason == NotReady::Loading =>
@@ -154,119 +160,123 @@ impl Slot {
     }
 
     pub fn is_candidate(&self, version: &Version) -> bool {
-        self.standing.lock().candidate.as_ref() == Some(version)
+        self.versions.lock().candidate.as_ref() == Some(version)
     }
 
-    /// Has a refused candidate tried on what has changed.
-    pub fn reconsider(&self) {
-        if self.standing.lock().candidate.is_some() {
+    /// Asks the reloader to try a refused candidate on the latest calls.
+    pub fn retry_trial(&self) {
+        if self.versions.lock().candidate.is_some() {
             self.notify.notify();
         }
     }
 
-    /// Runs the first of `versions` with no trial, and keeps the rest to fall back on.
-    pub fn install(&self, mut versions: impl Iterator<Item = Version>) {
-        self.change(|standing| {
-            (standing.running, standing.earlier) = (versions.next(), versions.collect())
+    /// Runs the first version with no trial, and keeps the rest to roll back to.
+    pub fn install(&self, newest_first: impl IntoIterator<Item = Version>) {
+        let mut newest_first = newest_first.into_iter();
+        self.change(|versions| {
+            versions.running = newest_first.next();
+            versions.earlier = newest_first.collect();
         });
     }
 
-    /// The source has changed, so what it held before no longer asks to run.
+    /// The source has changed, so its old component is no longer a candidate.
     pub fn begin_loading(&self) {
-        self.change(|standing| (standing.candidate, standing.progress) = (None, Progress::Loading));
+        self.change(|versions| (versions.candidate, versions.progress) = (None, Progress::Loading));
     }
 
-    /// The source holds `version`.
+    /// Makes `version` the candidate, unless it runs already.
     pub fn propose(&self, version: Version) {
-        self.change(|standing| {
-            if standing.running.as_ref() == Some(&version) {
-                (standing.candidate, standing.progress) = (None, Progress::Running);
-            } else if standing.candidate.as_ref() != Some(&version) {
-                (standing.candidate, standing.progress) = (Some(version), Progress::Loading);
+        self.change(|versions| {
+            if versions.running.as_ref() == Some(&version) {
+                (versions.candidate, versions.progress) = (None, Progress::Running);
+            } else if versions.candidate.as_ref() != Some(&version) {
+                (versions.candidate, versions.progress) = (Some(version), Progress::Loading);
             }
         });
     }
 
-    /// The source holds nothing that loads. Returns whether that is news.
+    /// The source has no component that loads. Returns whether the refusal is new.
     pub fn refuse(&self, refusal: &Refusal) -> bool {
         let progress = Progress::Refused(refusal.clone());
-        self.change(|standing| {
-            standing.candidate = None;
-            std::mem::replace(&mut standing.progress, progress.clone()) != progress
+        self.change(|versions| {
+            versions.candidate = None;
+            std::mem::replace(&mut versions.progress, progress.clone()) != progress
         })
     }
 
-    /// The candidate has failed its trial so far, and stays a candidate. Returns whether that is news.
-    pub fn hold_back(&self, candidate: &Version, refusal: &Refusal) -> bool {
-        let mut standing = self.standing.lock();
-        let is_news = standing.candidate.as_ref() == Some(candidate)
-            && standing.progress == Progress::Loading;
-        if is_news {
-            standing.progress = Progress::Refused(refusal.clone());
+    /// The candidate has failed its trial so far, and stays a candidate. Returns whether that is
+    /// new.
+    pub fn fail_trial(&self, candidate: &Version, refusal: &Refusal) -> bool {
+        let mut versions = self.versions.lock();
+        let is_new = versions.candidate.as_ref() == Some(candidate)
+            && versions.progress == Progress::Loading;
+        if is_new {
+            versions.progress = Progress::Refused(refusal.clone());
         }
-        is_news
+        is_new
     }
 
-    /// Swaps `candidate` in, if it still is the candidate. Until it is `proven`, those before it stay loaded.
+    /// Swaps `candidate` in, if it still is the candidate. Until it is `proven`, those before it
+    /// stay loaded.
     pub fn promote(&self, candidate: &Version, proven: bool) -> bool {
-        self.change(|standing| {
-            let Some(candidate) = standing.candidate.take_if(|held| held == candidate) else {
+        self.change(|versions| {
+            let Some(candidate) = versions.candidate.take_if(|held| held == candidate) else {
                 return false;
             };
-            standing
+            versions
                 .earlier
                 .retain(|version| !proven && *version != candidate);
-            standing
+            versions
                 .earlier
-                .splice(..0, standing.running.replace(candidate).filter(|_| !proven));
-            if standing.earlier.len() > MOST_EARLIER {
+                .splice(..0, versions.running.replace(candidate).filter(|_| !proven));
+            if versions.earlier.len() > MOST_EARLIER {
                 // The oldest stays, since it is the one that may have made decisions.
-                standing.earlier.remove(MOST_EARLIER - 1);
+                versions.earlier.remove(MOST_EARLIER - 1);
             }
-            standing.progress = Progress::Running;
+            versions.progress = Progress::Running;
             true
         })
     }
 
-    /// `version` has made a decision.
+    /// `version` has made a decision, so the earlier ones are no longer needed.
     pub fn confirm(&self, version: &Version) {
-        self.change(|standing| {
-            if standing.running.as_ref() == Some(version) {
-                standing.earlier.clear();
+        self.change(|versions| {
+            if versions.running.as_ref() == Some(version) {
+                versions.earlier.clear();
             }
         });
     }
 
-    /// Goes back from `failed`, which becomes the candidate again, to `good`. False if `failed` no longer runs, or has
-    /// made a decision meanwhile.
+    /// Goes back from `failed`, which becomes the candidate again, to `good`. False if `failed` no
+    /// longer runs, or has made a decision meanwhile.
     pub fn roll_back(&self, failed: &Version, good: &Version, refusal: &Refusal) -> bool {
-        self.change(|standing| {
-            if standing.running.as_ref() != Some(failed) || standing.earlier.is_empty() {
+        self.change(|versions| {
+            if versions.running.as_ref() != Some(failed) || versions.earlier.is_empty() {
                 return false;
             }
-            (standing.running, standing.earlier) = (Some(good.clone()), Vec::new());
-            if standing.progress == Progress::Running {
-                (standing.candidate, standing.progress) =
+            (versions.running, versions.earlier) = (Some(good.clone()), Vec::new());
+            if versions.progress == Progress::Running {
+                (versions.candidate, versions.progress) =
                     (Some(failed.clone()), Progress::Refused(refusal.clone()));
-            } else if standing
+            } else if versions
                 .candidate
                 .take_if(|candidate| candidate == good)
                 .is_some()
             {
-                standing.progress = Progress::Running;
+                versions.progress = Progress::Running;
             }
             true
         })
     }
 
-    fn change<T>(&self, edit: impl FnOnce(&mut Standing) -> T) -> T {
-        let result = edit(&mut self.standing.lock());
+    fn change<T>(&self, edit: impl FnOnce(&mut Versions) -> T) -> T {
+        let result = edit(&mut self.versions.lock());
         self.notify.notify();
         result
     }
 }
 
-impl fmt::Display for Slot {
+impl fmt::Display for ManagedPlugin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.key.namespace.as_str() {
             "" => write!(f, "plugin {}", self.key.name),

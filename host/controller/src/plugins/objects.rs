@@ -2,40 +2,60 @@
 
 mod config_map;
 mod registry;
+mod source;
 mod status;
-mod supply;
 
 use std::{collections::HashMap, sync::Arc};
 
-use status::Reporter;
-use supply::Supply;
+use source::Source;
+use status::{StatusWriter, is_over_budget};
+use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 use trimsail_api::Plugin;
-use trimsail_sandbox::Gate;
+use trimsail_sandbox::FairSemaphore;
 
 use super::{
     Shared,
-    directory::Objects,
+    index::ObjectsState,
+    managed::Progress,
     reloader::{Registration, Reloader},
 };
 use crate::{
     Context,
     discovery::Kind,
     notify::Notify,
-    watches::{Freshness, Interest, Key, Scope, Watch},
+    watches::{Freshness, Interest, Key, Object, Scope, Watch},
 };
 
 /// Components that are being fetched or wait to be compiled, each of which is held in memory.
 const TRANSFERS: usize = 8;
 const TRANSFERS_OF_A_NAMESPACE: usize = 2;
 
-struct Kept {
+struct Tracked {
     uid: String,
     registration: Registration,
     _task: AbortOnDropHandle<()>,
 }
 
-/// Keeps the directory in step with the Plugins of the served namespaces and the admin namespace.
+/// What the task of one Plugin object needs.
+struct Reconciler {
+    context: Arc<Context>,
+    reloader: Arc<Reloader>,
+    watch: Watch,
+    uid: String,
+    transfers: FairSemaphore,
+}
+
+/// The order in which a namespace's Plugins first load. Those that were over budget go last, so
+/// that after a restart they cannot take the memory of one that was running.
+enum LoadOrder {
+    /// Dropped when the Plugin has loaded or is refused.
+    First(watch::Receiver<()>),
+    /// Closed when all of the first have.
+    Last(watch::Sender<()>),
+}
+
+/// Keeps the index in step with the Plugins of the served namespaces and the admin namespace.
 pub async fn follow(shared: Arc<Shared>, context: Arc<Context>) {
     let (notify, kind, settings) = (Notify::default(), Kind::of::<Plugin>(), &context.settings);
     let catalog = context.catalog.subscribe(&notify);
@@ -46,8 +66,8 @@ pub async fn follow(shared: Arc<Shared>, context: Arc<Context>) {
     {
         let cause = "the Plugin CRD is not installed; apply what `trimsail crds` prints";
         shared
-            .directory
-            .set_objects(Objects::Unavailable(cause.into()));
+            .index
+            .set_objects(ObjectsState::Unavailable(cause.into()));
         notify.notified().await;
     }
     drop(catalog);
@@ -77,51 +97,55 @@ pub async fn follow(shared: Arc<Shared>, context: Arc<Context>) {
         };
         namespace == settings.admin_namespace || namespaces.as_ref().is_none_or(is_selected)
     };
-    let transfers = Gate::new(TRANSFERS, TRANSFERS_OF_A_NAMESPACE);
-    let mut kept: HashMap<Key, Kept> = HashMap::new();
+    let transfers = FairSemaphore::new(TRANSFERS, TRANSFERS_OF_A_NAMESPACE);
+    let mut tracked: HashMap<Key, Tracked> = HashMap::new();
     loop {
         // Read before the objects are, so that it never claims more than they show.
         let availability = availability(watches.iter().chain(&namespaces));
-        let mut gone = std::mem::take(&mut kept);
+        let mut gone = std::mem::take(&mut tracked);
+        let mut added = Vec::new();
         for (scope, watch) in scopes.iter().zip(&watches) {
-            for object in watch
-                .list()
-                .into_iter()
-                .filter(|object| is_served(&object.meta().namespace))
-            {
-                let (key, uid) = (object.meta().key(), &object.meta().uid);
-                let known = if gone.get(&key).is_some_and(|known| known.uid == *uid) {
-                    gone.remove(&key)
+            for object in watch.list() {
+                let (meta, key) = (object.meta(), object.meta().key());
+                if !is_served(&meta.namespace) {
+                    continue;
+                }
+                if gone.get(&key).is_some_and(|known| known.uid == meta.uid) {
+                    tracked.extend(gone.remove_entry(&key));
                 } else {
-                    None
-                };
-                let entry = known.unwrap_or_else(|| {
-                    let registration =
-                        Registration::new(&shared, key.clone(), format!("object {uid}"), true);
-                    let reloader = registration.reloader.clone();
-                    let interest = Interest::Object(key.clone());
-                    let watch = context.watches.subscribe(
-                        &kind,
-                        scope.clone(),
-                        interest,
-                        &reloader.slot.settled,
-                    );
-                    let task = AbortOnDropHandle::new(tokio::spawn(keep(
-                        context.clone(),
-                        reloader,
-                        watch,
-                        uid.clone(),
-                        transfers.clone(),
-                    )));
-                    Kept {
-                        uid: uid.clone(),
-                        registration,
-                        _task: task,
-                    }
-                });
-                kept.insert(key, entry);
+                    added.push((scope, object));
+                }
             }
         }
+
+        let orders = load_orders(added.iter().map(|(_, object)| &**object));
+        for ((scope, object), order) in added.into_iter().zip(orders) {
+            let (key, uid) = (object.meta().key(), object.meta().uid.clone());
+            let registration =
+                Registration::new(&shared, key.clone(), format!("object {uid}"), true);
+            let reloader = registration.reloader.clone();
+            let interest = Interest::Object(key.clone());
+            let reconciled = &reloader.managed.reconciled;
+            let reconciler = Reconciler {
+                context: context.clone(),
+                watch: context
+                    .watches
+                    .subscribe(&kind, scope.clone(), interest, reconciled),
+                reloader,
+                uid: uid.clone(),
+                transfers: transfers.clone(),
+            };
+            let _task = AbortOnDropHandle::new(tokio::spawn(reconciler.run(order)));
+            tracked.insert(
+                key,
+                Tracked {
+                    uid,
+                    registration,
+                    _task,
+                },
+            );
+        }
+
         for (key, gone) in gone {
             tracing::info!(
                 namespace = key.namespace,
@@ -130,61 +154,77 @@ pub async fn follow(shared: Arc<Shared>, context: Arc<Context>) {
             );
             gone.registration.forget();
         }
-        shared.directory.set_objects(availability);
+        shared.index.set_objects(availability);
         notify.notified().await;
     }
 }
 
-/// A host that may not read Plugins still serves its folder, but a mere outage must not change what a name means.
-fn availability<'a>(watches: impl Iterator<Item = &'a Watch>) -> Objects {
-    let mut availability = Objects::Listed;
+/// A host that may not read Plugins still serves its folder, but an outage must not change what a
+/// name means.
+fn availability<'a>(watches: impl Iterator<Item = &'a Watch>) -> ObjectsState {
+    let mut availability = ObjectsState::Listed;
     for watch in watches {
         match watch.freshness() {
             Freshness::Failed(error) if matches!(error.code(), Some(403 | 404)) => {
-                availability = Objects::Unavailable(watch.explain(&error));
+                availability = ObjectsState::Unavailable(watch.explain(&error));
             }
-            Freshness::Listing | Freshness::Failed(_) => return Objects::Listing,
+            Freshness::Listing | Freshness::Failed(_) => return ObjectsState::Listing,
             Freshness::Current | Freshness::Stale(_) => {}
         }
     }
     availability
 }
 
-async fn keep(
-    context: Arc<Context>,
-    reloader: Arc<Reloader>,
-    mut watch: Watch,
-    uid: String,
-    transfers: Gate,
-) {
-    let slot = &reloader.slot;
-    let _role = context.role.subscribe(&slot.settled);
-    let mut reporter = Reporter::default();
-    let mut supply: Option<(i64, AbortOnDropHandle<()>)> = None;
-    loop {
-        reporter.collect(&context, &mut watch, &slot.key);
-        let mut wake_at = None;
-        if let Some(object) = watch
-            .get(&slot.key)
-            .filter(|object| object.meta().uid == uid)
-        {
-            let generation = object.meta().generation;
-            if supply
-                .as_ref()
-                .is_none_or(|(supplied, _)| *supplied != generation)
-            {
-                drop(supply.take());
-                slot.begin_loading();
-                let run = Supply::run(
-                    context.clone(),
-                    reloader.clone(),
-                    object.clone(),
-                    transfers.clone(),
-                );
-                supply = Some((generation, AbortOnDropHandle::new(tokio::spawn(run))));
-            }
-            wake_at = reporter.report(&context, &reloader, watch.kind(), &object);
+fn load_orders<'a>(objects: impl Iterator<Item = &'a Object>) -> Vec<LoadOrder> {
+    let mut namespaces: HashMap<&str, watch::Sender<()>> = HashMap::new();
+    let order = |object: &'a Object| {
+        let loading = namespaces.entry(&object.meta().namespace).or_default();
+        if is_over_budget(object) {
+            LoadOrder::Last(loading.clone())
+        } else {
+            LoadOrder::First(loading.subscribe())
         }
-        slot.settled.notified_or(wake_at).await;
+    };
+    objects.map(order).collect()
+}
+
+impl Reconciler {
+    async fn run(mut self, order: LoadOrder) {
+        let mut first_load = match order {
+            LoadOrder::First(loading) => Some(loading),
+            LoadOrder::Last(others) => {
+                others.closed().await;
+                None
+            }
+        };
+
+        let (context, managed) = (&self.context, &self.reloader.managed);
+        let _role = context.role.subscribe(&managed.reconciled);
+        let mut status = StatusWriter::default();
+        // The generation of the spec, and the task that follows its source.
+        let mut source: Option<(i64, AbortOnDropHandle<()>)> = None;
+        loop {
+            status.collect(context, &mut self.watch, &managed.key);
+            first_load.take_if(|_| managed.versions().progress != Progress::Loading);
+
+            let mut wake_at = None;
+            let object = self.watch.get(&managed.key);
+            if let Some(object) = object.filter(|object| object.meta().uid == self.uid) {
+                let generation = object.meta().generation;
+                if source.as_ref().is_none_or(|(seen, _)| *seen != generation) {
+                    drop(source.take());
+                    managed.begin_loading();
+                    let task = tokio::spawn(Source::run(
+                        context.clone(),
+                        self.reloader.clone(),
+                        object.clone(),
+                        self.transfers.clone(),
+                    ));
+                    source = Some((generation, AbortOnDropHandle::new(task)));
+                }
+                wake_at = status.report(context, &self.reloader, self.watch.kind(), &object);
+            }
+            managed.reconciled.notified_or(wake_at).await;
+        }
     }
 }

@@ -1,16 +1,16 @@
 //! Plugins as OCI artifacts, in the CNCF's layout for WebAssembly.
 
+mod error;
 mod login;
 mod push;
 
-use std::{fs, time::Duration};
+use std::{fs, path::Path, time::Duration};
 
-use anyhow::Context as _;
+pub use error::{InvalidReference, RegistryError};
 use futures::TryStreamExt;
 use oci_client::{
     Client, Reference,
     client::{Certificate, CertificateEncoding, ClientConfig, ClientProtocol},
-    errors::{OciDistributionError, OciErrorCode},
     manifest::{
         IMAGE_MANIFEST_MEDIA_TYPE, OCI_IMAGE_INDEX_MEDIA_TYPE, OCI_IMAGE_MEDIA_TYPE,
         WASM_LAYER_MEDIA_TYPE,
@@ -20,7 +20,7 @@ use oci_client::{
 pub use push::{Pushed, push};
 use rustls::pki_types::{CertificateDer, pem::PemObject};
 use serde::Deserialize;
-use trimsail_sandbox::{limits::COMPONENT_BYTES, one_line};
+use trimsail_sandbox::limits::COMPONENT_BYTES;
 
 use crate::{config::Registry, inputs::web};
 
@@ -29,14 +29,15 @@ const LAYER_TYPE: &str = "application/wasm";
 const MANIFEST_TIMEOUT: Duration = Duration::from_secs(30);
 const BLOB_TIMEOUT: Duration = Duration::from_secs(300);
 
-/// One artifact in a registry. Each error gives the cause and the fix, and holds no login and no URL.
+/// One artifact in a registry.
 pub(super) struct Remote {
     client: Client,
     login: RegistryAuth,
     reference: Reference,
 }
 
-/// The layer of an artifact that holds the component. Any other URL that it names is left out, and so never fetched.
+/// The layer of an artifact that holds the component. Any other URL that it names is left out, and
+/// so never fetched.
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Layer {
@@ -48,95 +49,90 @@ pub(super) struct Layer {
 }
 
 /// Reads a reference as Docker does, with or without `oci://` before it.
-pub fn parse_reference(text: &str) -> Result<Reference, String> {
+pub fn parse_reference(text: &str) -> Result<Reference, InvalidReference> {
     let text = text.trim();
-    text.strip_prefix("oci://").unwrap_or(text).parse().map_err(|error| {
-        format!(
-            "{error}; write HOST/PATH:TAG in lower case and with no scheme, such as registry.example/team/backlog:1.4"
-        )
-    })
+    Ok(text.strip_prefix("oci://").unwrap_or(text).parse()?)
 }
 
 impl Remote {
-    /// Reads the grant's files afresh, so a new one picks up a new login.
-    pub async fn open(reference: Reference, grant: Registry) -> Result<Self, String> {
+    /// Reads the grant's files again, and so picks up a new login.
+    pub async fn open(reference: Reference, grant: Registry) -> Result<Self, RegistryError> {
         let open = move || {
-            let login =
-                login::from_file(grant.docker_config_file.as_deref(), reference.registry())?;
-            let mut authorities = Vec::new();
-            if let Some(path) = &grant.ca_file {
-                let pem = fs::read(path).context("cannot read the registry's caFile")?;
-                for certificate in CertificateDer::pem_slice_iter(&pem) {
-                    let data = certificate
-                        .context("the registry's caFile is not PEM")?
-                        .to_vec();
-                    authorities.push(Certificate {
-                        encoding: CertificateEncoding::Der,
-                        data,
-                    });
-                }
-            }
-            anyhow::Ok(Self {
-                client: client(grant.plain_http, authorities)?,
+            let login_file = grant.docker_config_file.as_deref();
+            let login = login::from_file(login_file, reference.registry())?;
+            let authorities = grant.ca_file.as_deref().map(read_authorities).transpose()?;
+            Ok(Self {
+                client: client(grant.plain_http, authorities.unwrap_or_default())?,
                 login,
                 reference,
             })
         };
         // The library panics where the system has no certificate authorities.
-        let opened = tokio::task::spawn_blocking(open)
-            .await
-            .unwrap_or_else(|error| Err(error.into()));
-        opened.map_err(|error| format!("{error:#}"))
+        let opened = tokio::task::spawn_blocking(open).await;
+        opened.map_err(|panic| RegistryError::Tls(panic.to_string()))?
     }
 
     /// What the tag points at. Registries do not count this request as a pull.
-    pub async fn manifest_digest(&self) -> Result<String, String> {
-        within(MANIFEST_TIMEOUT, async {
-            self.client
-                .fetch_manifest_digest(&self.reference, &self.login)
-                .await
-                .map_err(explain)
-        })
-        .await
+    pub async fn manifest_digest(&self) -> Result<String, RegistryError> {
+        let fetch = self
+            .client
+            .fetch_manifest_digest(&self.reference, &self.login);
+        within(MANIFEST_TIMEOUT, fetch).await
     }
 
-    pub async fn layer(&self) -> Result<Layer, String> {
+    pub async fn layer(&self) -> Result<Layer, RegistryError> {
         let types = [
             OCI_IMAGE_MEDIA_TYPE,
             IMAGE_MANIFEST_MEDIA_TYPE,
             OCI_IMAGE_INDEX_MEDIA_TYPE,
         ];
-        let pull = async {
-            self.client
-                .pull_manifest_raw(&self.reference, &self.login, &types)
-                .await
-                .map_err(explain)
-        };
-        component_layer(&within(MANIFEST_TIMEOUT, pull).await?.0)
+        let pull = self
+            .client
+            .pull_manifest_raw(&self.reference, &self.login, &types);
+        let (manifest, _digest) = within(MANIFEST_TIMEOUT, pull).await?;
+        component_layer(&manifest)
     }
 
     /// The layer's bytes, checked against its digest.
-    pub async fn download(&self, layer: &Layer) -> Result<Vec<u8>, String> {
-        within(BLOB_TIMEOUT, async {
-            let mut chunks =
-                self.client.pull_blob_stream(&self.reference, layer.digest.as_str()).await.map_err(explain)?;
+    pub async fn download(&self, layer: &Layer) -> Result<Vec<u8>, RegistryError> {
+        let download = async {
+            let pull = self
+                .client
+                .pull_blob_stream(&self.reference, layer.digest.as_str());
+            let mut chunks = pull.await?;
             let most = layer.size.min(COMPONENT_BYTES as u64) as usize;
             let mut bytes = Vec::with_capacity(most);
-            let broken = |_| "the download broke off, or does not match its digest; if that lasts, push it again";
+
+            let broken = |_| RegistryError::BrokenDownload;
             while let Some(chunk) = chunks.try_next().await.map_err(broken)? {
                 if bytes.len() + chunk.len() > most {
-                    return Err("the layer is larger than its manifest says; push it again".into());
+                    return Err(RegistryError::OversizedLayer);
                 }
                 bytes.extend_from_slice(&chunk);
             }
             Ok(bytes)
-        })
-        .await
+        };
+        within(BLOB_TIMEOUT, download).await
     }
 }
 
+fn read_authorities(ca_file: &Path) -> Result<Vec<Certificate>, RegistryError> {
+    let pem = fs::read(ca_file).map_err(RegistryError::UnreadableCa)?;
+    CertificateDer::pem_slice_iter(&pem)
+        .map(|certificate| {
+            Ok(Certificate {
+                encoding: CertificateEncoding::Der,
+                data: certificate.map_err(RegistryError::InvalidCa)?.to_vec(),
+            })
+        })
+        .collect()
+}
+
 /// Blocks, since it reads the system's certificate authorities.
-fn client(plain_http: bool, extra_root_certificates: Vec<Certificate>) -> anyhow::Result<Client> {
+fn client(
+    plain_http: bool,
+    extra_root_certificates: Vec<Certificate>,
+) -> Result<Client, RegistryError> {
     let config = ClientConfig {
         protocol: if plain_http {
             ClientProtocol::Http
@@ -150,28 +146,28 @@ fn client(plain_http: bool, extra_root_certificates: Vec<Certificate>) -> anyhow
         use_monolithic_push: true,
         ..ClientConfig::default()
     };
-    Client::try_from(config)
-        .context("cannot set up TLS; install the system's certificate authorities")
+    Client::try_from(config).map_err(|error| RegistryError::Tls(error.to_string()))
 }
 
 async fn within<T>(
     limit: Duration,
-    call: impl Future<Output = Result<T, String>>,
-) -> Result<T, String> {
-    tokio::time::timeout(limit, call)
-        .await
-        .unwrap_or_else(|_| Err(format!("the registry took more than {limit:?}")))
+    call: impl Future<Output = Result<T, impl Into<RegistryError>>>,
+) -> Result<T, RegistryError> {
+    let result = tokio::time::timeout(limit, call).await;
+    result
+        .map_err(|_| RegistryError::Timeout(limit))?
+        .map_err(Into::into)
 }
 
-fn component_layer(manifest: &[u8]) -> Result<Layer, String> {
+fn component_layer(manifest: &[u8]) -> Result<Layer, RegistryError> {
     #[derive(Deserialize)]
     struct Manifest {
         #[serde(default)]
         layers: Vec<Layer>,
     }
-    const FIX: &str = "push the .wasm file with `trimsail plugin push`";
     let manifest: Manifest =
-        serde_json::from_slice(manifest).map_err(|_| format!("its manifest is damaged; {FIX}"))?;
+        serde_json::from_slice(manifest).map_err(|_| RegistryError::InvalidManifest)?;
+
     // oras gives a file the type of a tar archive unless it is told another, but keeps its name.
     let is_component = |layer: &Layer| {
         [LAYER_TYPE, WASM_LAYER_MEDIA_TYPE].contains(&layer.media_type.as_str())
@@ -192,46 +188,9 @@ fn component_layer(manifest: &[u8]) -> Result<Layer, String> {
         (Some(layer), None) if layer.digest.strip_prefix("sha256:").is_some_and(is_hash) => {
             Ok(layer)
         }
-        (Some(_), None) => Err(format!("its layer's digest is not a SHA-256; {FIX}")),
-        (Some(_), Some(_)) => Err(format!("it has more than one WebAssembly layer; {FIX}")),
-        (None, _) => Err(format!(
-            "it has no {LAYER_TYPE} layer, and may be a container image; {FIX}"
-        )),
-    }
-}
-
-fn explain(error: OciDistributionError) -> String {
-    use OciDistributionError::{
-        AuthenticationFailure, RegistryError, RequestError, ServerError, UnauthorizedError,
-    };
-    use OciErrorCode::{Denied, ManifestUnknown, NameUnknown, NotFound, Unauthorized};
-    const DENIED: &str =
-        "the registry denies access; check the repository's name, and the login for that registry";
-    const ABSENT: &str = "the registry has no such artifact; check its name and tag, or push it";
-    match error {
-        AuthenticationFailure(_)
-        | UnauthorizedError { .. }
-        | ServerError {
-            code: 401 | 403, ..
-        } => DENIED.into(),
-        ServerError { code: 404, .. } => ABSENT.into(),
-        ServerError { code, .. } => format!("the registry answered with status {code}"),
-        RegistryError { envelope, .. } => match envelope.errors.first().map(|error| &error.code) {
-            Some(Denied | Unauthorized) => DENIED.into(),
-            Some(ManifestUnknown | NameUnknown | NotFound) => ABSENT.into(),
-            _ => format!(
-                "the registry refuses: {}",
-                one_line(&envelope.to_string(), 200)
-            ),
-        },
-        RequestError(error) => format!(
-            "cannot reach the registry ({}); check its address, its certificate, and whether it uses plain HTTP",
-            one_line(&web::cause(error), 200)
-        ),
-        OciDistributionError::RegistryTokenDecodeError(_) => {
-            "the registry's token is not readable".into()
-        }
-        other => one_line(&other.to_string(), 200),
+        (Some(_), None) => Err(RegistryError::InvalidDigest),
+        (Some(_), Some(_)) => Err(RegistryError::SeveralComponents),
+        (None, _) => Err(RegistryError::NoComponent),
     }
 }
 
@@ -246,7 +205,9 @@ mod tests {
     }
 
     fn pick(layers: &[Value]) -> Result<u64, String> {
-        component_layer(json!({"layers": layers}).to_string().as_bytes()).map(|layer| layer.size)
+        component_layer(json!({"layers": layers}).to_string().as_bytes())
+            .map(|layer| layer.size)
+            .map_err(|error| error.to_string())
     }
 
     #[test]
@@ -264,7 +225,12 @@ mod tests {
                 .unwrap_err()
                 .contains("more than one")
         );
-        assert!(component_layer(b"<html>").unwrap_err().contains("damaged"));
+        assert!(
+            component_layer(b"<html>")
+                .unwrap_err()
+                .to_string()
+                .contains("damaged")
+        );
     }
 
     #[test]
@@ -295,6 +261,7 @@ mod tests {
             assert!(
                 parse_reference(wrong)
                     .unwrap_err()
+                    .to_string()
                     .contains("HOST/PATH:TAG"),
                 "{wrong}"
             );

@@ -1,161 +1,196 @@
-//! The guarded reload of one plugin: compile off the decision path, try, swap at once, and save.
+//! Reloads one plugin. It compiles in the background, tries the new version, swaps it in and
+//! saves it.
 
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use tokio::{sync::OnceCell, time::Instant};
 use tokio_util::task::AbortOnDropHandle;
+use trimsail_api::plugin::NotReady;
 use trimsail_engine::PluginState;
 use trimsail_sandbox::{Limits, LoadError, blocking, builtin_digest, digest};
 
 use super::{
     Shared,
-    archive::{Archive, Saved},
-    slot::{Refusal, Slot, Version},
-    trial::{Finding, Trial},
+    budget::OverBudget,
+    index::HOST,
+    managed::{ManagedPlugin, Refusal, Version},
+    store::{Saved, VersionStore},
+    trial::{Trial, TrialResult},
 };
 use crate::{backoff::backoff, watches::Key};
 
-/// Between two rounds of a trial, which every call of the running version asks for.
+/// The least time between two rounds of a trial. Every call of the running version asks for one.
 const TRIAL_PAUSE: Duration = Duration::from_millis(100);
 /// After a restart, how long the restored version has to make the calls that a new one is tried on.
 const WARM_UP: Duration = Duration::from_secs(3);
 
-/// Keeps a plugin in the directory until it is dropped.
+/// Keeps a plugin in the index until it is dropped.
 pub struct Registration {
     pub reloader: Arc<Reloader>,
-    _tending: AbortOnDropHandle<()>,
+    _task: AbortOnDropHandle<()>,
 }
 
-/// What a source offers new bytes to.
+/// Takes new components from a plugin's source.
 pub struct Reloader {
     pub shared: Arc<Shared>,
-    pub slot: Arc<Slot>,
-    /// Its name in the archive.
+    pub managed: Arc<ManagedPlugin>,
+    /// Its name in the store.
     id: String,
-    /// What the archive held at the start.
+    /// What the store held at the start.
     restored: OnceCell<Vec<Saved>>,
 }
 
-/// What the archive holds of the plugin.
+/// What the store holds of the plugin.
 #[derive(PartialEq)]
-struct Archived {
+struct Stored {
     record: Vec<Saved>,
     components: BTreeSet<Arc<str>>,
 }
 
+/// Why a component that was offered is not a candidate.
+#[derive(Debug, thiserror::Error)]
+pub enum OfferError {
+    #[error(transparent)]
+    Load(#[from] LoadError),
+    #[error(transparent)]
+    OverBudget(#[from] OverBudget),
+}
+
+impl OfferError {
+    /// Whether the same component is worth a retry after [`host_fault_backoff`].
+    pub fn is_transient(&self) -> bool {
+        matches!(self, Self::Load(error) if error.is_transient())
+    }
+}
+
 /// The wait after so many faults of the host's own, such as a compiler that was killed.
-pub fn after_host_faults(faults: u32) -> Duration {
+pub fn host_fault_backoff(faults: u32) -> Duration {
     backoff(Duration::from_secs(2), Duration::from_secs(300), faults)
 }
 
 impl Registration {
-    /// With `restore`, the version that ran last under this `id` runs until the source offers a good one.
+    /// With `restore`, the version that ran last under this `id` runs until the source offers a
+    /// good one.
     pub fn new(shared: &Arc<Shared>, key: Key, id: String, restore: bool) -> Self {
-        let (slot, restored) = (
-            Arc::new(Slot::new(key)),
+        let (managed, restored) = (
+            Arc::new(ManagedPlugin::new(key)),
             OnceCell::new_with((!restore).then(Vec::new)),
         );
-        shared.directory.insert(&slot);
+        shared.index.insert(&managed);
         let reloader = Arc::new(Reloader {
             shared: shared.clone(),
-            slot,
+            managed,
             id,
             restored,
         });
         Self {
-            _tending: AbortOnDropHandle::new(tokio::spawn(reloader.clone().tend())),
+            _task: AbortOnDropHandle::new(tokio::spawn(reloader.clone().reconcile())),
             reloader,
         }
     }
 
     /// The plugin is gone for good, unlike at a shutdown.
     pub fn forget(self) {
-        if let Some(archive) = self.reloader.shared.archive.clone() {
+        if let Some(store) = self.reloader.shared.store.clone() {
             let id = self.reloader.id.clone();
-            tokio::task::spawn_blocking(move || archive.forget(&id));
+            tokio::task::spawn_blocking(move || store.forget(&id));
         }
     }
 }
 
 impl Drop for Registration {
     fn drop(&mut self) {
-        self.reloader.shared.directory.remove(&self.reloader.slot);
+        self.reloader.shared.index.remove(&self.reloader.managed);
     }
 }
 
 impl Reloader {
-    /// The source holds `component`. An error has been reported, and after one that may pass the source offers again
-    /// what it holds by then. Dropping the future stops the compiler.
-    pub async fn offer(&self, component: Vec<u8>, limits: Limits) -> Result<(), LoadError> {
+    /// Loads `component` as the candidate. An error has been reported, and the source only decides
+    /// whether to retry. Dropping the future stops the compiler.
+    pub async fn offer(&self, component: Vec<u8>, limits: Limits) -> Result<(), OfferError> {
         self.restore().await;
-        match self
-            .shared
-            .sandbox
-            .load(self.tenant(), component.clone())
-            .await
-        {
-            Ok(plugin) => {
-                self.slot.propose(Version::new(
-                    plugin,
-                    limits,
-                    self.shared.archive.is_some().then_some(component),
-                ));
+        match self.load(component.clone(), limits).await {
+            Ok(version) => {
+                *version.unsaved.lock() = self.shared.store.is_some().then_some(component);
+                self.managed.propose(version);
                 Ok(())
             }
             Err(error) => {
-                self.refuse(Refusal::of_bytes(
-                    blocking(move || digest(&component)).await,
-                    &error,
-                ))
-                .await;
+                let refusal = Refusal {
+                    reason: match error {
+                        OfferError::Load(_) => NotReady::Refused,
+                        OfferError::OverBudget(_) => NotReady::OverBudget,
+                    },
+                    digest: Some(blocking(move || digest(&component)).await),
+                    cause: error.to_string(),
+                };
+                self.refuse(refusal).await;
                 Err(error)
             }
         }
     }
 
-    /// The source holds nothing that can run.
+    /// Compiles a component, and charges it to the Plugin's namespace.
+    async fn load(&self, component: Vec<u8>, limits: Limits) -> Result<Version, OfferError> {
+        let Shared {
+            sandbox, budget, ..
+        } = &*self.shared;
+        let mut version = Version::new(sandbox.load(self.tenant(), component).await?, limits);
+
+        let namespace = &self.managed.key.namespace;
+        if namespace != HOST {
+            let bytes = version.plugin.resident_bytes();
+            let reservation = budget.reserve(namespace, version.digest(), bytes)?;
+            version.reservation = Some(Arc::new(reservation));
+        }
+        Ok(version)
+    }
+
+    /// Reports that the source has no component that can run.
     pub async fn refuse(&self, refusal: Refusal) {
-        // Until then Scalers would be told that there is no version, just before the last good one is back.
+        // Otherwise Scalers would be told that there is no version, just before the last good one
+        // is back.
         self.restore().await;
-        if self.slot.refuse(&refusal) {
-            self.shared.announce_refusal(&self.slot, &refusal);
+        if self.managed.refuse(&refusal) {
+            self.shared.report_refusal(&self.managed, &refusal);
         }
     }
 
     /// Whose turn a compile takes. Each file has its own, so that a slow one delays no other.
     fn tenant(&self) -> &str {
-        if self.slot.key.namespace.is_empty() {
+        if self.managed.key.namespace.is_empty() {
             &self.id
         } else {
-            &self.slot.key.namespace
+            &self.managed.key.namespace
         }
     }
 
+    /// Loads the versions that ran before a restart. Only the first call does anything.
     pub async fn restore(&self) -> &Vec<Saved> {
         let restore = || async {
             let record = self
-                .in_archive(|archive, id| archive.record(id))
+                .in_store(|store, id| store.record(id))
                 .await
                 .unwrap_or_default();
             let (mut restored, mut versions) = (Vec::new(), Vec::new());
             for saved in record {
                 let digest = saved.digest.clone();
                 if let Some(Some(component)) = self
-                    .in_archive(move |archive, id| archive.component(id, &digest))
+                    .in_store(move |store, id| store.component(id, &digest))
                     .await
-                    && let Ok(plugin) = self.shared.sandbox.load(self.tenant(), component).await
+                    && let Ok(version) = self.load(component, saved.limits()).await
                 {
-                    versions.push(Version::new(plugin, saved.limits(), None));
+                    versions.push(version);
                     restored.push(saved);
                 }
             }
-            self.slot.install(versions.into_iter());
+            self.managed.install(versions);
             restored
         };
         self.restored.get_or_init(restore).await
     }
 
-    async fn tend(self: Arc<Self>) {
+    async fn reconcile(self: Arc<Self>) {
         let record = self.restore().await.clone();
         let warm_at = Instant::now()
             + if record.is_empty() {
@@ -163,129 +198,137 @@ impl Reloader {
             } else {
                 WARM_UP
             };
-        let mut archived = Archived {
+        let mut stored = Stored {
             components: record.iter().map(|saved| saved.digest.clone()).collect(),
             record,
         };
-        let (mut told, mut trial) = (PluginState::Loading, None::<Trial>);
+        let (mut published, mut trial) = (PluginState::Loading, None::<Trial>);
         loop {
-            let standing = self.slot.standing();
+            let versions = self.managed.versions();
             let is_repeat = trial
                 .as_ref()
-                .is_some_and(|trial| Some(&trial.candidate) == standing.candidate.as_ref());
+                .is_some_and(|trial| Some(&trial.candidate) == versions.candidate.as_ref());
             if !is_repeat {
-                trial = standing.candidate.clone().map(Trial::new);
+                trial = versions.candidate.clone().map(Trial::new);
             }
             let is_warm = Instant::now() >= warm_at;
             if let Some(trial) = &mut trial {
-                self.judge(trial, standing.running.as_ref(), is_warm).await;
+                self.run_trial(trial, versions.running.as_ref(), is_warm)
+                    .await;
             }
-            drop(standing);
-            // Before anyone hears of a version, so that whatever it has done can be done again after a crash.
-            self.save(&mut archived).await;
-            let state = self.slot.state();
-            if state != told {
-                self.shared.directory.notify_users(&self.slot);
-                told = state;
+            drop(versions);
+
+            // Saved before its users are notified, so that a version which has acted also runs
+            // after a crash.
+            self.save(&mut stored).await;
+            let state = self.managed.state();
+            if state != published {
+                self.shared.index.notify_users(&self.managed);
+                published = state;
             }
-            self.slot.settled.notify();
+            self.managed.reconciled.notify();
+
             if is_repeat {
                 tokio::time::sleep(TRIAL_PAUSE).await;
             }
-            self.slot
+            self.managed
                 .notify
                 .notified_or((!is_warm).then_some(warm_at))
                 .await;
         }
     }
 
-    async fn judge(&self, trial: &mut Trial, running: Option<&Version>, is_warm: bool) {
-        let finding = match running {
-            Some(running) => trial.advance(&self.shared, &self.slot, running).await,
-            None => Finding::Untested,
+    async fn run_trial(&self, trial: &mut Trial, running: Option<&Version>, is_warm: bool) {
+        let result = match running {
+            Some(running) => trial.advance(&self.shared, &self.managed, running).await,
+            None => TrialResult::Untested,
         };
-        match finding {
-            Finding::Failed(refusal) => {
+        match result {
+            TrialResult::Failed(refusal) => {
                 self.shared
-                    .hold_back(&self.slot, &trial.candidate, &refusal)
+                    .fail_trial(&self.managed, &trial.candidate, &refusal)
             }
-            Finding::Withdrawn => {}
-            Finding::Untested if !is_warm => {}
-            Finding::Proven | Finding::Untested => {
+            TrialResult::Withdrawn => {}
+            TrialResult::Untested if !is_warm => {}
+            TrialResult::Proven | TrialResult::Untested => {
                 if self
-                    .slot
-                    .promote(&trial.candidate, matches!(finding, Finding::Proven))
+                    .managed
+                    .promote(&trial.candidate, matches!(result, TrialResult::Proven))
                 {
                     self.shared
-                        .announce_swap(&self.slot, &trial.candidate, running);
+                        .report_swap(&self.managed, &trial.candidate, running);
                 }
             }
         }
     }
 
-    async fn save(&self, archived: &mut Archived) {
-        let standing = self.slot.standing();
-        let embedded = || builtin_digest(&self.slot.key.name).filter(|_| self.slot.is_builtin());
-        let is_supplied = |version: &&Version| Some(version.digest()) != embedded().as_ref();
-        let wanted = Archived {
-            record: standing
+    /// Makes the store hold the loaded versions, apart from a built-in plugin's embedded one.
+    async fn save(&self, stored: &mut Stored) {
+        let versions = self.managed.versions();
+        let embedded =
+            || builtin_digest(&self.managed.key.name).filter(|_| self.managed.is_builtin());
+        let is_external = |version: &&Version| Some(version.digest()) != embedded().as_ref();
+        let wanted = Stored {
+            record: versions
                 .running
                 .iter()
-                .chain(&standing.earlier)
-                .filter(is_supplied)
+                .chain(&versions.earlier)
+                .filter(is_external)
                 .map(Saved::of)
                 .collect(),
-            components: standing
-                .held()
-                .filter(is_supplied)
+            components: versions
+                .loaded()
+                .filter(is_external)
                 .map(|version| version.digest().clone())
                 .collect(),
         };
-        let unsaved = standing
-            .held()
+        let unsaved = versions
+            .loaded()
             .filter_map(|version| Some((version.digest().clone(), version.unsaved.lock().take()?)));
         let new: Vec<_> = unsaved
             .filter(|(digest, _)| wanted.components.contains(digest))
             .collect();
-        if wanted == *archived && new.is_empty() {
+        if wanted == *stored && new.is_empty() {
             return;
         }
         let (record, gone) = (
             wanted.record.clone(),
-            &archived.components - &wanted.components,
+            &stored.components - &wanted.components,
         );
-        self.in_archive(move |archive, id| {
-            new.iter()
-                .for_each(|(digest, component)| archive.add_component(id, digest, component));
-            archive.set_record(id, &record);
-            gone.iter()
-                .for_each(|digest| archive.remove_component(id, digest));
+        self.in_store(move |store, id| {
+            for (digest, component) in &new {
+                store.add_component(id, digest, component);
+            }
+            store.set_record(id, &record);
+            for digest in &gone {
+                store.remove_component(id, digest);
+            }
         })
         .await;
-        *archived = wanted;
+        *stored = wanted;
     }
 
-    async fn in_archive<T: Send + 'static>(
+    async fn in_store<T: Send + 'static>(
         &self,
-        work: impl FnOnce(&Archive, &str) -> T + Send + 'static,
+        work: impl FnOnce(&VersionStore, &str) -> T + Send + 'static,
     ) -> Option<T> {
-        let (archive, id) = (self.shared.archive.clone()?, self.id.clone());
-        Some(blocking(move || work(&archive, &id)).await)
+        let (store, id) = (self.shared.store.clone()?, self.id.clone());
+        Some(blocking(move || work(&store, &id)).await)
     }
 }
 
 impl Shared {
-    pub fn hold_back(&self, slot: &Slot, candidate: &Version, refusal: &Refusal) {
-        if slot.hold_back(candidate, refusal) {
-            self.announce_refusal(slot, refusal);
-            slot.settled.notify();
+    pub fn fail_trial(&self, managed: &ManagedPlugin, candidate: &Version, refusal: &Refusal) {
+        if managed.fail_trial(candidate, refusal) {
+            self.report_refusal(managed, refusal);
+            managed.reconciled.notify();
         }
     }
 
-    pub fn announce_refusal(&self, slot: &Slot, refusal: &Refusal) {
-        let Key { namespace, name } = &slot.key;
-        let running = slot
-            .standing()
+    pub fn report_refusal(&self, managed: &ManagedPlugin, refusal: &Refusal) {
+        let Key { namespace, name } = &managed.key;
+        let running = managed
+            .versions()
             .running
             .map(|version| version.digest().to_string());
         let (digest, cause) = (refusal.digest.as_deref(), refusal.cause.as_str());
@@ -299,11 +342,11 @@ impl Shared {
         );
         self.reloads.get_or_create(&[("result", "refused")]).inc();
         // A version that was rolled back may have come and gone between two rounds of the reloader.
-        self.directory.notify_users(slot);
+        self.index.notify_users(managed);
     }
 
-    fn announce_swap(&self, slot: &Slot, version: &Version, replaced: Option<&Version>) {
-        let Key { namespace, name } = &slot.key;
+    fn report_swap(&self, managed: &ManagedPlugin, version: &Version, replaced: Option<&Version>) {
+        let Key { namespace, name } = &managed.key;
         let (digest, replaced) = (
             &**version.digest(),
             replaced.map(|version| &**version.digest()),

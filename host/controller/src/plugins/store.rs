@@ -1,21 +1,23 @@
-//! Keeps each plugin's last good version under `--cache-dir`, for a restart at which its source is down or broken.
+//! Keeps each plugin's last good version under `--cache-dir`, for a restart at which its source is
+//! down or broken.
 
 use std::{path::Path, sync::Arc, time::Duration};
 
 use serde::{Deserialize, Serialize};
-use trimsail_sandbox::{Limits, Shelf};
+use trimsail_sandbox::{DiskCache, Limits};
 
-use super::slot::Version;
+use super::managed::Version;
 
 const COMPONENT_BYTES: u64 = 1 << 30;
 const RECORD_BYTES: u64 = 4 << 20;
 
-/// Every method blocks. `id` tells one plugin from all others, those of other hosts that share the folder included.
+/// Every method blocks. `id` tells one plugin from all others, those of other hosts that share the
+/// folder included.
 #[derive(Clone)]
-pub struct Archive {
-    /// Each plugin has its own copies, so that its reloads replace them and push out nobody else's.
-    components: Shelf,
-    records: Shelf,
+pub struct VersionStore {
+    /// Each plugin has its own copies, so that its reloads evict no other plugin's.
+    components: DiskCache,
+    records: DiskCache,
 }
 
 /// One version. A plugin's record lists the one that runs, then those that it may fall back on.
@@ -47,11 +49,11 @@ impl Saved {
     }
 }
 
-impl Archive {
+impl VersionStore {
     pub fn new(cache_dir: &Path) -> Self {
         Self {
-            components: Shelf::new(cache_dir, "components", COMPONENT_BYTES),
-            records: Shelf::new(cache_dir, "running", RECORD_BYTES),
+            components: DiskCache::new(cache_dir, "components", COMPONENT_BYTES),
+            records: DiskCache::new(cache_dir, "running", RECORD_BYTES),
         }
     }
 
@@ -81,7 +83,7 @@ impl Archive {
         self.components.remove(&format!("{id} {digest}"));
     }
 
-    /// The plugin is gone.
+    /// Removes all that is stored of a plugin.
     pub fn forget(&self, id: &str) {
         self.record(id)
             .iter()

@@ -7,9 +7,9 @@ use trimsail_engine::{Plugins as _, Verdict};
 use trimsail_guest::{Guest, pinning, trapping};
 use trimsail_sandbox::{builtin_digest, digest};
 
-use super::{slot::Progress, *};
+use super::{managed::Progress, *};
 
-const PATIENCE: Duration = Duration::from_secs(120);
+const TIMEOUT: Duration = Duration::from_secs(120);
 
 /// A plugin folder and a cache, which outlive the hosts that use them.
 struct Disk(TempDir);
@@ -59,11 +59,11 @@ impl User {
         }
     }
 
-    /// Looks again only when the bell rings, as a Scaler does.
+    /// Looks again only when it is notified, as a Scaler does.
     async fn until(&self, wanted: impl Fn(&PluginState) -> bool) {
         while !wanted(&self.set.state(self.name)) {
-            let rung = tokio::time::timeout(PATIENCE, self.notify.notified()).await;
-            assert!(rung.is_ok(), "it stays {:?}", self.set.state(self.name));
+            let notified = tokio::time::timeout(TIMEOUT, self.notify.notified()).await;
+            assert!(notified.is_ok(), "it stays {:?}", self.set.state(self.name));
         }
     }
 
@@ -84,14 +84,14 @@ impl User {
 
     /// Why `component` was refused, once it has been.
     async fn refusal_of(&self, component: &[u8]) -> String {
-        let slot = self.set.shared.directory.find("shop", self.name).unwrap();
+        let managed = self.set.shared.index.find("shop", self.name).unwrap();
         let started = Instant::now();
         loop {
-            match slot.standing().progress {
+            match managed.versions().progress {
                 Progress::Refused(refusal) if refusal.digest == Some(digest(component)) => {
                     return refusal.cause;
                 }
-                other => assert!(started.elapsed() < PATIENCE, "it stays {other:?}"),
+                other => assert!(started.elapsed() < TIMEOUT, "it stays {other:?}"),
             }
             tokio::time::sleep(Duration::from_millis(10)).await;
         }
@@ -148,6 +148,22 @@ async fn a_file_comes_is_replaced_and_goes() {
     assert_eq!((user.pin().await, other.pin().await), (Some(2), Some(1)));
     fs::remove_file(disk.folder().join("rule.wasm")).unwrap();
     user.until_missing("there is no plugin").await;
+}
+
+#[tokio::test]
+async fn every_set_of_a_scaler_is_notified_and_the_scaler_counts_once() {
+    let (disk, plugins, first) = serving().await;
+    let (second, third) = (
+        User::new(&plugins, "web", "rule"),
+        User::new(&plugins, "web", "rule"),
+    );
+    drop(third);
+    let index = &plugins.shared.index;
+    assert_eq!(index.count_users(&index.find("shop", "rule").unwrap()), 1);
+
+    disk.put("rule", &pinning(2));
+    let new = pinning(2);
+    tokio::join!(first.until_running(&new), second.until_running(&new));
 }
 
 #[tokio::test]
@@ -388,7 +404,7 @@ async fn a_cache_that_cannot_be_written_stops_no_reload() {
 }
 
 #[tokio::test]
-async fn reloads_leave_one_copy_in_the_archive() {
+async fn reloads_leave_one_copy_in_the_store() {
     let (disk, _plugins, user) = serving().await;
     for count in [2, 3, 4] {
         disk.put("rule", &pinning(count));

@@ -10,42 +10,43 @@ use trimsail_engine::{Evaluation, Failure, Reading, Snapshot};
 
 use super::{
     Shared,
-    slot::{Refusal, Slot, Version},
+    managed::{ManagedPlugin, Refusal, Version},
 };
 use crate::watches::Key;
 
-/// After this many failures the refusal is reported, while the trial goes on through the other Scalers.
+/// After this many failures the refusal is reported, while the trial goes on through the other
+/// Scalers.
 const FAILURES_TO_REPORT: usize = 8;
 
 /// One call, kept so that it can be made again.
-pub struct Sample {
+pub struct RecordedCall {
     pub scaler: Arc<Key>,
     pub config: Box<str>,
     pub snapshot: Snapshot,
     /// Whether it led to a decision.
-    pub served: bool,
+    pub succeeded: bool,
 }
 
 /// What is known of one candidate.
 pub struct Trial {
     pub candidate: Version,
-    /// The situations in which it failed, each with a refusal if the running version can decide there.
+    /// The cases in which it failed, each with a refusal if the running version succeeds there.
     failures: HashMap<u64, Option<Refusal>>,
 }
 
-pub enum Finding {
+pub enum TrialResult {
     /// It made a decision.
     Proven,
-    /// The running version serves no Scaler either.
+    /// There is no call on which the running version succeeds.
     Untested,
     Failed(Refusal),
-    /// The source holds something else by now.
+    /// The source has changed meanwhile.
     Withdrawn,
 }
 
-impl Sample {
+impl RecordedCall {
     /// Runs `version` with the saved state and, failing that, without, as the engine will.
-    pub async fn attempt(&self, version: &Version) -> Evaluation {
+    pub async fn replay(&self, version: &Version) -> Evaluation {
         let evaluation = version
             .plugin
             .evaluate(&self.config, &self.snapshot, &version.limits)
@@ -71,10 +72,11 @@ impl Sample {
         Refusal::of_bytes(version.digest().clone(), cause)
     }
 
-    /// Changes with what a user would edit to suit a new version, and not with each new reading.
-    fn situation(&self) -> u64 {
+    /// Identifies a case to try. It changes when a user edits a Scaler to suit a new version, but
+    /// not with each new reading.
+    fn case_key(&self) -> u64 {
         let mut hasher = DefaultHasher::new();
-        (&self.scaler, &self.config, self.served).hash(&mut hasher);
+        (&self.scaler, &self.config, self.succeeded).hash(&mut hasher);
         let world = &self.snapshot.world;
         world
             .inputs
@@ -85,7 +87,8 @@ impl Sample {
     }
 }
 
-/// Whether the call read an input that has no reading yet, which says nothing against the plugin.
+/// Whether the call read an input that has no reading yet, so that its failure is not the plugin's
+/// fault.
 pub fn awaits_input(evaluation: &Evaluation, snapshot: &Snapshot) -> bool {
     let is_pending = |name| {
         matches!(
@@ -104,38 +107,42 @@ impl Trial {
         }
     }
 
-    /// Tries the candidate in each situation that it has not met yet, until it makes a decision.
-    pub async fn advance(&mut self, shared: &Shared, slot: &Slot, running: &Version) -> Finding {
+    /// Tries the candidate in each case that it has not failed yet, until it makes a decision.
+    pub async fn advance(
+        &mut self,
+        shared: &Shared,
+        managed: &ManagedPlugin,
+        running: &Version,
+    ) -> TrialResult {
         let mut known = std::mem::take(&mut self.failures);
         let (mut first, mut count) = (None, 0);
-        for sample in shared.directory.samples(slot) {
-            let situation = sample.situation();
-            let refusal = match known.remove(&situation) {
+        for call in shared.index.calls(managed) {
+            let case_key = call.case_key();
+            let refusal = match known.remove(&case_key) {
                 Some(refusal) => refusal,
-                None if !slot.is_candidate(&self.candidate) => return Finding::Withdrawn,
+                None if !managed.is_candidate(&self.candidate) => return TrialResult::Withdrawn,
                 None => {
-                    let Err(failure) = sample.attempt(&self.candidate).await.result else {
-                        return Finding::Proven;
+                    let Err(failure) = call.replay(&self.candidate).await.result else {
+                        return TrialResult::Proven;
                     };
                     // Quick calls never yield by themselves, and there may be thousands.
                     tokio::task::yield_now().await;
-                    sample
-                        .attempt(running)
+                    call.replay(running)
                         .await
                         .result
                         .is_ok()
-                        .then(|| sample.refusal(&self.candidate, &failure))
+                        .then(|| call.refusal(&self.candidate, &failure))
                 }
             };
             if let Some(refusal) = &refusal {
                 let first = first.get_or_insert_with(|| refusal.clone());
                 count += 1;
                 if count == FAILURES_TO_REPORT {
-                    shared.hold_back(slot, &self.candidate, first);
+                    shared.fail_trial(managed, &self.candidate, first);
                 }
             }
-            self.failures.insert(situation, refusal);
+            self.failures.insert(case_key, refusal);
         }
-        first.map_or(Finding::Untested, Finding::Failed)
+        first.map_or(TrialResult::Untested, TrialResult::Failed)
     }
 }

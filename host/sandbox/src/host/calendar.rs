@@ -6,7 +6,7 @@ use wasmtime::Result;
 
 use super::{argument, trimsail::host::calendar as wit};
 use crate::{
-    call::{Breach, Call},
+    call::{Call, LimitExceeded},
     limits,
 };
 
@@ -17,7 +17,7 @@ impl Call {
     ) -> Result<Result<T, String>> {
         self.calendar_calls += 1;
         if self.calendar_calls > limits::CALENDAR_CALLS {
-            Err(Breach::Calendar.into())
+            Err(LimitExceeded::Calendar.into())
         } else {
             Ok(work())
         }

@@ -1,4 +1,5 @@
-//! `trimsail:host/inputs`: each reading in the forms that it has, and a note of which inputs were read.
+//! `trimsail:host/inputs`: each reading in the forms that it has, and a note of which inputs were
+//! read.
 
 use jiff::Timestamp;
 use trimsail_engine::{InputError, Phase, Pod, PodSample, Readiness, Reading};
@@ -125,7 +126,7 @@ impl wit::Host for Call {
         self.read(&name, |reading| {
             let pods = per_pod(reading)?.1;
             match pods.binary_search_by(|each| each.pod.name.cmp(&pod)) {
-                Ok(place) => Ok(pairs(&pods[place].pod.labels)),
+                Ok(index) => Ok(pairs(&pods[index].pod.labels)),
                 Err(_) => Err(format!("it has no pod {:?}", one_line(&pod, 253))),
             }
         })

@@ -1,12 +1,13 @@
-//! Bounds the validator's work. It runs outside the sandbox, on a schema and a config that one tenant can both write,
-//! and a few references that each name the next twice would keep it busy for years.
+//! Bounds the validator's work. It runs outside the sandbox, on a schema and a config that one
+//! tenant can both write, and a few references that each name the next twice would keep it busy for
+//! years.
 
 use serde_json::Value;
 
-use super::resolve;
+use super::{SchemaError, resolve};
 
-const SCHEMA_DEPTH: usize = 32;
-const PATTERNS: usize = 64;
+pub const SCHEMA_DEPTH: usize = 32;
+pub const PATTERNS: usize = 64;
 const PATTERN_BYTES: usize = 256 << 10;
 /// Pairs of a subschema and a value that one check may visit.
 const STEPS: usize = 200_000;
@@ -14,14 +15,13 @@ const STEPS: usize = 200_000;
 const NESTING: usize = 64;
 
 /// Refuses what would make compiling costly, and references that [`affordable`] could not follow.
-pub fn check_schema(schema: &Value) -> Result<(), String> {
+/// Returns the most bytes that the compiled patterns take.
+pub fn check_schema(schema: &Value) -> Result<usize, SchemaError> {
     let mut patterns = Vec::new();
     let mut pending = vec![(schema, 0)];
     while let Some((node, depth)) = pending.pop() {
         if depth > SCHEMA_DEPTH {
-            return Err(format!(
-                "nests more than {SCHEMA_DEPTH} deep; move parts of it to $defs"
-            ));
+            return Err(SchemaError::TooDeep);
         }
         pending.extend(children(node).map(|child| (child, depth + 1)));
         for (keyword, value) in node.as_object().into_iter().flatten() {
@@ -29,12 +29,10 @@ pub fn check_schema(schema: &Value) -> Result<(), String> {
                 ("$ref", Value::String(reference)) if resolve(schema, reference).is_some() => {}
                 ("$id", _) if depth == 0 => {}
                 ("$ref" | "$id" | "$dynamicRef" | "$recursiveRef", Value::String(_)) => {
-                    return Err(format!(
-                        "has a {keyword} that is not supported; refer only to its own parts, as in {{\"$ref\": \"#/$defs/Name\"}}"
-                    ));
+                    return Err(SchemaError::UnsupportedReference(keyword.clone()));
                 }
                 ("$schema", Value::String(draft)) if draft.contains("draft-04") => {
-                    return Err("is of draft 4; use draft 6 or a later one".into());
+                    return Err(SchemaError::Draft4);
                 }
                 ("pattern", Value::String(pattern)) => patterns.push(pattern),
                 ("patternProperties", Value::Object(schemas)) => patterns.extend(schemas.keys()),
@@ -42,18 +40,19 @@ pub fn check_schema(schema: &Value) -> Result<(), String> {
             }
         }
     }
+
     if patterns.len() > PATTERNS {
-        return Err(format!(
-            "has more than {PATTERNS} patterns; check the rest in the plugin"
-        ));
+        return Err(SchemaError::TooManyPatterns);
     }
-    patterns
-        .into_iter()
-        .try_for_each(|pattern| check_pattern(pattern))
+    for pattern in &patterns {
+        check_pattern(pattern)?;
+    }
+    Ok(patterns.len() * PATTERN_BYTES)
 }
 
-fn check_pattern(pattern: &str) -> Result<(), String> {
-    // In a schema these classes are ASCII. Here they would be Unicode and far larger, so small ones stand in.
+fn check_pattern(pattern: &str) -> Result<(), SchemaError> {
+    // In a schema these classes are ASCII. Here they would be Unicode and far larger, so small ones
+    // stand in.
     let stand_ins = [
         (r"\w", r"\s"),
         (r"\d", r"\s"),
@@ -70,10 +69,7 @@ fn check_pattern(pattern: &str) -> Result<(), String> {
         .build()
     {
         Ok(_) => Ok(()),
-        Err(_) => Err(format!(
-            "has the pattern {:?}, which is invalid, too large or uses look-around; simplify it",
-            crate::one_line(pattern, 64)
-        )),
+        Err(_) => Err(SchemaError::BadPattern(crate::one_line(pattern, 64))),
     }
 }
 
@@ -174,6 +170,7 @@ fn breadth(value: &Value) -> usize {
     }
 }
 
-fn size(value: &Value) -> usize {
+/// The number of values in `value`, with long ones counted as several.
+pub fn size(value: &Value) -> usize {
     1 + breadth(value) + children(value).map(size).sum::<usize>()
 }

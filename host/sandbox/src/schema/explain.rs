@@ -64,8 +64,9 @@ pub fn first_fault(schema: &Value, error: Fault<'_>) -> String {
     }
 }
 
-/// The leaves that best explain the error, of which there is at least one. When no alternative of a union fits, the
-/// one that got deepest is the one that was meant, and a misspelt field explains a missing one.
+/// The leaves that best explain the error, of which there is at least one. When no alternative of a
+/// union fits, the one that got deepest is the one that was meant, and a misspelt field explains a
+/// missing one.
 fn likeliest(error: Fault<'_>) -> Vec<Fault<'_>> {
     let (mut leaves, mut pending) = (Vec::new(), vec![error]);
     while let Some(error) = pending.pop() {

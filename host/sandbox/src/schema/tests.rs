@@ -2,7 +2,7 @@ use serde_json::json;
 
 use super::*;
 
-fn compile(schema: &Value) -> Result<Schema, String> {
+fn compile(schema: &Value) -> Result<Schema, SchemaError> {
     Schema::compile(&schema.to_string())
 }
 
@@ -67,7 +67,7 @@ fn a_fault_is_named_with_its_field_and_fix() {
         ),
         (json!([]), "config must be a map, not a list"),
     ] {
-        let said = schema.check(&config.to_string()).unwrap_err();
+        let said = schema.check(&config.to_string()).unwrap_err().to_string();
         assert!(said.starts_with(message), "{config}: {said}");
     }
 }
@@ -78,9 +78,9 @@ fn a_config_is_checked_once() {
     let config =
         json!({"steps": vec![json!({"cron": "0 8 * * mon-fri", "min": 2, "hold": "up"}); 1000]})
             .to_string();
-    assert_eq!(schema.recall(&config), None);
+    assert_eq!(schema.cached_result(&config), None);
     assert_eq!(schema.check(&config), Ok(()));
-    assert_eq!(schema.recall(&config), Some(Ok(())));
+    assert_eq!(schema.cached_result(&config), Some(Ok(())));
 }
 
 #[test]
@@ -92,12 +92,14 @@ fn a_schema_cannot_refer_outside_itself() {
         compile(&json!({"$ref": url}))
             .err()
             .unwrap()
+            .to_string()
             .contains("refer only to its own parts")
     );
     assert!(
         compile(&json!({"$schema": url}))
             .err()
             .unwrap()
+            .to_string()
             .contains("not a valid JSON Schema")
     );
 }
@@ -115,6 +117,7 @@ fn a_schema_that_would_keep_the_validator_busy_is_refused_at_once() {
                 .unwrap()
                 .check("{}")
                 .unwrap_err()
+                .to_string()
                 .contains("too costly")
         );
     }
@@ -122,6 +125,7 @@ fn a_schema_that_would_keep_the_validator_busy_is_refused_at_once() {
         compile(&json!({"pattern": "(a{1000}){100}"}))
             .err()
             .unwrap()
+            .to_string()
             .contains("too large")
     );
 }
@@ -131,7 +135,10 @@ fn a_recursive_schema_checks_a_nested_config() {
     let schema = compile(&json!({"type": "object", "properties": {"of": {"$ref": "#"}}})).unwrap();
     assert_eq!(schema.check(r#"{"of": {"of": {}}}"#), Ok(()));
     assert_eq!(
-        schema.check(r#"{"of": {"of": 1}}"#).unwrap_err(),
+        schema
+            .check(r#"{"of": {"of": 1}}"#)
+            .unwrap_err()
+            .to_string(),
         "config.of.of must be a map, not a number"
     );
 }

@@ -96,9 +96,9 @@ async fn a_component_that_cannot_start_or_describe_itself_is_refused() {
         "{huge}"
     );
     let many = refusal(guest().with(&"(memory 1)".repeat(9)).build()).await;
-    assert!(matches!(many, LoadError::Unfit(_)), "{many}");
+    assert!(matches!(many, LoadError::Incompatible(_)), "{many}");
     let mistyped = refusal(renamed(guest::pinning(1), "\x06reason", "\x06remark")).await;
-    assert!(matches!(mistyped, LoadError::Unfit(_)), "{mistyped}");
+    assert!(matches!(mistyped, LoadError::Incompatible(_)), "{mistyped}");
     let bad_schema = refusal(guest().described(r#"{"type": 7}"#).build()).await;
     assert!(matches!(bad_schema, LoadError::Schema(_)), "{bad_schema}");
 }

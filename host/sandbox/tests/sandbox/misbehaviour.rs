@@ -3,15 +3,9 @@
 use std::time::Duration;
 
 use trimsail_guest::{self as guest, Guest};
-use trimsail_sandbox::{Compiler, Limits, Sandbox, Settings, limits};
+use trimsail_sandbox::{Limits, Sandbox, limits};
 
 use crate::support::{assert_fails, load, run, run_on, snapshot_in, wanted};
-
-const ENDLESS: Limits = Limits {
-    fuel: u64::MAX,
-    time: Duration::MAX,
-    ..Limits::DEFAULT
-};
 
 /// Repeats `step` and then wants 1.
 fn repeating(times: u32, step: &str) -> Guest {
@@ -72,52 +66,8 @@ async fn time_off_the_processor_does_not_count() {
     assert_eq!(wanted(&evaluation), 1);
 }
 
-#[tokio::test]
-async fn endless_calls_of_one_tenant_stop_neither_timers_nor_another_tenant() {
-    let sandbox = Sandbox::new(Settings {
-        compiler: Compiler::InProcess,
-        cache_dir: None,
-    })
-    .unwrap();
-    let looping = sandbox.load("flood", guest::looping()).await.unwrap();
-    let mut flood = tokio::task::JoinSet::new();
-    for _ in 0..100 {
-        let looping = looping.clone();
-        flood.spawn(async move {
-            looping
-                .evaluate("{}", &snapshot_in("flood"), &ENDLESS)
-                .await
-        });
-    }
-    // This runtime has one thread, so anything that ends below was given a share of it.
-    tokio::time::sleep(Duration::from_millis(20)).await;
-    let quiet = sandbox
-        .load("quiet", Guest::new("(call $want (i32.const 3))").build())
-        .await
-        .unwrap();
-    assert_eq!(
-        wanted(
-            &quiet
-                .evaluate("{}", &snapshot_in("quiet"), &Limits::DEFAULT)
-                .await
-        ),
-        3
-    );
-    assert!(flood.try_join_next().is_none());
-
-    flood.shutdown().await;
-    assert_eq!(
-        wanted(
-            &quiet
-                .evaluate("{}", &snapshot_in("flood"), &Limits::DEFAULT)
-                .await
-        ),
-        3
-    );
-}
-
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
-async fn more_tenants_than_places_wait_and_none_fails() {
+async fn more_tenants_than_permits_wait_and_none_fails() {
     let plugin = load(&repeating(2_000_000, "").with("(memory 1) (memory 1) (memory 1)")).await;
     let calls = (0..40).map(|tenant| {
         let plugin = plugin.clone();
@@ -287,7 +237,7 @@ async fn calendar_calls_are_counted() {
 }
 
 #[tokio::test]
-async fn a_crash_is_reported_in_the_plugins_last_words() {
+async fn a_crash_is_reported_with_the_plugins_last_error() {
     let guest =
         Guest::new("(call $log/write (i32.const 3) (i32.const 1024) (i32.const 19)) unreachable")
             .import("log/write", "(param i32 i32 i32)")

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use trimsail_engine::{Evaluation, Failure, ObjectRef, Snapshot, Verdict};
 use trimsail_guest::Guest;
-use trimsail_sandbox::{Limits, Plugin, Sandbox};
+use trimsail_sandbox::{Allocation, Compiler, Limits, Plugin, Sandbox, Settings};
 
 pub fn snapshot_in(namespace: &str) -> Snapshot {
     let mut snapshot = Snapshot {
@@ -16,6 +16,15 @@ pub fn snapshot_in(namespace: &str) -> Snapshot {
         ..ObjectRef::default()
     });
     snapshot
+}
+
+/// A sandbox that no other test uses.
+pub fn own_sandbox(allocation: Allocation) -> Sandbox {
+    let settings = Settings {
+        compiler: Compiler::InProcess,
+        cache_dir: None,
+    };
+    Sandbox::with_allocation(settings, allocation).unwrap()
 }
 
 pub async fn load(guest: &Guest) -> Arc<Plugin> {

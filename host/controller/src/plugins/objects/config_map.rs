@@ -5,59 +5,73 @@ use std::{sync::Arc, time::Duration};
 use k8s_openapi::api::core::v1::ConfigMap;
 use tokio_util::task::AbortOnDropHandle;
 use trimsail_api::plugin::{ConfigMapKey, NotReady};
-use trimsail_sandbox::{LoadError, blocking, digest};
+use trimsail_sandbox::{blocking, digest};
 
-use super::supply::Supply;
+use super::source::Source;
 use crate::{
     backoff::backoff,
     cluster::CallError,
     discovery::Kind,
     notify::Notify,
-    plugins::{reloader::after_host_faults, slot::Refusal},
+    plugins::{
+        managed::Refusal,
+        reloader::{OfferError, host_fault_backoff},
+    },
     watches::{Freshness, Interest, Key, Scope, Stored},
 };
 
 const RETRY: (Duration, Duration) = (Duration::from_millis(500), Duration::from_secs(30));
 
-/// A namespace's ConfigMaps can be a megabyte each, so the watch keeps none. A new allocation marks each change.
-struct Stamp;
+/// A namespace's ConfigMaps can be a megabyte each, so the watch keeps none. A new allocation marks
+/// each change.
+struct ChangeMarker;
 
-impl Stored for Stamp {
+impl Stored for ChangeMarker {
     fn trim(_: &Kind, _: &str) -> Option<Self> {
         Some(Self)
     }
 }
 
-pub async fn follow(supply: &Arc<Supply>, entry: &ConfigMapKey) {
-    let (notify, key) = (Notify::default(), Key::new(supply.namespace(), &entry.name));
+/// Why a ConfigMap gives no component.
+#[derive(Debug, thiserror::Error)]
+enum EntryError {
+    #[error("cannot be read")]
+    Unreadable,
+    #[error(
+        "has {0} under data, which holds text; put the .wasm file under binaryData, as \
+         `kubectl create configmap --from-file` does"
+    )]
+    Text(String),
+    #[error("has no key {key}; set spec.source.configMap.key to one such as {other}")]
+    OtherKeys { key: String, other: String },
+    #[error("has no key {0}; add the .wasm file to its binaryData")]
+    NoKeys(String),
+}
+
+pub async fn follow(source: &Arc<Source>, entry: &ConfigMapKey) {
+    let (notify, key) = (Notify::default(), Key::new(source.namespace(), &entry.name));
     let (scope, interest) = (
         Scope::Namespace(key.namespace.clone()),
         Interest::Object(key.clone()),
     );
-    let watch = supply.context.watches.subscribe::<Stamp>(
+    let watch = source.context.watches.subscribe::<ChangeMarker>(
         &Kind::of::<ConfigMap>(),
         scope,
         interest,
         &notify,
     );
-    let mut fetching: Option<(Option<Arc<Stamp>>, AbortOnDropHandle<()>)> = None;
+    let mut fetching: Option<(Option<Arc<ChangeMarker>>, AbortOnDropHandle<()>)> = None;
     loop {
         match watch.freshness() {
             Freshness::Listing => {}
-            Freshness::Failed(error) => supply.reloader.refuse(unavailable(entry, &error)).await,
+            Freshness::Failed(error) => source.reloader.refuse(unavailable(entry, &error)).await,
             Freshness::Current | Freshness::Stale(_) => {
-                let stamp = watch.get(&key);
-                let is_known = |(seen, _): &(Option<Arc<Stamp>>, AbortOnDropHandle<()>)| match (
-                    seen, &stamp,
-                ) {
-                    (Some(seen), Some(stamp)) => Arc::ptr_eq(seen, stamp),
-                    (seen, stamp) => seen.is_none() && stamp.is_none(),
-                };
-                if !fetching.as_ref().is_some_and(is_known) {
-                    fetching = Some((
-                        stamp,
-                        AbortOnDropHandle::new(tokio::spawn(fetch(supply.clone(), entry.clone()))),
-                    ));
+                let marker = watch.get(&key);
+                let address = |marker: &Option<Arc<ChangeMarker>>| marker.as_ref().map(Arc::as_ptr);
+                let is_new = |(seen, _): &(_, _)| address(seen) != address(&marker);
+                if fetching.as_ref().is_none_or(is_new) {
+                    let task = tokio::spawn(fetch(source.clone(), entry.clone()));
+                    fetching = Some((marker, AbortOnDropHandle::new(task)));
                 }
             }
         }
@@ -65,58 +79,65 @@ pub async fn follow(supply: &Arc<Supply>, entry: &ConfigMapKey) {
     }
 }
 
-async fn fetch(supply: Arc<Supply>, entry: ConfigMapKey) {
-    let path = Kind::of::<ConfigMap>().path(supply.namespace(), &entry.name);
+async fn fetch(source: Arc<Source>, entry: ConfigMapKey) {
+    let path = Kind::of::<ConfigMap>().path(source.namespace(), &entry.name);
     for failures in 1.. {
-        let turn = supply.transfers.enter(supply.namespace()).await;
+        let permit = source.transfers.acquire(source.namespace()).await;
         let mut wait = backoff(RETRY.0, RETRY.1, failures);
-        match supply.context.cluster.get(&path).await {
-            Ok(json) => match deliver(&supply, entry.clone(), json).await {
-                Some(error) if error.may_pass() => wait = after_host_faults(failures),
+        match source.context.cluster.get(&path).await {
+            Ok(json) => match deliver(&source, &entry, json).await {
+                Err(OfferError::OverBudget(refused)) => {
+                    drop(permit);
+                    source.budget().wait_for_room(&refused).await;
+                    continue;
+                }
+                Err(error) if error.is_transient() => wait = host_fault_backoff(failures),
                 _ => return,
             },
             Err(error) if error.code() == Some(404) => {
-                return supply.reloader.refuse(unavailable(&entry, &error)).await;
+                return source.reloader.refuse(unavailable(&entry, &error)).await;
             }
-            Err(error) if failures > 1 => supply.reloader.refuse(unavailable(&entry, &error)).await,
+            Err(error) if failures > 1 => source.reloader.refuse(unavailable(&entry, &error)).await,
             Err(_) => {}
         }
-        drop(turn);
+        drop(permit);
         tokio::time::sleep(wait).await;
     }
 }
 
-/// Returns the error of a component that was offered and did not load.
-async fn deliver(supply: &Supply, entry: ConfigMapKey, json: String) -> Option<LoadError> {
-    match blocking(move || component(&json, &entry).map(|bytes| (digest(&bytes), bytes))).await {
+/// Offers the component in a ConfigMap's JSON, or reports that there is none.
+async fn deliver(source: &Source, entry: &ConfigMapKey, json: String) -> Result<(), OfferError> {
+    let key = entry.key.clone();
+    let read = move || component(&json, &key).map(|bytes| (digest(&bytes), bytes));
+    match blocking(read).await {
         Ok((digest, bytes)) => {
-            if supply.needs_bytes(&digest).await {
-                return supply.reloader.offer(bytes, supply.limits()).await.err();
+            if source.needs_bytes(&digest).await {
+                source.reloader.offer(bytes, source.limits()).await?;
             }
         }
-        Err(cause) => {
-            supply
-                .reloader
-                .refuse(Refusal::new(NotReady::SourceUnavailable, cause))
-                .await
+        Err(error) => {
+            let cause = format!("ConfigMap {} {error}", entry.name);
+            let refusal = Refusal::new(NotReady::SourceUnavailable, cause);
+            source.reloader.refuse(refusal).await;
         }
     }
-    None
+    Ok(())
 }
 
-fn component(json: &str, ConfigMapKey { name, key }: &ConfigMapKey) -> Result<Vec<u8>, String> {
-    let map: ConfigMap =
-        serde_json::from_str(json).map_err(|_| format!("ConfigMap {name} cannot be read"))?;
+fn component(json: &str, key: &str) -> Result<Vec<u8>, EntryError> {
+    let map: ConfigMap = serde_json::from_str(json).map_err(|_| EntryError::Unreadable)?;
     let mut binary = map.binary_data.unwrap_or_default();
-    binary.remove(key).map(|bytes| bytes.0).ok_or_else(|| match binary.keys().next() {
-        _ if map.data.is_some_and(|text| text.contains_key(key)) => format!(
-            "ConfigMap {name} has {key} under data, which holds text; put the .wasm file under binaryData, as \
-             `kubectl create configmap --from-file` does"
-        ),
-        Some(other) => {
-            format!("ConfigMap {name} has no key {key}; set spec.source.configMap.key to one such as {other}")
-        }
-        None => format!("ConfigMap {name} has no key {key}; add the .wasm file to its binaryData"),
+    if let Some(bytes) = binary.remove(key) {
+        return Ok(bytes.0);
+    }
+
+    let key = key.to_owned();
+    if map.data.is_some_and(|text| text.contains_key(&key)) {
+        return Err(EntryError::Text(key));
+    }
+    Err(match binary.into_keys().next() {
+        Some(other) => EntryError::OtherKeys { key, other },
+        None => EntryError::NoKeys(key),
     })
 }
 
@@ -150,13 +171,7 @@ mod tests {
     fn a_component_is_read_from_binary_data_and_a_wrong_key_gets_its_fix() {
         let read = |key: &str| {
             let json = r#"{"binaryData": {"a.wasm": "AGFzbQ=="}, "data": {"b.wasm": "AGFzbQ=="}}"#;
-            component(
-                json,
-                &ConfigMapKey {
-                    name: "code".into(),
-                    key: key.into(),
-                },
-            )
+            component(json, key).map_err(|error| error.to_string())
         };
         assert_eq!(read("a.wasm").unwrap(), b"\0asm");
         assert!(read("b.wasm").unwrap_err().contains("under binaryData"));

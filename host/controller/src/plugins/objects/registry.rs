@@ -7,33 +7,44 @@ use tokio::time::Instant;
 use trimsail_api::plugin::NotReady;
 use trimsail_sandbox::{LoadError, limits::COMPONENT_BYTES};
 
-use super::supply::Supply;
+use super::source::Source;
 use crate::{
     backoff::backoff,
     config::Registry,
     plugins::{
-        oci::{Remote, parse_reference},
-        reloader::after_host_faults,
-        slot::Refusal,
+        budget::OverBudget,
+        managed::Refusal,
+        oci::{Layer, RegistryError, Remote, parse_reference},
+        reloader::{OfferError, host_fault_backoff},
     },
 };
 
-const RETRY: (Duration, Duration) = (Duration::from_secs(1), Duration::from_secs(60));
+const FIRST_RETRY: Duration = Duration::from_secs(1);
+const SLOWEST_RETRY: Duration = Duration::from_secs(60);
 
 struct Puller<'a> {
-    supply: &'a Supply,
+    source: &'a Source,
     reference: Reference,
     grant: &'a Registry,
     /// Kept while it works, for its connections and its token.
     remote: Option<Remote>,
     /// The digest of the manifest whose component was offered last.
     delivered: Option<String>,
-    /// When to offer that component again, as the host has failed to compile it, and how many times it has.
-    retry: Option<(Instant, u32)>,
+    retry: Option<Retry>,
 }
 
-pub async fn follow(supply: &Supply, reference: &str) {
-    let refuse = |reason, cause| supply.reloader.refuse(Refusal::new(reason, cause));
+/// When to offer the same component again.
+enum Retry {
+    /// The host has failed to compile it this many times.
+    At {
+        at: Instant,
+        faults: u32,
+    },
+    WhenItFits(OverBudget),
+}
+
+pub async fn follow(source: &Source, reference: &str) {
+    let refuse = |reason, cause| source.reloader.refuse(Refusal::new(reason, cause));
     let reference = match parse_reference(reference) {
         Ok(reference) => reference,
         Err(cause) => {
@@ -45,98 +56,128 @@ pub async fn follow(supply: &Supply, reference: &str) {
         reference.registry().to_ascii_lowercase(),
         reference.repository()
     );
-    let grant = match supply
+    let grant = match source
         .context
         .settings
         .config
-        .registry(&repository, supply.namespace())
+        .registry(&repository, source.namespace())
     {
         Ok(grant) => grant,
         Err(cause) => return refuse(NotReady::Forbidden, cause).await,
     };
-    if let Some(pinned) = &supply.recipe.digest
-        && !supply.needs_bytes(pinned).await
+    if let Some(pinned) = &source.recipe.digest
+        && !source.needs_bytes(pinned).await
     {
         return;
     }
-    let (mut puller, mut failures) = (
-        Puller {
-            supply,
-            reference,
-            grant,
-            remote: None,
-            delivered: None,
-            retry: None,
-        },
-        0,
-    );
-    loop {
-        let was_working = puller.remote.is_some();
-        let wait = match puller.check().await {
-            Ok(false) => return,
-            Ok(true) => {
-                failures = 0;
-                let until_retry = puller
-                    .retry
-                    .map(|(at, _)| at.saturating_duration_since(Instant::now()));
-                supply
-                    .recipe
-                    .interval
-                    .min(until_retry.unwrap_or(Duration::MAX))
-            }
-            Err(cause) => {
-                // One failure of a connection that worked may be a blip, or a login that has been renewed.
-                if !was_working {
-                    puller.delivered = None;
-                    refuse(
-                        NotReady::SourceUnavailable,
-                        format!("cannot pull {}: {cause}", puller.reference),
-                    )
-                    .await;
-                }
-                failures += 1;
-                backoff(RETRY.0, RETRY.1.min(supply.recipe.interval), failures)
-            }
-        };
-        tokio::time::sleep(wait).await;
-    }
+
+    let puller = Puller {
+        source,
+        reference,
+        grant,
+        remote: None,
+        delivered: None,
+        retry: None,
+    };
+    puller.run().await;
 }
 
 impl Puller<'_> {
-    /// Offers the component if it is new, or due for another try. Returns whether to check again.
-    async fn check(&mut self) -> Result<bool, String> {
-        let supply = self.supply;
+    async fn run(mut self) {
+        let interval = self.source.recipe.interval;
+        let mut failures = 0;
+        loop {
+            let was_working = self.remote.is_some();
+            match self.check().await {
+                Ok(false) => return,
+                Ok(true) => {
+                    failures = 0;
+                    let _ = tokio::time::timeout(interval, self.wait_for_retry()).await;
+                }
+                Err(error) => {
+                    // One failure of a connection that worked may be brief, or an expired login.
+                    if !was_working {
+                        self.delivered = None;
+                        let cause = format!("cannot pull {}: {error}", self.reference);
+                        let refusal = Refusal::new(NotReady::SourceUnavailable, cause);
+                        self.source.reloader.refuse(refusal).await;
+                    }
+                    failures += 1;
+                    let wait = backoff(FIRST_RETRY, SLOWEST_RETRY.min(interval), failures);
+                    tokio::time::sleep(wait).await;
+                }
+            }
+        }
+    }
+
+    /// Offers the component if it is new, or due for a retry. Returns whether to check again.
+    async fn check(&mut self) -> Result<bool, RegistryError> {
+        let source = self.source;
         let remote = match self.remote.take() {
             Some(remote) => remote,
             None => Remote::open(self.reference.clone(), self.grant.clone()).await?,
         };
         let manifest = Some(remote.manifest_digest().await?);
         let mut may_change = self.reference.digest().is_none();
-        let retry = self.retry.filter(|_| manifest == self.delivered);
-        if manifest != self.delivered || retry.is_some_and(|(at, _)| at <= Instant::now()) {
-            let _turn = supply.transfers.enter(supply.namespace()).await;
-            let layer = remote.layer().await?;
-            let mut must_retry = false;
-            if layer.size > COMPONENT_BYTES as u64 {
-                supply
-                    .reloader
-                    .refuse(Refusal::of_bytes(
-                        layer.digest.as_str().into(),
-                        LoadError::TooLarge,
-                    ))
-                    .await;
-            } else if supply.needs_bytes(&layer.digest).await {
-                let offered = supply
-                    .reloader
-                    .offer(remote.download(&layer).await?, supply.limits())
-                    .await;
-                must_retry = offered.is_err_and(|error| error.may_pass());
-            }
-            let faults = retry.map_or(1, |(_, faults)| faults + 1);
-            self.retry = must_retry.then(|| (Instant::now() + after_host_faults(faults), faults));
-            may_change &= supply.recipe.digest != Some(layer.digest);
+
+        if manifest != self.delivered {
+            self.retry = None;
         }
+        if manifest != self.delivered || self.is_retry_due() {
+            let _permit = source.transfers.acquire(source.namespace()).await;
+            let layer = remote.layer().await?;
+            self.retry = self.deliver(&remote, &layer).await?;
+            may_change &= source.recipe.digest != Some(layer.digest);
+        }
+
         (self.remote, self.delivered) = (Some(remote), manifest);
         Ok(may_change || self.retry.is_some())
+    }
+
+    async fn deliver(
+        &self,
+        remote: &Remote,
+        layer: &Layer,
+    ) -> Result<Option<Retry>, RegistryError> {
+        let source = self.source;
+        if layer.size > COMPONENT_BYTES as u64 {
+            let refusal = Refusal::of_bytes(layer.digest.as_str().into(), LoadError::TooLarge);
+            source.reloader.refuse(refusal).await;
+            return Ok(None);
+        }
+        if !source.needs_bytes(&layer.digest).await {
+            return Ok(None);
+        }
+
+        let component = remote.download(layer).await?;
+        let retry = match source.reloader.offer(component, source.limits()).await {
+            Err(OfferError::OverBudget(refused)) => Some(Retry::WhenItFits(refused)),
+            Err(error) if error.is_transient() => {
+                let faults = match self.retry {
+                    Some(Retry::At { faults, .. }) => faults + 1,
+                    _ => 1,
+                };
+                let at = Instant::now() + host_fault_backoff(faults);
+                Some(Retry::At { at, faults })
+            }
+            _ => None,
+        };
+        Ok(retry)
+    }
+
+    fn is_retry_due(&self) -> bool {
+        match &self.retry {
+            Some(Retry::At { at, .. }) => *at <= Instant::now(),
+            Some(Retry::WhenItFits(refused)) => self.source.budget().has_room(refused),
+            None => false,
+        }
+    }
+
+    async fn wait_for_retry(&self) {
+        match &self.retry {
+            Some(Retry::At { at, .. }) => tokio::time::sleep_until(*at).await,
+            Some(Retry::WhenItFits(refused)) => self.source.budget().wait_for_room(refused).await,
+            None => std::future::pending().await,
+        }
     }
 }

@@ -1,36 +1,37 @@
-//! From one generation of a Plugin's spec to the bytes that its reloader is offered.
+//! Reads one generation of a Plugin's spec, and offers the component that it names to the reloader.
 
 use std::sync::Arc;
 
 use serde::Deserialize;
 use trimsail_api::plugin::{NotReady, Origin, PluginSpec, Recipe};
-use trimsail_sandbox::{Gate, Limits};
+use trimsail_sandbox::{FairSemaphore, Limits};
 
 use super::{config_map, registry};
 use crate::{
     Context,
     plugins::{
+        budget::MemoryBudget,
+        managed::{Refusal, Version},
         reloader::Reloader,
-        slot::{Refusal, Version},
     },
     watches::Object,
 };
 
-pub struct Supply {
+pub struct Source {
     pub context: Arc<Context>,
     pub reloader: Arc<Reloader>,
     pub recipe: Recipe,
     /// Held from before a component is fetched until it is compiled.
-    pub transfers: Gate,
+    pub transfers: FairSemaphore,
 }
 
-impl Supply {
+impl Source {
     /// Follows the source that `object` names, for as long as it can change.
     pub async fn run(
         context: Arc<Context>,
         reloader: Arc<Reloader>,
         object: Arc<Object>,
-        transfers: Gate,
+        transfers: FairSemaphore,
     ) {
         #[derive(Deserialize)]
         struct Envelope {
@@ -53,38 +54,37 @@ impl Supply {
             }
         };
         reloader.restore().await;
-        let supply = Arc::new(Self {
+        let source = Arc::new(Self {
             context,
             reloader,
             recipe,
             transfers,
         });
-        match &supply.recipe.origin {
-            Origin::ConfigMap(entry) => config_map::follow(&supply, entry).await,
-            Origin::Oci(reference) => registry::follow(&supply, reference).await,
+        match &source.recipe.origin {
+            Origin::ConfigMap(entry) => config_map::follow(&source, entry).await,
+            Origin::Oci(reference) => registry::follow(&source, reference).await,
         }
     }
 
     pub fn namespace(&self) -> &str {
-        &self.reloader.slot.key.namespace
+        &self.reloader.managed.key.namespace
+    }
+
+    pub fn budget(&self) -> &MemoryBudget {
+        &self.reloader.shared.budget
     }
 
     pub fn limits(&self) -> Limits {
-        let (
-            Recipe {
-                memory, fuel, time, ..
-            },
-            default,
-        ) = (&self.recipe, Limits::DEFAULT);
+        let (recipe, default) = (&self.recipe, Limits::DEFAULT);
         Limits {
-            memory: memory.unwrap_or(default.memory),
-            fuel: fuel.unwrap_or(default.fuel),
-            time: time.unwrap_or(default.time),
+            memory: recipe.memory.unwrap_or(default.memory),
+            fuel: recipe.fuel.unwrap_or(default.fuel),
+            time: recipe.time.unwrap_or(default.time),
         }
     }
 
-    /// The source holds the component with `digest`. Returns whether its bytes are needed, which they are not if the
-    /// spec rules it out or it is loaded already.
+    /// Whether the component with `digest` must be fetched. If the spec pins another digest, this
+    /// refuses it, and if it is loaded already, this makes it the candidate.
     pub async fn needs_bytes(&self, digest: &str) -> bool {
         if let Some(pinned) = self
             .recipe
@@ -100,16 +100,16 @@ impl Supply {
                 .await;
             return false;
         }
-        let slot = &self.reloader.slot;
-        let Some(held) = slot
-            .standing()
-            .held()
+        let managed = &self.reloader.managed;
+        let Some(held) = managed
+            .versions()
+            .loaded()
             .find(|version| **version.digest() == *digest)
             .cloned()
         else {
             return true;
         };
-        slot.propose(Version {
+        managed.propose(Version {
             limits: self.limits(),
             ..held
         });

@@ -15,8 +15,8 @@ use crate::{
     Context,
     discovery::Kind,
     plugins::{
+        managed::{Progress, Versions},
         reloader::Reloader,
-        slot::{Progress, Standing},
     },
     watches::{Key, Object, Watch},
     writer::{PendingWrite, Priority},
@@ -26,22 +26,22 @@ use crate::{
 const COUNT_DELAY: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
-pub struct Reporter {
-    lane: PendingWrite<PluginStatus>,
+pub struct StatusWriter {
+    pending: PendingWrite<PluginStatus>,
     written: Option<PluginStatus>,
     count_due: Option<Instant>,
 }
 
-impl Reporter {
-    /// Takes the result of the last write. Call it before [`Reporter::report`].
+impl StatusWriter {
+    /// Takes the result of the last write. Call it before [`StatusWriter::report`].
     pub fn collect(&mut self, context: &Context, watch: &mut Watch, key: &Key) {
-        match self.lane.take_result() {
+        match self.pending.take_result() {
             Some((status, Ok(json))) => {
                 self.written = Some(status);
                 watch.offer(&json);
             }
             Some((_, Err(error))) if error.code() == Some(409) => watch.reread(&context.cluster),
-            Some((_, Err(error))) if self.lane.trouble().is_some() => {
+            Some((_, Err(error))) if self.pending.trouble().is_some() => {
                 let cause = watch.kind().explain(&error, "/status", "patch");
                 tracing::warn!(
                     namespace = key.namespace,
@@ -62,19 +62,21 @@ impl Reporter {
         kind: &Kind,
         object: &Object,
     ) -> Option<Instant> {
-        let (slot, meta, now) = (&reloader.slot, object.meta(), Instant::now());
+        let (managed, meta, now) = (&reloader.managed, object.meta(), Instant::now());
         let Some(term) = context.role.get() else {
             self.written = None;
-            return self.rest();
+            return self.cancel();
         };
-        let (stored, standing) = (stored_status(object), slot.standing());
-        // A restart or a reload passes through loading, which is news only for a new spec.
-        if standing.progress == Progress::Loading
+        let (stored, versions) = (stored_status(object), managed.versions());
+        // A restart or a reload passes through loading, which is worth reporting only for a new
+        // spec.
+        if versions.progress == Progress::Loading
             && stored.observed_generation == Some(meta.generation)
         {
-            return self.rest();
+            return self.cancel();
         }
-        // The leaders of several shards each see the admin namespace, and would overwrite one another for ever.
+        // The leaders of several shards each see the admin namespace, and would overwrite one
+        // another for ever.
         let settings = &context.settings;
         let is_sharded =
             !settings.watch_namespaces.is_empty() || settings.namespace_selector.is_some();
@@ -83,13 +85,13 @@ impl Reporter {
 
         let scalers = reloader
             .shared
-            .directory
-            .count_users(slot)
+            .index
+            .count_users(managed)
             .try_into()
             .unwrap_or(u32::MAX);
-        let status = describe(&standing, meta.generation, scalers, &known);
+        let status = describe(&versions, meta.generation, scalers, &known);
         if status == known {
-            return self.rest();
+            return self.cancel();
         }
         if status == (PluginStatus { scalers, ..known }) {
             let due = *self.count_due.get_or_insert(now + COUNT_DELAY);
@@ -97,29 +99,37 @@ impl Reporter {
                 return Some(due);
             }
         }
-        self.lane.pursue(status, &meta.resource_version, |status| {
-            let path = format!("{}/status", kind.path(&meta.namespace, &meta.name));
-            // What is absent is written as null, which removes it.
-            let change =
-                context
-                    .writer
-                    .patch(&path, &meta.resource_version, json!({"status": status}));
-            context.writer.submit(
-                &term,
-                &meta.namespace,
-                Priority::Report,
-                change,
-                &slot.settled,
-            )
-        });
-        self.lane.retry_at(now)
+        self.pending
+            .pursue(status, &meta.resource_version, |status| {
+                let path = format!("{}/status", kind.path(&meta.namespace, &meta.name));
+                // What is absent is written as null, which removes it.
+                let change =
+                    context
+                        .writer
+                        .patch(&path, &meta.resource_version, json!({"status": status}));
+                context.writer.submit(
+                    &term,
+                    &meta.namespace,
+                    Priority::Report,
+                    change,
+                    &managed.reconciled,
+                )
+            });
+        self.pending.retry_at(now)
     }
 
-    fn rest(&mut self) -> Option<Instant> {
-        self.lane.rest();
+    fn cancel(&mut self) -> Option<Instant> {
+        self.pending.rest();
         self.count_due = None;
         None
     }
+}
+
+/// Whether the Plugin's status says that it did not fit in its namespace's budget.
+pub fn is_over_budget(object: &Object) -> bool {
+    let reason = format!("{:?}", NotReady::OverBudget);
+    let conditions = stored_status(object).conditions;
+    conditions.iter().any(|ready| ready.reason == reason)
 }
 
 fn stored_status(object: &Object) -> PluginStatus {
@@ -134,13 +144,13 @@ fn stored_status(object: &Object) -> PluginStatus {
 }
 
 fn describe(
-    standing: &Standing,
+    versions: &Versions,
     generation: i64,
     scalers: u32,
     before: &PluginStatus,
 ) -> PluginStatus {
-    let running = standing.running.as_ref();
-    let (reason, mut message, refused) = match &standing.progress {
+    let running = versions.running.as_ref();
+    let (reason, mut message, refused) = match &versions.progress {
         Progress::Running => (
             None,
             "the component that the spec names is running".to_owned(),

@@ -10,9 +10,9 @@ use oci_client::{
     manifest::{OCI_IMAGE_MEDIA_TYPE, OciImageManifest},
 };
 use serde_json::json;
-use trimsail_sandbox::{Outline, digest};
+use trimsail_sandbox::{Externs, digest};
 
-use super::{CONFIG_TYPE, LAYER_TYPE, client, explain, login, parse_reference};
+use super::{CONFIG_TYPE, LAYER_TYPE, RegistryError, client, login, parse_reference};
 
 /// What was published.
 #[derive(Clone, Debug)]
@@ -25,14 +25,15 @@ pub struct Pushed {
     pub digest: String,
 }
 
-/// Pushes with the login that Docker has for the registry. One on this machine is reached without TLS.
+/// Pushes with the login that Docker has for the registry. One on this machine is reached without
+/// TLS.
 pub async fn push(reference: &str, component: Vec<u8>, plain_http: bool) -> anyhow::Result<Pushed> {
     let reference = parse_reference(reference).map_err(|cause| anyhow!("{reference}: {cause}"))?;
     ensure!(
         reference.digest().is_none(),
         "{reference}: a push needs a tag, not a digest; write HOST/PATH:TAG"
     );
-    let Outline { imports, exports } = Outline::check(&component)?;
+    let Externs { imports, exports } = Externs::check(&component)?;
     let component_digest = digest(&component).to_string();
     let config = json!({
         // Not the time of the push, so that the same component always makes the same artifact.
@@ -53,7 +54,7 @@ pub async fn push(reference: &str, component: Vec<u8>, plain_http: bool) -> anyh
     let open = move || {
         anyhow::Ok((
             client(plain_http || is_loopback(&registry), Vec::new())?,
-            login::of_user(&registry)?,
+            login::of_user(&registry).context("cannot use Docker's login")?,
         ))
     };
     let (client, login) = tokio::task::spawn_blocking(open).await??;
@@ -77,7 +78,7 @@ pub async fn push(reference: &str, component: Vec<u8>, plain_http: bool) -> anyh
     };
     let manifest_digest = upload
         .await
-        .map_err(|error| anyhow!(explain(error)))
+        .map_err(RegistryError::from)
         .with_context(|| format!("cannot push {reference}"))?;
     Ok(Pushed {
         reference: reference.whole(),
