@@ -176,7 +176,7 @@ impl MetricsApi {
         self.with_shelf(|shelf| shelf.entries.clear());
     }
 
-    /// Answers every request with this status, or with `None` works again.
+    /// Answers every request with this status, or with `None` works again. A 404 says that there is no such series.
     pub fn fail(&self, status: Option<StatusCode>) {
         self.with_shelf(|shelf| shelf.failure = status);
     }
@@ -236,8 +236,12 @@ async fn list(
     let shelf = shelves.entry(namespace).or_default();
     shelf.requests += 1;
     if let Some(status) = shelf.failure {
-        let message = "the adapter is out of order";
-        let body = json!({"apiVersion": "v1", "kind": "Status", "status": "Failure", "code": status.as_u16(), "message": message});
+        let mut body = json!({"apiVersion": "v1", "kind": "Status", "status": "Failure", "code": status.as_u16()});
+        body["message"] = "the adapter is out of order".into();
+        if status == StatusCode::NOT_FOUND {
+            body["reason"] = "NotFound".into();
+            body["message"] = format!("the server could not find the metric {path}").into();
+        }
         return (status, Json(body));
     }
     // Only `key=value` terms are understood.

@@ -5,47 +5,40 @@ pub mod metric;
 pub mod provision;
 pub mod scheduled;
 
+mod cpa_config;
+mod desired;
 mod reader;
+mod spec;
 #[cfg(test)]
 mod tests;
 
 use std::collections::BTreeMap;
 
+pub use desired::Desired;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 pub use provision::Provision;
-pub use reader::{Field, Finding, Reader, Weight};
+pub use reader::{Field, Finding, Reader, Severity};
 use serde_json::Value;
+pub use spec::{policy, scale_target};
 
-use crate::{
-    ScalerSpec,
-    scaler::{KindName, PolicySpec, TargetSpec},
-};
+use crate::{ScalerSpec, scaler::KindName};
 
 /// A kind that is served by keeping a Scaler for each object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Foreign {
+pub enum ForeignKind {
     ScheduledScaler,
     CustomPodAutoscaler,
 }
 
-/// What should become of something that the host keeps for an object.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Wish<T> {
-    Present(T),
-    Absent,
-    /// Whatever is there stays. An object with a fault must not cost what its last good version set up.
-    Unchanged,
-}
-
 /// What an object asks of the host.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Intent {
-    pub scaler: Wish<ScalerSpec>,
-    pub pod: Wish<Provision>,
+pub struct DesiredState {
+    pub scaler: Desired<ScalerSpec>,
+    pub pod: Desired<Provision>,
     pub findings: Vec<Finding>,
 }
 
-impl Foreign {
+impl ForeignKind {
     pub const ALL: [Self; 2] = [Self::ScheduledScaler, Self::CustomPodAutoscaler];
 
     pub fn of(group: &str, kind: &str) -> Option<Self> {
@@ -84,25 +77,18 @@ impl Foreign {
     }
 
     /// Reads an object of this kind. `cpa_pods` is the host's `--cpa-pods`.
-    pub fn intent(self, object: &Value, cpa_pods: bool) -> Intent {
+    pub fn desired_state(self, object: &Value, cpa_pods: bool) -> DesiredState {
         let reader = Reader::new(object);
         let root = reader.root();
         let (scaler, pod) = match self {
-            Self::ScheduledScaler => (scheduled::translate(&root).into(), Wish::Unchanged),
-            Self::CustomPodAutoscaler => custom::wishes(&root, cpa_pods),
+            Self::ScheduledScaler => (scheduled::translate(&root).into(), Desired::Unchanged),
+            Self::CustomPodAutoscaler => custom::desired_state(&root, cpa_pods),
         };
-        Intent {
+        DesiredState {
             scaler,
             pod,
             findings: reader.findings(),
         }
-    }
-}
-
-impl<T> From<Option<T>> for Wish<T> {
-    /// `None` is a translation that failed.
-    fn from(translated: Option<T>) -> Self {
-        translated.map_or(Self::Unchanged, Self::Present)
     }
 }
 
@@ -126,7 +112,7 @@ pub fn carried_annotations(object: &Value) -> BTreeMap<String, String> {
         ]
         .iter()
         .any(|start| key.starts_with(start))
-            && ![custom::PLUGIN, custom::INPUTS].contains(&key)
+            && ![custom::PLUGIN, custom::INPUTS, scheduled::LOCATION].contains(&key)
     };
     let all = object["metadata"]["annotations"]
         .as_object()
@@ -135,41 +121,4 @@ pub fn carried_annotations(object: &Value) -> BTreeMap<String, String> {
     all.filter(|(key, value)| is_carried(key) && !value.is_null())
         .map(|(key, value)| (key.clone(), reader::plain(value)))
         .collect()
-}
-
-/// A policy with `config`, less its null fields at any depth.
-pub fn policy(plugin: &str, mut config: Value) -> PolicySpec {
-    fn prune(value: &mut Value) {
-        match value {
-            Value::Object(fields) => {
-                fields.retain(|_, value| !value.is_null());
-                fields.values_mut().for_each(prune);
-            }
-            Value::Array(items) => items.iter_mut().for_each(prune),
-            _ => {}
-        }
-    }
-    prune(&mut config);
-    PolicySpec {
-        plugin: plugin.into(),
-        config: config.as_object().cloned(),
-        ..PolicySpec::default()
-    }
-}
-
-/// Reads a `scaleTargetRef`.
-pub fn scale_target(reference: &Field<'_>) -> Option<TargetSpec> {
-    let reference = reference
-        .required("name the workload, as in {apiVersion: apps/v1, kind: Deployment, name: web}")?;
-    let kind = reference
-        .get("kind")
-        .required_text("write one such as Deployment");
-    let name = reference.get("name").required_text("name the workload");
-    let api_version = reference.get("apiVersion").text();
-    Some(TargetSpec {
-        api_version,
-        kind: Some(kind?),
-        name: Some(name?),
-        ..TargetSpec::default()
-    })
 }

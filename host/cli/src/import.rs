@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use trimsail_api::compat::Weight;
+use trimsail_api::compat::Severity;
 use trimsail_import::{Endpoint, Finding, SOURCES};
 
 use crate::{flags::Files, output};
@@ -31,7 +31,7 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
         match read {
             Ok(manifest) => manifests.push(manifest),
             Err(problem) => findings.push(Finding {
-                weight: Weight::Fault,
+                severity: Severity::Fault,
                 problem,
             }),
         }
@@ -51,7 +51,7 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
 
     let is_complete = findings
         .iter()
-        .all(|finding| finding.weight == Weight::Note);
+        .all(|finding| finding.severity == Severity::Note);
     if is_complete && imported.scalers.is_empty() {
         anyhow::bail!("there is nothing to import; it reads {SOURCES}");
     }
@@ -67,13 +67,13 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     })
 }
 
-fn report(Finding { weight, problem }: &Finding) {
-    match weight {
-        Weight::Note => output::note(problem),
-        Weight::Loss => {
+fn report(Finding { severity, problem }: &Finding) {
+    match severity {
+        Severity::Note => output::note(problem),
+        Severity::Loss => {
             let label = output::styled(output::WARN, "not carried over:");
             anstream::eprintln!("{label} {}", output::plain(problem));
         }
-        Weight::Fault => output::error(problem),
+        Severity::Fault => output::error(problem),
     }
 }

@@ -11,7 +11,7 @@ use std::{
 
 use anyhow::{Context, anyhow, ensure};
 use jiff::{Timestamp, tz::TimeZone};
-use trimsail_controller::recording::{Damage, Reader, previous_file};
+use trimsail_controller::recording::{Reader, RecordingError, previous_file};
 use trimsail_engine::calendar;
 use trimsail_manifests::{plugins, scalers};
 use trimsail_text::files;
@@ -120,8 +120,10 @@ pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
                     report.add(&entry, replayer.replay(&entry).await)
                 }
                 Ok(_) => {}
-                Err(cut @ Damage::Cut(_)) => output::note(format_args!("{name}: {cut}")),
-                Err(damage @ Damage::Unreadable { .. }) => {
+                Err(cut @ RecordingError::Truncated(_)) => {
+                    output::note(format_args!("{name}: {cut}"))
+                }
+                Err(damage @ RecordingError::Unreadable { .. }) => {
                     report.damage.push(format!("{name}: {damage}"))
                 }
                 Err(damage) => return Err(anyhow!("{name}: {damage}")),

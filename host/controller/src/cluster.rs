@@ -57,10 +57,16 @@ impl CallError {
         matches!(self, Self::NoAnswer(_) | Self::Refused { code: 504, .. })
     }
 
-    /// Whether RBAC refused it. Admission control answers 403 too, but no role would mend that.
+    /// Whether RBAC refused it.
     pub fn is_denied(&self) -> bool {
-        matches!(self, Self::Refused { code: 403, message, .. } if message.contains(" cannot "))
+        matches!(self, Self::Refused { code, message, .. } if is_rbac_denial(*code, message))
     }
+}
+
+/// RBAC and admission control both answer 403 with the reason `Forbidden`, so only the message
+/// tells whether a role would fix it.
+pub(crate) fn is_rbac_denial(code: u16, message: &str) -> bool {
+    code == 403 && message.contains(" cannot ")
 }
 
 impl From<kube::Error> for CallError {
@@ -86,7 +92,7 @@ impl From<kube::Error> for CallError {
 
 impl Cluster {
     pub fn new(mut config: kube::Config) -> Result<Self, kube::Error> {
-        // kube's own retries run for minutes, far past a Lease.
+        // kube's own retries run for minutes, so a write could land after the Lease is lost.
         config.default_retry = false;
         Ok(Self {
             url: config.cluster_url.clone(),

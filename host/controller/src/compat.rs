@@ -1,16 +1,21 @@
 //! Serves ScheduledScalers and CustomPodAutoscalers wherever their CRDs are installed, with one task for each object.
 
-mod keeper;
+mod condition;
+mod error;
+mod location;
 mod owner;
 mod pods;
-mod report;
+mod reconciler;
 mod scaler;
+mod served;
+mod status;
 
 use std::{collections::HashMap, sync::Arc};
 
-use keeper::Keeper;
+use reconciler::Reconciler;
+use served::ServedKind;
 use tokio_util::task::AbortOnDropHandle;
-use trimsail_api::compat::Foreign;
+use trimsail_api::compat::ForeignKind;
 
 use crate::{
     Context,
@@ -19,24 +24,17 @@ use crate::{
     watches::{Interest, Key, Scope, Watch},
 };
 
-/// One of the served kinds, as this host serves it.
-struct Served {
-    context: Arc<Context>,
-    foreign: Foreign,
-    kind: Arc<Kind>,
-}
-
 /// Runs until it is dropped.
 pub async fn run(context: Arc<Context>) {
     let notify = Notify::default();
     let catalog = context.catalog.subscribe(&notify);
     let mut running: [Option<(Arc<Kind>, AbortOnDropHandle<()>)>; 2] = Default::default();
     loop {
-        for (foreign, slot) in Foreign::ALL.into_iter().zip(&mut running) {
+        for (foreign, slot) in ForeignKind::ALL.into_iter().zip(&mut running) {
             let kind = catalog.get().find(&foreign.kind_name()).ok();
             if kind.as_ref() != slot.as_ref().map(|(kind, _)| kind) {
                 let served = |kind| {
-                    Arc::new(Served {
+                    Arc::new(ServedKind {
                         context: context.clone(),
                         foreign,
                         kind,
@@ -54,7 +52,7 @@ pub async fn run(context: Arc<Context>) {
     }
 }
 
-async fn serve(served: Arc<Served>) {
+async fn serve(served: Arc<ServedKind>) {
     tracing::info!(
         kind = served.foreign.kind(),
         "serving another autoscaler's kind"
@@ -65,15 +63,15 @@ async fn serve(served: Arc<Served>) {
         .watches
         .subscribe(&served.kind, Scope::Served, Interest::All, &notify)
         .tracking();
-    let mut keepers: HashMap<Key, AbortOnDropHandle<()>> = HashMap::new();
+    let mut reconcilers: HashMap<Key, AbortOnDropHandle<()>> = HashMap::new();
     loop {
         for key in objects.take_changed() {
             if objects.get(&key).is_some() {
-                keepers.entry(key).or_insert_with_key(|key| {
-                    AbortOnDropHandle::new(tokio::spawn(Keeper::new(served.clone(), key).run()))
+                reconcilers.entry(key).or_insert_with_key(|key| {
+                    AbortOnDropHandle::new(tokio::spawn(Reconciler::new(served.clone(), key).run()))
                 });
             } else {
-                keepers.remove(&key);
+                reconcilers.remove(&key);
             }
         }
         notify.notified().await;

@@ -1,28 +1,28 @@
 //! The operator's `--config` file: what Scalers may reach beyond their own workloads.
 
-mod endpoint;
+mod error;
 mod gce;
 mod memory;
-mod namespaces;
+mod pod_networks;
 mod registry;
 #[cfg(test)]
 mod tests;
 mod yaml;
 
-use std::{
-    collections::BTreeMap,
-    fs::File,
-    io::Read,
-    path::{Path, PathBuf},
-};
+use std::{collections::BTreeMap, fs::File, io::Read, path::Path};
 
 use anyhow::{Context as _, anyhow, ensure};
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
+use trimsail_sources::{
+    Namespaces,
+    endpoint::{Endpoint, UrlPrefix},
+    files,
+};
 
-pub use endpoint::{Endpoint, Headers, Prefix};
+pub use error::GrantError;
 pub use gce::{Gce, Project};
 pub use memory::PluginMemory;
-pub use namespaces::Namespaces;
+pub use pod_networks::{AddressError, PodNetworks};
 pub use registry::Registry;
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
@@ -33,24 +33,31 @@ const MAX_FILE_BYTES: u64 = 1 << 20;
 pub struct HostConfig {
     pub version: Version,
     /// What `prometheus` and `http` inputs may name.
-    #[serde(deserialize_with = "or_empty")]
+    #[serde(deserialize_with = "yaml::or_empty")]
     pub endpoints: BTreeMap<String, Endpoint>,
     /// What `watch` inputs may name.
-    #[serde(deserialize_with = "or_empty")]
+    #[serde(deserialize_with = "yaml::or_empty")]
     pub watch_kinds: Vec<WatchKind>,
+    /// Where `http` inputs may reach pods.
+    #[serde(deserialize_with = "yaml::or_empty")]
+    pub pod_networks: PodNetworks,
     /// Where plugins may be pulled from.
-    #[serde(deserialize_with = "or_empty")]
+    #[serde(deserialize_with = "yaml::or_empty")]
     pub registries: Vec<Registry>,
-    #[serde(deserialize_with = "or_empty")]
+    #[serde(deserialize_with = "yaml::or_empty")]
     pub plugin_memory_per_namespace: PluginMemory,
-    #[serde(deserialize_with = "or_empty")]
+    #[serde(deserialize_with = "yaml::or_empty")]
     pub gce: Gce,
 }
 
-/// The file's format. A file without one is in the first.
+/// The file's format. The default is 1.
 #[derive(Clone, Copy, Debug, Default, Deserialize)]
 #[serde(try_from = "u32")]
 pub struct Version;
+
+#[derive(Debug, thiserror::Error)]
+#[error("this trimsail reads version 1, not {0}; upgrade it or write version: 1")]
+pub struct UnknownVersion(u32);
 
 /// A kind that `watch` inputs may name, in any version of its group.
 #[derive(Clone, Debug, Deserialize)]
@@ -73,6 +80,7 @@ impl Default for HostConfig {
             version: Version,
             endpoints: BTreeMap::new(),
             watch_kinds: vec![config_maps],
+            pod_networks: PodNetworks::default(),
             registries: Vec::new(),
             plugin_memory_per_namespace: PluginMemory::default(),
             gce: Gce::default(),
@@ -93,11 +101,11 @@ impl HostConfig {
                 .split_once('=')
                 .filter(|(name, _)| !name.is_empty() && !name.contains(':'))
                 .context("--endpoint takes NAME=URL, such as prometheus=http://prometheus.monitoring:9090")?;
-            let url = Prefix::try_from(url.to_owned())
+            let url = UrlPrefix::try_from(url.to_owned())
                 .map_err(|cause| anyhow!("--endpoint {name}: {cause}"))?;
             let is_new = config
                 .endpoints
-                .insert(name.into(), Endpoint::open(url))
+                .insert(name.into(), Endpoint::new(url))
                 .is_none();
             ensure!(
                 is_new,
@@ -109,18 +117,18 @@ impl HostConfig {
 
     /// Reads the text of a file. Relative paths in it start at `folder`.
     pub fn parse(text: &str, folder: &Path) -> anyhow::Result<Self> {
-        let mut config = yaml::parse(text)?;
+        let mut config: Self = yaml::parse(text)?;
         for (name, endpoint) in &mut config.endpoints {
             endpoint
-                .settle(folder)
+                .resolve(folder)
                 .with_context(|| format!("endpoints.{name}"))?;
         }
         for (index, registry) in config.registries.iter_mut().enumerate() {
             registry
-                .settle(folder)
+                .resolve(folder)
                 .with_context(|| format!("registries[{index}]"))?;
         }
-        locate(
+        files::resolve(
             folder,
             [("credentialsFile", &mut config.gce.credentials_file)],
         )
@@ -147,61 +155,53 @@ impl HostConfig {
             "it is larger than the limit of 1 MiB"
         );
         Self::parse(
-            &encoding_rs::UTF_8.decode(&bytes).0,
+            &trimsail_text::decode(&bytes),
             path.parent().unwrap_or(path),
         )
     }
 
     /// The endpoint called `name`, or why the Scalers of `namespace` cannot use it.
-    pub fn endpoint(&self, name: &str, namespace: &str) -> Result<&Endpoint, String> {
+    pub fn endpoint(&self, name: &str, namespace: &str) -> Result<&Endpoint, GrantError> {
+        let is_granted = |endpoint: &Endpoint| endpoint.namespaces.contains(namespace);
         match self.endpoints.get(name) {
-            Some(endpoint) if endpoint.namespaces.contains(namespace) => Ok(endpoint),
-            Some(_) => Err(format!(
-                "the endpoint {name:?} is not granted to the namespace {namespace}; the operator can add it to \
-                 endpoints.{name}.namespaces in the host's --config"
-            )),
+            Some(endpoint) if is_granted(endpoint) => Ok(endpoint),
+            Some(_) => Err(GrantError::Endpoint {
+                name: name.into(),
+                namespace: namespace.into(),
+            }),
             None => {
-                let granted = self
-                    .endpoints
-                    .iter()
-                    .filter(|(_, endpoint)| endpoint.namespaces.contains(namespace));
-                let granted: Vec<&str> = granted.map(|(name, _)| name.as_str()).collect();
-                let known = if granted.is_empty() {
-                    "none".into()
-                } else {
-                    granted.join(", ")
-                };
-                Err(format!(
-                    "the host has no endpoint named {name:?} (this namespace may use: {known}); the operator can add \
-                     it under endpoints in --config, or with --endpoint NAME=URL"
-                ))
+                let granted = self.endpoints.iter().filter(|(_, it)| is_granted(it));
+                Err(GrantError::UnknownEndpoint {
+                    name: name.into(),
+                    granted: granted.map(|(name, _)| name.clone()).collect(),
+                })
             }
         }
     }
 
     /// The narrowest grant of `repository` (`HOST/PATH`, with no tag) to the Plugins of `namespace`, or why there is none.
-    pub fn registry(&self, repository: &str, namespace: &str) -> Result<&Registry, String> {
+    pub fn registry(&self, repository: &str, namespace: &str) -> Result<&Registry, GrantError> {
         let grants = self
             .registries
             .iter()
             .filter(|grant| grant.covers(repository) && grant.namespaces.contains(namespace));
-        grants.max_by_key(|grant| grant.prefix.len()).ok_or_else(|| {
-            format!(
-                "pulling from {repository} is not granted to the namespace {namespace}; the operator can add \
-                 {{prefix: {repository}}} to registries in the host's --config"
-            )
-        })
+        grants
+            .max_by_key(|grant| grant.prefix.len())
+            .ok_or_else(|| GrantError::Registry {
+                repository: repository.into(),
+                namespace: namespace.into(),
+            })
     }
 
-    /// Says why the Scalers of `namespace` cannot watch a kind.
+    /// Checks that the Scalers of `namespace` may watch a kind.
     pub fn check_watch(
         &self,
         api_version: &str,
         kind: &str,
         namespace: &str,
-    ) -> Result<(), String> {
+    ) -> Result<(), GrantError> {
         if is_secret(api_version, kind) {
-            return Err("trimsail never reads Secrets; put the value in a ConfigMap".into());
+            return Err(GrantError::Secrets);
         }
         let grants = |grant: &WatchKind| {
             group(&grant.api_version) == group(api_version)
@@ -211,46 +211,23 @@ impl HostConfig {
         if self.watch_kinds.iter().any(grants) {
             return Ok(());
         }
-        Err(format!(
-            "watching {kind} is not granted to the namespace {namespace}; the operator can add \
-             {{apiVersion: {api_version}, kind: {kind}}} to watchKinds in the host's --config"
-        ))
+        Err(GrantError::WatchKind {
+            api_version: api_version.into(),
+            kind: kind.into(),
+            namespace: namespace.into(),
+        })
     }
 }
 
 impl TryFrom<u32> for Version {
-    type Error = String;
+    type Error = UnknownVersion;
 
-    fn try_from(version: u32) -> Result<Self, String> {
+    fn try_from(version: u32) -> Result<Self, UnknownVersion> {
         match version {
             1 => Ok(Self),
-            _ => Err(format!(
-                "this trimsail reads version 1, not {version}; upgrade it or write version: 1"
-            )),
+            _ => Err(UnknownVersion(version)),
         }
     }
-}
-
-/// A section whose entries are all commented out is null, and grants nothing.
-fn or_empty<'de, D: Deserializer<'de>, T: Default + Deserialize<'de>>(
-    deserializer: D,
-) -> Result<T, D::Error> {
-    Option::deserialize(deserializer).map(Option::unwrap_or_default)
-}
-
-/// Makes each named path that is set start at `folder`, and checks that it can be read.
-fn locate<const N: usize>(
-    folder: &Path,
-    files: [(&str, &mut Option<PathBuf>); N],
-) -> anyhow::Result<()> {
-    for (field, path) in files {
-        let Some(path) = path else { continue };
-        *path = folder.join(&path);
-        // A folder opens, and fails only when it is read.
-        let first_byte = File::open(&path).and_then(|mut file| file.read(&mut [0]));
-        first_byte.with_context(|| format!("cannot read its {field} {}", path.display()))?;
-    }
-    Ok(())
 }
 
 fn group(api_version: &str) -> &str {

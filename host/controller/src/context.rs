@@ -11,11 +11,11 @@ use crate::{
     cluster::Cluster,
     config::HostConfig,
     discovery::{self, Catalog},
+    gce::Compute,
     lease::Term,
     metrics::{Metrics, WatchGauges},
     notify::Observable,
     recording::Recorder,
-    targets::Compute,
     watches::{Object, Watches},
     writer::Writer,
 };
@@ -129,7 +129,7 @@ impl Context {
         Ok(Arc::new(Self {
             writer: Writer::new(
                 cluster.clone(),
-                metrics.clone(),
+                metrics.writes.clone(),
                 identity.clone(),
                 settings.max_concurrent_writes,
             ),

@@ -28,7 +28,7 @@ const REREAD_AFTER: [Duration; 3] = [
     Duration::from_secs(1),
     Duration::from_secs(3),
 ];
-/// How often a host that may not watch CRDs looks for new kinds, and how soon a failed look is repeated.
+/// How often a host that may not watch CRDs looks for new kinds, and how soon a failed read is retried.
 const POLL_INTERVAL: Duration = Duration::from_secs(30);
 
 /// A kind that the cluster serves, at its preferred version.
@@ -45,6 +45,32 @@ pub struct Kind {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Catalog {
     kinds: Vec<Arc<Kind>>,
+}
+
+/// Why a name does not give one usable kind.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum KindError {
+    #[error("the cluster has no kind {0}; check the spelling, or install its CRD")]
+    NotFound(KindName),
+    #[error("the cluster has no kind {name}; did you mean {kind} in {api_version}?")]
+    NearMatch {
+        name: KindName,
+        kind: String,
+        api_version: String,
+    },
+    #[error("both {} and {} have a kind {name}; say which", groups[0], groups[1])]
+    Ambiguous { name: KindName, groups: [String; 2] },
+    #[error("{0} has no scale subresource; target a kind that has one")]
+    NotScalable(KindName),
+    #[error("{0} belongs to no namespace, so no Scaler may scale it")]
+    ClusterScoped(KindName),
+}
+
+/// For a condition's message.
+impl From<KindError> for String {
+    fn from(error: KindError) -> Self {
+        error.to_string()
+    }
 }
 
 impl Kind {
@@ -91,7 +117,7 @@ impl Kind {
 }
 
 impl Catalog {
-    /// Reads the aggregated discovery document, which a dead API group cannot spoil.
+    /// Reads the aggregated discovery document, which is served even while an API group is down.
     pub async fn read(cluster: &Cluster, previous: &Self) -> Result<Self, CallError> {
         let client = cluster.client();
         let core = within(CALL_TIMEOUT, client.list_core_api_versions_aggregated()).await?;
@@ -113,7 +139,7 @@ impl Catalog {
                 .as_ref()
                 .and_then(|metadata| metadata.name.as_deref())
                 .unwrap_or_default();
-            // A group that is down has not lost its kinds.
+            // Discovery lists no kinds for a group that is down, so the known ones are kept.
             let is_down = group
                 .versions
                 .iter()
@@ -142,7 +168,7 @@ impl Catalog {
     }
 
     /// The kind of that name, or the cause and the fix.
-    pub fn find(&self, name: &KindName) -> Result<Arc<Kind>, String> {
+    pub fn find(&self, name: &KindName) -> Result<Arc<Kind>, KindError> {
         let in_group = |kind: &Kind| {
             name.group
                 .as_ref()
@@ -157,41 +183,31 @@ impl Catalog {
             (Some(kind), other) if other.is_none() || !kind.resource.group.contains('.') => {
                 Ok(kind.clone())
             }
-            (Some(one), Some(other)) => Err(format!(
-                "both {} and {} have a kind {name}; say which",
-                one.resource.group, other.resource.group
-            )),
-            _ => Err(
-                match self
-                    .kinds
-                    .iter()
-                    .find(|kind| kind.resource.kind.eq_ignore_ascii_case(&name.kind))
-                {
-                    Some(kind) => {
-                        let ApiResource {
-                            kind, api_version, ..
-                        } = &kind.resource;
-                        format!(
-                            "the cluster has no kind {name}; did you mean {kind} in {api_version}?"
-                        )
-                    }
-                    None => format!(
-                        "the cluster has no kind {name}; check the spelling, or install its CRD"
-                    ),
-                },
-            ),
+            (Some(one), Some(other)) => Err(KindError::Ambiguous {
+                name: name.clone(),
+                groups: [one, other].map(|kind| kind.resource.group.clone()),
+            }),
+            _ => Err(self.not_found(name)),
+        }
+    }
+
+    fn not_found(&self, name: &KindName) -> KindError {
+        let mut resources = self.kinds.iter().map(|kind| &kind.resource);
+        match resources.find(|resource| resource.kind.eq_ignore_ascii_case(&name.kind)) {
+            Some(resource) => KindError::NearMatch {
+                name: name.clone(),
+                kind: resource.kind.clone(),
+                api_version: resource.api_version.clone(),
+            },
+            None => KindError::NotFound(name.clone()),
         }
     }
 
     /// As [`Catalog::find`], for a kind that a Scaler can target.
-    pub fn find_scalable(&self, name: &KindName) -> Result<Arc<Kind>, String> {
+    pub fn find_scalable(&self, name: &KindName) -> Result<Arc<Kind>, KindError> {
         match self.find(name)? {
-            kind if !kind.scalable => Err(format!(
-                "{name} has no scale subresource; target a kind that has one"
-            )),
-            kind if !kind.namespaced => Err(format!(
-                "{name} belongs to no namespace, so no Scaler may scale it"
-            )),
+            kind if !kind.scalable => Err(KindError::NotScalable(name.clone())),
+            kind if !kind.namespaced => Err(KindError::ClusterScoped(name.clone())),
             kind => Ok(kind),
         }
     }
@@ -309,6 +325,7 @@ mod tests {
                 kind: kind.into(),
             })
             .map(|kind| kind.resource.api_version.clone())
+            .map_err(String::from)
     }
 
     #[test]

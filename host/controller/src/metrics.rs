@@ -1,25 +1,29 @@
-//! What `/metrics` shows. Labels are bounded, and a series goes when its Scaler or its watch does.
+//! What `/metrics` shows. Labels are bounded, and a series is removed with its Scaler or watch.
+
+mod process;
+mod scalers;
+mod watches;
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
+use process::ProcessGauges;
 use prometheus_client::{
     collector::Collector,
-    encoding::{DescriptorEncoder, EncodeMetric, text},
+    encoding::text,
     metrics::{
-        MetricType,
         counter::Counter,
         family::Family,
-        gauge::{ConstGauge, Gauge},
+        gauge::Gauge,
         histogram::{Histogram, exponential_buckets},
     },
     registry::{Metric, Registry},
 };
+use scalers::ScalerCollector;
+pub(crate) use scalers::ScalerGauges;
+pub(crate) use watches::WatchGauges;
 
-use crate::{
-    watches::{Key, Watches},
-    writer::{Priority, Written},
-};
+use crate::{watches::Key, writer::WriteMetrics};
 
 type Labels<const N: usize> = [(&'static str, String); N];
 
@@ -27,25 +31,14 @@ type Labels<const N: usize> = [(&'static str, String); N];
 pub struct Metrics {
     registry: Mutex<Registry>,
     pub(crate) leader: Gauge,
-    scalers: Fleet,
+    can_act: Gauge,
+    pub(crate) writes: Arc<WriteMetrics>,
+    scalers: ScalerCollector,
     evaluations: Family<Labels<1>, Counter>,
     evaluation_failures: Family<Labels<1>, Counter>,
     evaluation_seconds: Family<Labels<1>, Histogram>,
-    writes: Family<Labels<2>, Counter>,
-    write_seconds: Family<Labels<1>, Histogram>,
-    /// How many Scalers use each plugin, so that its series go with the last.
+    /// How many Scalers use each plugin, so that its series are removed with the last.
     plugin_users: Mutex<BTreeMap<String, usize>>,
-}
-
-/// One Scaler's gauges. Counts are summed over its targets.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct ScalerGauges {
-    pub configured: u64,
-    pub actual: u64,
-    pub desired: u64,
-    pub ready: bool,
-    pub limited: bool,
-    pub paused: bool,
 }
 
 impl Default for Metrics {
@@ -53,15 +46,13 @@ impl Default for Metrics {
         let metrics = Self {
             registry: Mutex::new(Registry::with_prefix("trimsail")),
             leader: Gauge::default(),
-            scalers: Default::default(),
+            can_act: Gauge::default(),
+            writes: Arc::default(),
+            scalers: ScalerCollector::default(),
             evaluations: Family::default(),
             evaluation_failures: Family::default(),
             evaluation_seconds: Family::new_with_constructor(|| {
                 Histogram::new(exponential_buckets(0.000_025, 4.0, 10))
-            }),
-            writes: Family::default(),
-            write_seconds: Family::new_with_constructor(|| {
-                Histogram::new(exponential_buckets(0.005, 2.0, 14))
             }),
             plugin_users: Mutex::default(),
         };
@@ -69,6 +60,11 @@ impl Default for Metrics {
             "leader",
             "1 while this host holds the Lease",
             metrics.leader.clone(),
+        );
+        metrics.register(
+            "can_act",
+            "1 while this host is able to scale its targets",
+            metrics.can_act.clone(),
         );
         metrics.register_collector(metrics.scalers.clone());
         metrics.register(
@@ -86,22 +82,8 @@ impl Default for Metrics {
             "A run's time, queueing included",
             metrics.evaluation_seconds.clone(),
         );
-        metrics.register("writes", "Writes that were tried", metrics.writes.clone());
-        metrics.register(
-            "write_delay_seconds",
-            "From deciding on a write to its reply",
-            metrics.write_seconds.clone(),
-        );
+        metrics.with_registry(|registry| metrics.writes.register(registry));
         metrics.register_collector(ProcessGauges);
-        // `rate` cannot see the first step of a series that begins above zero.
-        for kind in [Priority::Scale, Priority::Report, Priority::Event].map(Priority::name) {
-            for result in ["ok", "conflict", "throttled", "error"] {
-                metrics
-                    .writes
-                    .get_or_create(&[("kind", kind.into()), ("result", result.into())])
-                    .inc_by(0);
-            }
-        }
         metrics
     }
 }
@@ -110,6 +92,11 @@ impl Metrics {
     /// Adds a module's own metric.
     pub fn register(&self, name: &str, help: &str, metric: impl Metric) {
         self.registry.lock().register(name, help, metric);
+    }
+
+    /// Lets a module that does not depend on this one add its metrics.
+    pub fn with_registry<T>(&self, register: impl FnOnce(&mut Registry) -> T) -> T {
+        register(&mut self.registry.lock())
     }
 
     /// Adds metrics that are worked out at each scrape.
@@ -123,19 +110,9 @@ impl Metrics {
         text::encode(&mut page, &self.registry.lock()).map(|()| page)
     }
 
-    pub(crate) fn count_write(&self, priority: Priority, result: &Written, delay: Duration) {
-        let result = match result.as_ref().map_err(|error| error.code()) {
-            Ok(_) => "ok",
-            Err(Some(409)) => "conflict",
-            Err(Some(429)) => "throttled",
-            Err(_) => "error",
-        };
-        self.writes
-            .get_or_create(&[("kind", priority.name().into()), ("result", result.into())])
-            .inc();
-        self.write_seconds
-            .get_or_create(&[("kind", priority.name().into())])
-            .observe(delay.as_secs_f64());
+    /// Sets `trimsail_can_act`.
+    pub fn set_can_act(&self, can_act: bool) {
+        self.can_act.set(can_act.into());
     }
 
     pub(crate) fn count_evaluation(&self, plugin: &str, failed: bool, time: Duration) {
@@ -186,109 +163,6 @@ fn plugin_labels(plugin: &str) -> Labels<1> {
     )]
 }
 
-/// Every Scaler's gauges. A metric family for each would hold six copies of its name.
-#[derive(Clone, Debug, Default)]
-struct Fleet(Arc<Mutex<BTreeMap<Key, ScalerGauges>>>);
-
-impl Collector for Fleet {
-    fn encode(&self, mut encoder: DescriptorEncoder<'_>) -> std::fmt::Result {
-        let mut gauge = |name: &str, help: &str, value: fn(&ScalerGauges) -> u64| {
-            let mut family = encoder.encode_descriptor(name, help, None, MetricType::Gauge)?;
-            self.0.lock().iter().try_for_each(|(key, gauges)| {
-                let labels = [
-                    ("namespace", key.namespace.as_str()),
-                    ("scaler", key.name.as_str()),
-                ];
-                let value = i64::try_from(value(gauges)).unwrap_or(i64::MAX);
-                ConstGauge::new(value).encode(family.encode_family(&labels)?)
-            })
-        };
-        gauge(
-            "scaler_configured_replicas",
-            "The count in the targets' specs.",
-            |it| it.configured,
-        )?;
-        gauge("scaler_actual_replicas", "The replicas that exist.", |it| {
-            it.actual
-        })?;
-        gauge(
-            "scaler_desired_replicas",
-            "The count that the policies lead to.",
-            |it| it.desired,
-        )?;
-        gauge(
-            "scaler_ready",
-            "1 while the Scaler does its whole job.",
-            |it| it.ready.into(),
-        )?;
-        gauge(
-            "scaler_limited",
-            "1 while a limit cuts a verdict short.",
-            |it| it.limited.into(),
-        )?;
-        gauge(
-            "scaler_paused",
-            "1 while a pause annotation applies.",
-            |it| it.paused.into(),
-        )
-    }
-}
-
-#[derive(Debug)]
-struct ProcessGauges;
-
-impl Collector for ProcessGauges {
-    fn encode(&self, mut encoder: DescriptorEncoder<'_>) -> std::fmt::Result {
-        let mut build = encoder.encode_descriptor(
-            "build_info",
-            "The host's version.",
-            None,
-            MetricType::Gauge,
-        )?;
-        ConstGauge::new(1i64)
-            .encode(build.encode_family(&[("version", env!("CARGO_PKG_VERSION"))])?)?;
-        let alive = tokio::runtime::Handle::try_current()
-            .map_or(0, |runtime| runtime.metrics().num_alive_tasks());
-        let tasks = encoder.encode_descriptor(
-            "tasks",
-            "Async tasks that are alive.",
-            None,
-            MetricType::Gauge,
-        )?;
-        ConstGauge::new(alive as f64).encode(tasks)
-    }
-}
-
-/// The gauges of the running watches.
-pub(crate) struct WatchGauges(pub Watches);
-
-impl std::fmt::Debug for WatchGauges {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str("WatchGauges")
-    }
-}
-
-impl Collector for WatchGauges {
-    fn encode(&self, mut encoder: DescriptorEncoder<'_>) -> std::fmt::Result {
-        let counts = self.0.counts();
-        for (name, help, of_objects) in [
-            ("watch_references", "Readers of a watched kind.", false),
-            ("watch_objects", "Objects held of a watched kind.", true),
-        ] {
-            let mut family = encoder.encode_descriptor(name, help, None, MetricType::Gauge)?;
-            for ((api_version, kind), &(references, objects)) in &counts {
-                let labels = [
-                    ("api_version", api_version.as_str()),
-                    ("kind", kind.as_str()),
-                ];
-                let value = if of_objects { objects } else { references };
-                ConstGauge::new(value as f64).encode(family.encode_family(&labels)?)?;
-            }
-        }
-        Ok(())
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -300,6 +174,14 @@ mod tests {
             .lines()
             .filter(|line| line.contains(text))
             .count()
+    }
+
+    #[test]
+    fn can_act_is_zero_until_it_is_set() {
+        let metrics = Metrics::default();
+        assert_eq!(lines_with(&metrics, "trimsail_can_act 0"), 1);
+        metrics.set_can_act(true);
+        assert_eq!(lines_with(&metrics, "trimsail_can_act 1"), 1);
     }
 
     #[test]

@@ -1,6 +1,6 @@
 //! The recording that `run --record` writes and `replay` reads: lines of JSON, one for each run of a policy.
 //!
-//! Each start of the host and each new file begins with a header line, and nothing refers back past one.
+//! Each start of the host and each new file begins with a header line, and no entry refers to a line before it.
 
 mod reader;
 mod recorder;
@@ -10,7 +10,7 @@ mod tests;
 
 use std::sync::Arc;
 
-pub use reader::{Damage, Reader};
+pub use reader::{Reader, RecordingError};
 pub use recorder::{Recorder, previous_file};
 use serde::{Deserialize, Serialize};
 use trimsail_engine::{Evaluation, Run, Snapshot};
@@ -63,7 +63,7 @@ impl Entry {
             config: run.policy.config.clone(),
             max_replicas,
             snapshot: run.snapshot.clone(),
-            // A plugin may print anything that it can see, and a replay prints it again.
+            // Logs are left out, since they may repeat values that are redacted here.
             evaluation: Evaluation {
                 logs: Vec::new(),
                 ..run.evaluation.clone()

@@ -14,7 +14,7 @@ pub(crate) use dial::Cause;
 use dial::Dial;
 pub(crate) use followed::listed;
 use gce::Group;
-pub(crate) use gce::{Compute, Locator};
+pub(crate) use gce::Locator;
 use hpa::Hpa;
 use tokio::time::Instant;
 use trimsail_api::scaler::status::NotReadyReason;

@@ -2,6 +2,7 @@
 //! and the most urgent first.
 
 mod event;
+mod metrics;
 mod pending;
 mod queue;
 #[cfg(test)]
@@ -13,6 +14,7 @@ use std::{pin::pin, sync::Arc, time::Duration};
 pub use event::Event;
 use futures::{FutureExt, future::BoxFuture};
 use http::Method;
+pub(crate) use metrics::WriteMetrics;
 use parking_lot::Mutex;
 pub use pending::PendingWrite;
 pub use queue::Priority;
@@ -23,7 +25,6 @@ use tokio::time::Instant;
 use crate::{
     cluster::{CallError, Cluster, within},
     lease::Term,
-    metrics::Metrics,
     notify::Notify,
 };
 
@@ -47,7 +48,7 @@ pub struct Writer(Arc<Shared>);
 
 struct Shared {
     cluster: Cluster,
-    metrics: Arc<Metrics>,
+    metrics: Arc<WriteMetrics>,
     identity: String,
     state: Mutex<State>,
 }
@@ -86,7 +87,7 @@ impl Change {
 impl Writer {
     pub(crate) fn new(
         cluster: Cluster,
-        metrics: Arc<Metrics>,
+        metrics: Arc<WriteMetrics>,
         identity: String,
         limit: usize,
     ) -> Self {

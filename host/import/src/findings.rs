@@ -1,17 +1,17 @@
 //! What the import has to say about an object.
 
-use trimsail_api::compat::Weight;
+use trimsail_api::compat::Severity;
 use trimsail_manifests::{Manifest, Problem};
 
 #[derive(Debug)]
 pub struct Finding {
-    pub weight: Weight,
+    pub severity: Severity,
     pub problem: Problem,
 }
 
 impl Finding {
     /// The message names the object, since a list piped from kubectl has no lines that a person could look up.
-    pub(crate) fn new(weight: Weight, manifest: &Manifest, field: &str, message: &str) -> Self {
+    pub(crate) fn new(severity: Severity, manifest: &Manifest, field: &str, message: &str) -> Self {
         let object = match manifest.namespace() {
             Some(namespace) => format!("{} {namespace}/{}", manifest.kind(), manifest.name()),
             None => format!("{} {}", manifest.kind(), manifest.name()),
@@ -21,6 +21,6 @@ impl Finding {
         if !object.trim().is_empty() {
             problem.message = format!("{}: {}", object.trim(), problem.message);
         }
-        Self { weight, problem }
+        Self { severity, problem }
     }
 }

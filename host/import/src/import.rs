@@ -61,7 +61,7 @@ pub fn import(manifests: &[Manifest], endpoints: &[Endpoint]) -> Imported {
         translations.extend(translated);
         for finding in found {
             findings.push(Finding::new(
-                finding.weight,
+                finding.severity,
                 manifest,
                 &finding.field,
                 &finding.message,

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use trimsail_api::{Scaler, compat::Weight, scaler::target::HPA_KIND};
+use trimsail_api::{Scaler, compat::Severity, scaler::target::HPA_KIND};
 
 use crate::{
     findings::Finding,
@@ -48,7 +48,7 @@ fn merge_by_target<'a>(
         match position.map(|&position| &mut merged[position]) {
             Some(first) if next.is_schedule() && first.source.kind() != next.source.kind() => {
                 let message = format!("its schedule is now a policy of the Scaler {}", first.name);
-                findings.push(Finding::new(Weight::Note, next.source, "", &message));
+                findings.push(Finding::new(Severity::Note, next.source, "", &message));
                 first.add_schedule(next);
                 continue;
             }
@@ -57,7 +57,7 @@ fn merge_by_target<'a>(
                 let fix = "join the policies of their Scalers into one";
                 let message =
                     format!("{kind} {name} has the same target, which takes one writer; {fix}");
-                findings.push(Finding::new(Weight::Loss, next.source, "", &message));
+                findings.push(Finding::new(Severity::Loss, next.source, "", &message));
             }
             _ => positions.extend(next.target().map(|target| (target, merged.len()))),
         }
@@ -98,7 +98,7 @@ fn report_skipped_by_selectors(merged: &[Translation<'_>], findings: &mut Vec<Fi
 
         let cause = "a selector skips workloads that have a Scaler of their own";
         let message = format!("{cause}; copy its schedule to those that should sleep: {names}");
-        findings.push(Finding::new(Weight::Loss, selector.source, "", &message));
+        findings.push(Finding::new(Severity::Loss, selector.source, "", &message));
     }
 }
 

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use trimsail_api::compat::Weight;
+use trimsail_api::compat::Severity;
 
 use crate::{Imported, import};
 
@@ -46,13 +46,13 @@ fn yaml(text: &str) -> Value {
 }
 
 impl Outcome {
-    /// The fields that are named at this weight.
-    fn fields(&self, weight: Weight) -> Vec<&str> {
+    /// The fields that are named at this severity.
+    fn fields(&self, severity: Severity) -> Vec<&str> {
         let findings = self
             .imported
             .findings
             .iter()
-            .filter(|finding| finding.weight == weight);
+            .filter(|finding| finding.severity == severity);
         findings
             .filter_map(|finding| finding.problem.message.split(": ").nth(1))
             .collect()
@@ -64,7 +64,7 @@ impl Outcome {
             self.imported
                 .findings
                 .iter()
-                .all(|finding| finding.weight == Weight::Note),
+                .all(|finding| finding.severity == Severity::Note),
             "{:?}",
             self.imported.findings
         );
@@ -130,9 +130,9 @@ fn a_misspelt_field_is_named_and_a_wrong_one_refuses_its_object_alone() {
     let outcome = read(
         &(hpa("maxReplicas: many") + &hpa("maxReplicas: 3, behavior: {scaleDown: {window: 5}}")),
     );
-    assert_eq!(outcome.fields(Weight::Fault), ["spec.maxReplicas"]);
+    assert_eq!(outcome.fields(Severity::Fault), ["spec.maxReplicas"]);
     assert_eq!(
-        (outcome.fields(Weight::Loss), outcome.specs.len()),
+        (outcome.fields(Severity::Loss), outcome.specs.len()),
         (vec!["spec.behavior.scaleDown.window"], 1)
     );
 }
@@ -146,7 +146,7 @@ fn a_misspelt_kind_is_an_error_and_an_unrelated_one_is_counted() {
     );
     assert_eq!(
         (
-            outcome.fields(Weight::Fault),
+            outcome.fields(Severity::Fault),
             json!(outcome.imported.skipped)
         ),
         (vec!["kind"], json!({"Service": 2}))
@@ -228,7 +228,7 @@ fn a_scaler_that_lacks_a_trigger_is_a_dry_run_and_no_login_is_printed() {
         "spec.cooldownPeriod",
     ];
     assert_eq!(
-        (outcome.fields(Weight::Loss), &outcome.specs[0]["dryRun"]),
+        (outcome.fields(Severity::Loss), &outcome.specs[0]["dryRun"]),
         (lost.to_vec(), &json!(true))
     );
     assert!(!format!("{:?}{:?}", outcome.specs, outcome.imported.findings).contains("hunter2"));
@@ -237,7 +237,10 @@ fn a_scaler_that_lacks_a_trigger_is_a_dry_run_and_no_login_is_printed() {
 #[test]
 fn kedas_own_hpa_is_left_for_its_scaled_object() {
     let hpa = "{kind: HorizontalPodAutoscaler, metadata: {name: k, namespace: shop, ownerReferences: [{kind: ScaledObject, name: web}]}}\n";
-    assert_eq!(read(hpa).fields(Weight::Loss), ["metadata.ownerReferences"]);
+    assert_eq!(
+        read(hpa).fields(Severity::Loss),
+        ["metadata.ownerReferences"]
+    );
     let owner = object(
         "ScaledObject",
         &format!(
@@ -294,7 +297,7 @@ fn two_scalers_never_share_a_name_and_a_shared_target_is_reported() {
         .filter_map(|it| it.metadata.name.as_deref())
         .collect();
     assert_eq!(
-        (names, outcome.fields(Weight::Loss).len()),
+        (names, outcome.fields(Severity::Loss).len()),
         (vec!["web", "web-2"], 1)
     );
 }
@@ -303,7 +306,7 @@ fn two_scalers_never_share_a_name_and_a_shared_target_is_reported() {
 fn a_custom_pod_autoscaler_needs_its_plugin_named() {
     let outcome = read(&object("CustomPodAutoscaler", WEB));
     assert_eq!(
-        (outcome.fields(Weight::Fault), outcome.specs.len()),
+        (outcome.fields(Severity::Fault), outcome.specs.len()),
         (vec!["metadata.annotations.trimsail.dev/plugin"], 0)
     );
 }
@@ -341,7 +344,8 @@ fn an_aperture_autoscaler_becomes_a_gradient_on_its_queries() {
         Some("shop")
     );
     assert!(
-        read(&policy("COMPUTED")).fields(Weight::Fault)[0].ends_with("in_ports.signal.signal_name")
+        read(&policy("COMPUTED")).fields(Severity::Fault)[0]
+            .ends_with("in_ports.signal.signal_name")
     );
 }
 
@@ -366,7 +370,7 @@ fn a_workload_inherits_its_namespaces_downtime_and_an_excluded_one_is_named() {
         .concat(),
     );
     assert_eq!(
-        outcome.fields(Weight::Loss),
+        outcome.fields(Severity::Loss),
         ["metadata.annotations.downscaler/exclude"]
     );
     assert_eq!(
@@ -396,7 +400,7 @@ fn downtime_that_cannot_be_read_makes_no_scaler() {
     ] {
         let outcome = read(&annotated("Deployment", "web", annotation));
         assert_eq!(
-            (outcome.specs.len(), outcome.fields(Weight::Fault).len()),
+            (outcome.specs.len(), outcome.fields(Severity::Fault).len()),
             (0, 1),
             "{annotation}"
         );
@@ -425,7 +429,7 @@ fn a_sleep_info_becomes_a_selector_that_is_a_dry_run_while_too_wide() {
     );
     let outcome = with(&format!("suspendCronJobs: true, excludeRef: {api}"));
     assert_eq!(
-        outcome.fields(Weight::Loss),
+        outcome.fields(Severity::Loss),
         ["spec.suspendCronJobs", "spec.excludeRef[0]"]
     );
     assert_eq!(outcome.specs[0]["dryRun"], true);

@@ -2,27 +2,27 @@
 
 use trimsail_api::{
     Fault, Scaler,
-    compat::{Foreign, Weight, Wish, carried_annotations, custom::PLUGIN},
+    compat::{Desired, ForeignKind, Severity, carried_annotations, custom::PLUGIN},
 };
 
 use crate::{findings::Findings, manifest::Manifest};
 
 /// `None` for any other kind.
 pub(crate) fn check(manifest: &Manifest) -> Option<Findings> {
-    let foreign = Foreign::of(manifest.group(), manifest.kind())?;
-    let intent = foreign.intent(&manifest.object, false);
+    let foreign = ForeignKind::of(manifest.group(), manifest.kind())?;
+    let desired = foreign.desired_state(&manifest.object, false);
 
     let mut findings = Findings::default();
-    for finding in intent.findings {
+    for finding in desired.findings {
         let fault = Fault::new(finding.field, finding.message);
-        match finding.weight {
-            Weight::Fault => findings.faults.push(fault),
-            Weight::Loss => findings.warnings.push(fault),
-            Weight::Note => {}
+        match finding.severity {
+            Severity::Fault => findings.faults.push(fault),
+            Severity::Loss => findings.warnings.push(fault),
+            Severity::Note => {}
         }
     }
-    match intent.scaler {
-        Wish::Present(spec) => {
+    match desired.scaler {
+        Desired::Present(spec) => {
             let mut scaler = Scaler::new(
                 &format!("{}-{}", foreign.short_name(), manifest.name()),
                 spec,
@@ -31,7 +31,7 @@ pub(crate) fn check(manifest: &Manifest) -> Option<Findings> {
             scaler.metadata.annotations = Some(carried_annotations(&manifest.object));
             findings.scaler = Some(scaler);
         }
-        Wish::Absent => {
+        Desired::Absent => {
             let message = format!(
                 "it has no {PLUGIN}, so the host leaves it alone unless it runs with --cpa-pods"
             );
@@ -39,7 +39,7 @@ pub(crate) fn check(manifest: &Manifest) -> Option<Findings> {
                 .warnings
                 .push(Fault::new("metadata.annotations", message));
         }
-        Wish::Unchanged => {}
+        Desired::Unchanged => {}
     }
     Some(findings)
 }
@@ -47,13 +47,16 @@ pub(crate) fn check(manifest: &Manifest) -> Option<Findings> {
 /// The field of `manifest` that a field of its Scaler came from.
 pub fn source_of(manifest: &Manifest, field: &str) -> String {
     let in_config = field.strip_prefix("spec.policies[0].config");
-    match (Foreign::of(manifest.group(), manifest.kind()), in_config) {
-        (Some(Foreign::ScheduledScaler), Some(rest)) => format!("spec{rest}"),
-        (Some(Foreign::CustomPodAutoscaler), Some(_)) => "spec.config".into(),
-        (Some(Foreign::CustomPodAutoscaler), None) if field.starts_with("spec.policies") => {
+    match (
+        ForeignKind::of(manifest.group(), manifest.kind()),
+        in_config,
+    ) {
+        (Some(ForeignKind::ScheduledScaler), Some(rest)) => format!("spec{rest}"),
+        (Some(ForeignKind::CustomPodAutoscaler), Some(_)) => "spec.config".into(),
+        (Some(ForeignKind::CustomPodAutoscaler), None) if field.starts_with("spec.policies") => {
             format!("metadata.annotations.{PLUGIN}")
         }
-        (Some(Foreign::CustomPodAutoscaler), None) if field == "spec.target" => {
+        (Some(ForeignKind::CustomPodAutoscaler), None) if field == "spec.target" => {
             "spec.scaleTargetRef".into()
         }
         _ => field.into(),

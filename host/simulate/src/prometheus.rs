@@ -3,9 +3,12 @@
 use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
-use reqwest::{Client, StatusCode, Url, redirect};
-use serde::Deserialize;
-use trimsail_sandbox::one_line;
+use reqwest::{Client, Url, redirect};
+use trimsail_sources::{
+    http::{self, HttpError},
+    prometheus::{QueryError, parse_range},
+};
+use trimsail_text::one_line;
 
 use crate::{
     series::Point,
@@ -27,47 +30,41 @@ pub struct Prometheus {
 #[derive(Debug, thiserror::Error)]
 pub enum PrometheusError {
     #[error(transparent)]
-    Request(reqwest::Error),
+    Http(HttpError),
     #[error("its reply is past the limit of {MAX_REPLY_MIB} MiB; aggregate the series")]
     TooLarge,
-    #[error("it refused the query: {0}")]
+    #[error("it refused the query: {}", one_line(.0, MAX_MESSAGE_BYTES))]
     Refused(String),
-    #[error("it answered {0} with no query result; check the URL and the credentials")]
-    NoResult(StatusCode),
-    #[error("the result may be partial ({0}); try again when all of its stores answer")]
+    #[error("{0}; check the URL and the credentials")]
+    NoResult(HttpError),
+    #[error(
+        "the result may be partial ({}); try again when all of its stores answer",
+        one_line(.0, MAX_MESSAGE_BYTES)
+    )]
     Partial(String),
-    #[error("a sample has no valid time")]
-    InvalidTime,
+    #[error(transparent)]
+    Unusable(QueryError),
     #[error("the query gives several series at {0}; aggregate them, as with sum()")]
     SeveralSeries(Timestamp),
 }
 
-#[derive(Default, Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Reply {
-    error: Option<String>,
-    data: Option<Matrix>,
-    warnings: Option<Vec<String>>,
-    /// VictoriaMetrics sets this where others give a warning.
-    #[serde(default)]
-    is_partial: bool,
+impl From<HttpError> for PrometheusError {
+    fn from(error: HttpError) -> Self {
+        match error {
+            HttpError::TooLarge(_) => Self::TooLarge,
+            other => Self::Http(other),
+        }
+    }
 }
 
-#[derive(Deserialize)]
-struct Matrix {
-    result: Vec<Stream>,
-}
-
-#[derive(Deserialize)]
-struct Stream {
-    #[serde(default)]
-    values: Vec<(f64, String)>,
-}
-
-impl From<reqwest::Error> for PrometheusError {
-    fn from(error: reqwest::Error) -> Self {
-        // The URL may hold a password.
-        Self::Request(error.without_url())
+impl From<QueryError> for PrometheusError {
+    fn from(error: QueryError) -> Self {
+        match error {
+            QueryError::Refused(cause) => Self::Refused(cause),
+            QueryError::Partial(warning) => Self::Partial(warning),
+            QueryError::Http(error) => Self::NoResult(error),
+            other => Self::Unusable(other),
+        }
     }
 }
 
@@ -79,7 +76,8 @@ impl Prometheus {
         let client = Client::builder()
             .redirect(redirect::Policy::none())
             .timeout(TIMEOUT)
-            .build()?;
+            .build()
+            .map_err(HttpError::setup)?;
         Ok(Self {
             client,
             url,
@@ -126,82 +124,10 @@ impl Prometheus {
             request = request.bearer_auth(token);
         }
 
-        let mut response = request.send().await?;
-        let mut body = Vec::new();
-        while let Some(chunk) = response.chunk().await? {
-            body.extend(chunk);
-            if body.len() > MAX_REPLY_MIB << 20 {
-                return Err(PrometheusError::TooLarge);
-            }
-        }
-        parse(response.status(), &body)
-    }
-}
+        let request = request.build().map_err(HttpError::request)?;
+        let reply = http::fetch(&self.client, request, MAX_REPLY_MIB << 20).await?;
 
-fn parse(status: StatusCode, body: &[u8]) -> Result<Vec<Point>, PrometheusError> {
-    let reply: Reply = serde_json::from_slice(body).unwrap_or_default();
-    if let Some(error) = reply.error {
-        return Err(PrometheusError::Refused(one_line(
-            &error,
-            MAX_MESSAGE_BYTES,
-        )));
-    }
-    let Some(matrix) = reply.data.filter(|_| status.is_success()) else {
-        return Err(PrometheusError::NoResult(status));
-    };
-
-    // A store that did not answer looks like a fall in load, so the host refuses such a result too. Warnings that
-    // start with "PromQL" are about the query's style, and lose no data.
-    let mut warnings = reply.warnings.iter().flatten();
-    if let Some(warning) = warnings.find(|warning| !warning.starts_with("PromQL ")) {
-        return Err(PrometheusError::Partial(one_line(
-            warning,
-            MAX_MESSAGE_BYTES,
-        )));
-    }
-    if reply.is_partial {
-        return Err(PrometheusError::Partial("isPartial is set".into()));
-    }
-
-    let samples = matrix.result.into_iter().flat_map(|stream| stream.values);
-    samples
-        .map(|(seconds, value)| point(seconds, &value))
-        .collect()
-}
-
-fn point(seconds: f64, value: &str) -> Result<Point, PrometheusError> {
-    let milliseconds = (seconds * 1000.0).round() as i64;
-    let at = Timestamp::from_millisecond(milliseconds).map_err(|_| PrometheusError::InvalidTime)?;
-    let value = value.parse::<f64>().ok().filter(|value| value.is_finite());
-    Ok((at, value))
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::{Value, json};
-
-    use super::*;
-
-    fn reply_with(field: &str, value: Value) -> Result<Vec<Point>, PrometheusError> {
-        let reply = json!({"data": {"result": [{"values": [[0, "7"]]}]}, field: value});
-        parse(StatusCode::OK, reply.to_string().as_bytes())
-    }
-
-    #[test]
-    fn a_partial_result_is_refused() {
-        let warned = reply_with("warnings", json!(["PromQL info: a hint", "store down"]));
-        assert!(matches!(warned, Err(PrometheusError::Partial(cause)) if cause == "store down"));
-
-        let marked = reply_with("isPartial", true.into());
-        assert!(matches!(marked, Err(PrometheusError::Partial(_))));
-    }
-
-    #[test]
-    fn a_warning_about_the_query_alone_is_accepted() {
-        let points = reply_with(
-            "warnings",
-            json!(["PromQL info: metric might not be a counter"]),
-        );
-        assert_eq!(points.unwrap(), [(Timestamp::UNIX_EPOCH, Some(7.0))]);
+        let point = |(at, value): (Timestamp, f64)| (at, value.is_finite().then_some(value));
+        Ok(parse_range(reply)?.into_iter().map(point).collect())
     }
 }

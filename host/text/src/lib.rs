@@ -5,6 +5,8 @@ pub mod yaml;
 
 mod decode;
 mod escape;
+mod line;
 
 pub use decode::decode;
 pub use escape::{escape, is_unprintable, needs_escape};
+pub use line::one_line;

@@ -34,6 +34,8 @@ pub struct Cloud {
     pub failure: Option<&'static str>,
     /// Who asked for each token. Only the last is honoured.
     pub tokens: Vec<&'static str>,
+    /// The zone that the metadata server gives, in place of that of [`HOME`].
+    pub zone: Option<&'static str>,
     /// The path of every request.
     pub requests: Vec<String>,
     /// The autoscaler of each operation, and how often it has been asked about.
@@ -157,7 +159,10 @@ async fn metadata(
             StatusCode::FORBIDDEN.into_response()
         }
         "project/project-id" => "home".into_response(),
-        "instance/zone" => "projects/123456/zones/us-central1-a".into_response(),
+        "instance/zone" => {
+            let zone = cloud.lock().zone.unwrap_or("us-central1-a");
+            format!("projects/123456/zones/{zone}").into_response()
+        }
         "instance/service-accounts/default/token" => issue(&cloud, "machine").into_response(),
         _ => StatusCode::NOT_FOUND.into_response(),
     }

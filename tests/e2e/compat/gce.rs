@@ -135,3 +135,40 @@ fn without_a_grant_or_with_a_name_that_is_a_path_nothing_is_asked_of_google() {
     );
     assert_eq!(google.cloud().requests, [""; 0]);
 }
+
+#[test]
+fn a_scheduled_scaler_keeps_its_group_after_a_failover_to_another_zone() {
+    let (ns, google) = (Namespace::new(), Google::start());
+    let (pool, namesake) = (format!("{HOME}/pool"), "home/zones/us-central1-b/pool");
+    google.put(&pool, 2, 8);
+    google.put(namesake, 1, 3);
+    let set_minimum = |min: u32| {
+        let step = format!("mode: range, minReplicas: {min}, maxReplicas: 30");
+        let mut object = scheduled_scaler("hours", &step);
+        object["spec"]["target"] = json!({"kind": "InstanceGroup", "name": "pool"});
+        ns.apply_object(&object);
+    };
+    let builder = google.host(&ns, ns.name());
+    let mut first = builder.start();
+    set_minimum(4);
+    google.wait_for_range(&pool, 4, 30);
+    ns.wait_until("scheduledscaler/hours", |it| {
+        it["metadata"]["annotations"]["trimsail.dev/gce-location"] == HOME
+    });
+
+    first.kill();
+    ns.release_lease();
+    google.cloud().zone = Some("us-central1-b");
+    let _second = builder.start();
+    set_minimum(5);
+    google.wait_for_range(&pool, 5, 30);
+
+    // A Scaler that is made again, as after a restore, has the same zone.
+    let uid = ns.get("scaler/ss-hours")["metadata"]["uid"].clone();
+    ns.delete("scaler/ss-hours");
+    let scaler = ns.wait_until("scaler/ss-hours", |it| it["metadata"]["uid"] != uid);
+    assert_eq!(scaler["spec"]["target"]["zone"], "us-central1-a");
+    set_minimum(6);
+    google.wait_for_range(&pool, 6, 30);
+    assert_eq!(google.range(namesake), json!([1, 3]));
+}

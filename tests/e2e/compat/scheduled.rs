@@ -144,3 +144,29 @@ fn it_works_under_the_original_definitions_which_may_arrive_later() {
     ns.apply_object(&scheduled_scaler("hours", "mode: fixed, replicas: 4"));
     ns.wait_until(HOURS, |it| step_of(it) == json!(["fixed", 4, 4]));
 }
+
+#[test]
+fn it_is_served_while_another_namespace_denies_access_or_is_gone() {
+    let (ns, denying) = (shop(Namespace::new()), Namespace::new());
+    denying.apply_object(&scheduled_scaler("hours", RANGE));
+    let proxy = ns.plane().proxy();
+    let denied = format!("/namespaces/{}", denying.name());
+    let denial = proxy.inject(Fault::Status(403), move |request| {
+        request.path.ends_with(&denied) || request.path.contains(&format!("{denied}/"))
+    });
+    let others = [
+        "--watch-namespace",
+        denying.name(),
+        "--watch-namespace",
+        "deleted",
+    ];
+    let _host = ns.host().args(others).through(&proxy).spawn();
+
+    ns.apply_object(&scheduled_scaler("hours", RANGE));
+    ns.wait_for_range("web", 6, 30);
+    wait_for_reason(&ns, HOURS, "Served");
+    assert_eq!(denying.find("scaler/ss-hours"), None);
+
+    drop(denial);
+    denying.wait_until("scaler/ss-hours", |_| true);
+}

@@ -78,7 +78,7 @@ fn a_bad_reading_is_never_zero_load_even_with_a_default_and_delays_no_other_scal
 }
 
 #[test]
-fn a_sample_older_than_max_age_is_a_failure() {
+fn a_sample_older_than_max_age_is_a_failure_and_an_adapters_has_no_max_age_by_default() {
     let ns = Namespace::new();
     let _host = ns.host().start();
     let old = ns
@@ -88,13 +88,9 @@ fn a_sample_older_than_max_age_is_a_failure() {
     follow(
         &ns,
         "total",
-        "{externalMetric: {metric: {name: depth}}, default: 0}",
+        "{externalMetric: {metric: {name: depth}}, default: 0, maxAge: 5m}",
     );
-    follow(
-        &ns,
-        "patient",
-        "{externalMetric: {metric: {name: depth}}, maxAge: 1h}",
-    );
+    follow(&ns, "patient", "{externalMetric: {metric: {name: depth}}}");
     ns.deployment("pods", START);
     ns.ready_pods("pods", START)
         .iter()
@@ -104,4 +100,37 @@ fn a_sample_older_than_max_age_is_a_failure() {
     reaches(&ns, "patient", 1);
     is_refused(&ns, "total", "stale: it is older than 5m");
     is_refused(&ns, "pods", "stale: it is older than 5m");
+}
+
+#[test]
+fn the_default_covers_an_adapters_404_for_no_series_but_not_its_outage() {
+    let ns = Namespace::new();
+    let adapter = ns.metrics_api();
+    adapter.fail(Some(StatusCode::SERVICE_UNAVAILABLE));
+    let _host = ns.host().start();
+    let metric = "metric: {name: depth}";
+    let object =
+        format!("objectMetric: {{{metric}, describedObject: {{kind: Service, name: web}}}}");
+    follow(&ns, "object", &format!("{{{object}, default: 20}}"));
+    follow(
+        &ns,
+        "external",
+        &format!("{{externalMetric: {{{metric}}}, default: 20}}"),
+    );
+    follow(
+        &ns,
+        "pods",
+        &format!("{{podsMetric: {{{metric}}}, default: 20}}"),
+    );
+    ns.ready_pods("pods", START);
+    follow(&ns, "no-default", &format!("{{{object}}}"));
+    for name in ["object", "external", "pods"] {
+        is_refused(&ns, name, "answered 503");
+    }
+
+    adapter.fail(Some(StatusCode::NOT_FOUND));
+    reaches(&ns, "object", 2);
+    reaches(&ns, "external", 2);
+    reaches(&ns, "pods", 2 * START);
+    is_refused(&ns, "no-default", "could not find the metric");
 }

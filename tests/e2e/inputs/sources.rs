@@ -248,7 +248,7 @@ fn identical_inputs_share_one_fetch_which_ends_with_the_last() {
 #[test]
 fn ready_pods_are_asked_and_those_on_the_hosts_network_never_are() {
     let (ns, port) = (Namespace::new(), Endpoint::start());
-    let _host = ns.host().start();
+    let _host = ns.host().config("podNetworks: [127.0.0.1/32]").start();
     let ask = |name: &str| {
         follow(
             &ns,
@@ -295,6 +295,19 @@ fn ready_pods_are_asked_and_those_on_the_hosts_network_never_are() {
         ),
         (0, 0, 6)
     );
+}
+
+#[test]
+fn a_pod_that_claims_a_loopback_address_is_not_asked_by_default() {
+    let (ns, port) = (Namespace::new(), Endpoint::start());
+    let _host = ns.host().start();
+    port.set("/busy", "20");
+    let input = format!("{{http: {{pods: {{port: {}}}, path: /busy}}}}", port.port());
+    follow(&ns, "web", &input);
+    ns.ready_pods("web", START);
+
+    is_refused(&ns, "web", "127.0.0.1 is a loopback address");
+    assert_eq!(port.hits("/busy"), 0);
 }
 
 #[test]

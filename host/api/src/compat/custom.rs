@@ -4,7 +4,15 @@ use std::collections::BTreeMap;
 
 use serde_json::{Map, Value};
 
-use super::{Field, Provision, Wish, metric, policy, provision, reader::plain, scale_target};
+pub use super::cpa_config::PLUGIN;
+use super::{
+    cpa_config,
+    desired::Desired,
+    metric,
+    provision::{self, Provision},
+    reader::{Field, plain},
+    spec::{policy, scale_target},
+};
 use crate::{
     ScalerSpec,
     scaler::{
@@ -14,8 +22,6 @@ use crate::{
     },
 };
 
-/// Names the plugin that replaces the image.
-pub const PLUGIN: &str = "trimsail.dev/plugin";
 /// More inputs for that plugin: a Scaler's `spec.inputs`, as YAML or JSON.
 pub const INPUTS: &str = "trimsail.dev/inputs";
 pub const PAUSED: &str = "v1.custompodautoscaler.com/paused-replicas";
@@ -46,29 +52,32 @@ const LONGEST_WINDOW_SECONDS: u32 = 3600;
 /// The value of each setting, by name.
 struct Settings<'a>(BTreeMap<String, Field<'a>>);
 
-pub(super) fn wishes(root: &Field<'_>, cpa_pods: bool) -> (Wish<ScalerSpec>, Wish<Provision>) {
-    let retiring_pod = |translated: Option<ScalerSpec>| {
+pub(super) fn desired_state(
+    root: &Field<'_>,
+    cpa_pods: bool,
+) -> (Desired<ScalerSpec>, Desired<Provision>) {
+    let without_pod = |translated: Option<ScalerSpec>| {
         let pod = if cpa_pods && translated.is_some() {
-            Wish::Absent
+            Desired::Absent
         } else {
-            Wish::Unchanged
+            Desired::Unchanged
         };
         (translated.into(), pod)
     };
     if root.annotation(PLUGIN).is_present() {
-        retiring_pod(translate(root))
+        without_pod(translate(root))
     } else if !cpa_pods {
-        (Wish::Absent, Wish::Unchanged)
+        (Desired::Absent, Desired::Unchanged)
     } else if root.annotation(PAUSED).is_present() {
-        // The `pause` policy does the work. When the annotation goes, so does the Scaler, giving the count back.
+        // A Scaler with no policy applies the pause. It is deleted with the annotation, which restores the count.
         check_pause(root);
         let target = scale_target(&root.get("spec").get("scaleTargetRef"));
-        retiring_pod(target.map(|target| ScalerSpec {
+        without_pod(target.map(|target| ScalerSpec {
             target,
             ..ScalerSpec::default()
         }))
     } else {
-        (Wish::Absent, provision::read(root).into())
+        (Desired::Absent, provision::read(root).into())
     }
 }
 
@@ -126,21 +135,6 @@ pub fn translate(root: &Field<'_>) -> Option<ScalerSpec> {
     }))
 }
 
-/// The name and the value's field of each entry of `spec.config`, in order.
-pub(super) fn config<'a>(spec: &Field<'a>) -> Vec<(String, Field<'a>)> {
-    let entry = |entry: &Field<'a>| {
-        Some((
-            entry.get("name").required_text("name the setting")?,
-            entry.get("value"),
-        ))
-    };
-    spec.get("config")
-        .items()
-        .iter()
-        .filter_map(entry)
-        .collect()
-}
-
 fn check_pause(root: &Field<'_>) {
     let field = root.annotation(PAUSED);
     let value = plain(field.peek());
@@ -194,7 +188,7 @@ impl<'a> Settings<'a> {
                 None => {}
             }
         }
-        for (name, value) in config(spec) {
+        for (name, value) in cpa_config::entries(spec) {
             value.take();
             settings.insert(name, value);
         }

@@ -2,7 +2,7 @@
 
 use k8s_openapi::api::autoscaling::v2::MetricIdentifier;
 
-use super::Field;
+use super::reader::Field;
 use crate::scaler::{
     Input,
     input::{MetricSource, ObjectMetricSource, ResourceSource},

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Field, custom, scale_target};
+use super::{cpa_config, reader::Field, spec::scale_target};
 
 /// The label that holds the name of the CustomPodAutoscaler.
 pub const OWNED_BY: &str = "v1.custompodautoscaler.com/owned-by";
@@ -112,7 +112,7 @@ fn pod_of(spec: &Field<'_>, shared: &Value, is_provisioned: bool) -> Option<Valu
     if is_provisioned && listed.items().is_empty() {
         return listed.refuse(format!(
             "list the pod's containers, or name a plugin in {}",
-            custom::PLUGIN
+            cpa_config::PLUGIN
         ));
     }
 
@@ -155,7 +155,7 @@ fn pod_metadata(written: &Field<'_>, shared: &Value) -> Value {
 
 /// What each container gets after its own variables.
 fn environment(spec: &Field<'_>, namespace: &Value) -> Option<Vec<Value>> {
-    let config = custom::config(spec);
+    let config = cpa_config::entries(spec);
     let config: Vec<_> = config
         .iter()
         .map(|(name, value)| (name.as_str(), value.text().unwrap_or_default()))

@@ -1,5 +1,5 @@
 //! Reads another system's manifest field by field. It knows where each value came from, for messages, and which
-//! fields nobody has read, so that none is dropped in silence.
+//! fields nobody has read, so that none is dropped silently.
 
 use std::{cell::RefCell, collections::BTreeSet, fmt};
 
@@ -18,7 +18,7 @@ const UNKNOWN_FIELD: &str =
 
 /// How much a finding matters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Weight {
+pub enum Severity {
     /// Nothing is lost, but there is something to do or to know.
     Note,
     /// The Scaler works, but does not do all that the original did.
@@ -30,7 +30,7 @@ pub enum Weight {
 /// Something to tell an object's author about one field.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Finding {
-    pub weight: Weight,
+    pub severity: Severity,
     /// A path such as `spec.steps[1].mode`.
     pub field: String,
     /// The cause and the fix.
@@ -45,7 +45,7 @@ pub struct Reader<'a> {
 
 #[derive(Default)]
 struct Log {
-    /// Paths that are dealt with, along with all below them.
+    /// Paths that count as read, with everything below them.
     taken: BTreeSet<String>,
     /// Paths of which some children have been looked at.
     opened: BTreeSet<String>,
@@ -209,7 +209,7 @@ impl<'a> Field<'a> {
             .ok()
     }
 
-    /// This place with another value in it.
+    /// A field with the same path and another value.
     pub fn holding<'b>(&self, value: &'b Value) -> Field<'b>
     where
         'a: 'b,
@@ -240,24 +240,24 @@ impl<'a> Field<'a> {
     }
 
     pub fn fault(&self, message: impl fmt::Display) {
-        self.report(Weight::Fault, message);
+        self.report(Severity::Fault, message);
     }
 
-    /// A fault, in the place of a value.
+    /// Reports a fault, and gives `None`.
     pub fn refuse<T>(&self, message: impl fmt::Display) -> Option<T> {
         self.fault(message);
         None
     }
 
     pub fn loss(&self, message: impl fmt::Display) {
-        self.report(Weight::Loss, message);
+        self.report(Severity::Loss, message);
     }
 
     pub fn note(&self, message: impl fmt::Display) {
-        self.report(Weight::Note, message);
+        self.report(Severity::Note, message);
     }
 
-    /// A loss, unless it holds nothing or is false.
+    /// Reports a loss, unless the field holds nothing or is false.
     pub fn loss_if_set(&self, message: impl fmt::Display) {
         if !is_blank(self.take()) && *self.value != false && self.value != "false" {
             self.loss(message);
@@ -278,7 +278,7 @@ impl<'a> Field<'a> {
             .borrow()
             .findings
             .iter()
-            .all(|finding| finding.weight < Weight::Fault)
+            .all(|finding| finding.severity < Severity::Fault)
     }
 
     fn report_unread(&self) {
@@ -319,10 +319,10 @@ impl<'a> Field<'a> {
         self.refuse(format!("it is {found}; write {expected}"))
     }
 
-    /// A field that has been spoken of is dealt with.
-    fn report(&self, weight: Weight, message: impl fmt::Display) {
+    /// A field with a finding counts as read.
+    fn report(&self, severity: Severity, message: impl fmt::Display) {
         let finding = Finding {
-            weight,
+            severity,
             field: self.path.clone(),
             message: message.to_string(),
         };

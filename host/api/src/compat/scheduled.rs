@@ -1,5 +1,8 @@
 //! ScheduledScaler: its steps become a `schedule` policy, and its Scaler's status becomes its own.
 
+mod location;
+
+pub use location::{LOCATION, Location};
 use serde::Serialize;
 use serde_json::{Value, json};
 use trimsail_engine::{
@@ -7,7 +10,7 @@ use trimsail_engine::{
     calendar::{self, Dialect, Recurrence},
 };
 
-use super::{Field, policy};
+use super::{reader::Field, spec::policy};
 use crate::{
     ScalerSpec, ScalerStatus,
     scaler::{
@@ -26,10 +29,19 @@ pub struct Applied {
     pub max_replicas: u32,
 }
 
-/// One broken step refuses them all: without the step that wakes it, a target would stay at its night size for good.
+/// One invalid step fails the whole object, since the missing step could be the one that scales up again.
 pub fn translate(root: &Field<'_>) -> Option<ScalerSpec> {
     let spec = root.get("spec");
-    let target = target(&spec.get("target"));
+    let mut target = target(&spec.get("target"));
+    if let Some(group) = target.as_mut().filter(|it| is_instance_group(it)) {
+        let annotation = root.annotation(LOCATION);
+        if let Some(location) = annotation
+            .text()
+            .and_then(|text| annotation.check(text.parse::<Location>()))
+        {
+            location.apply_to(group);
+        }
+    }
     let zone = zone(&spec.get("timeZone"));
     let steps: Vec<_> = spec.get("steps").items().iter().filter_map(step).collect();
 
@@ -50,6 +62,10 @@ pub fn translate(root: &Field<'_>) -> Option<ScalerSpec> {
         }
     });
     spec.finish(translated)
+}
+
+pub fn is_instance_group(target: &TargetSpec) -> bool {
+    target.kind.as_deref() == Some(INSTANCE_GROUP_KIND)
 }
 
 fn target(target: &Field<'_>) -> Option<TargetSpec> {

@@ -19,41 +19,41 @@ fn object(annotations: &str, spec: &str) -> Value {
     serde_saphyr::from_str(&text).unwrap()
 }
 
-fn scheduled(spec: &str) -> Intent {
-    Foreign::ScheduledScaler.intent(&object("", spec), false)
+fn scheduled(spec: &str) -> DesiredState {
+    ForeignKind::ScheduledScaler.desired_state(&object("", spec), false)
 }
 
-fn custom(annotations: &str, rest: &str, cpa_pods: bool) -> Intent {
-    Foreign::CustomPodAutoscaler.intent(
+fn custom(annotations: &str, rest: &str, cpa_pods: bool) -> DesiredState {
+    ForeignKind::CustomPodAutoscaler.desired_state(
         &object(annotations, &format!("{WORKLOAD}, {rest}")),
         cpa_pods,
     )
 }
 
 #[track_caller]
-fn present<T: std::fmt::Debug>(wish: Wish<T>) -> T {
-    let Wish::Present(value) = wish else {
-        panic!("it is {wish:?}")
+fn present<T: std::fmt::Debug>(desired: Desired<T>) -> T {
+    let Desired::Present(value) = desired else {
+        panic!("it is {desired:?}")
     };
     value
 }
 
-fn fields(intent: &Intent, weight: Weight) -> Vec<&str> {
-    intent
+fn fields(desired: &DesiredState, severity: Severity) -> Vec<&str> {
+    desired
         .findings
         .iter()
-        .filter(|found| found.weight == weight)
+        .filter(|found| found.severity == severity)
         .map(|found| found.field.as_str())
         .collect()
 }
 
 #[test]
 fn steps_become_a_schedule_whatever_their_unused_numbers_hold() {
-    let intent = scheduled(&format!(
+    let desired = scheduled(&format!(
         "{HPA}, timeZone: Local, steps: [{{runat: '30 8 * * *', mode: range, minReplicas: 3, maxReplicas: 2000, \
          replicas: null}}, {{runat: '@midnight', mode: fixed, replicas: 2, minReplicas: -1}}]"
     ));
-    assert_eq!(intent.findings, []);
+    assert_eq!(desired.findings, []);
     let steps = json!([{"runat": "30 8 * * *", "min": 3, "max": 2000}, {"runat": "@midnight", "replicas": 2}]);
     let expected = json!({
         "target": {"apiVersion": "autoscaling/v2", "kind": "HorizontalPodAutoscaler", "name": "web"},
@@ -61,7 +61,7 @@ fn steps_become_a_schedule_whatever_their_unused_numbers_hold() {
         "onDelete": "Keep",
         "policies": [{"plugin": "schedule", "config": {"steps": steps}}],
     });
-    assert_eq!(json!(present(intent.scaler)), expected);
+    assert_eq!(json!(present(desired.scaler)), expected);
 }
 
 #[test]
@@ -115,10 +115,10 @@ fn a_broken_scheduled_scaler_changes_nothing_and_names_the_field() {
             "spec.steps[1].minReplicas",
         ),
     ] {
-        let intent = scheduled(&spec);
+        let desired = scheduled(&spec);
         assert_eq!(
-            (&intent.scaler, fields(&intent, Weight::Fault)),
-            (&Wish::Unchanged, vec![field]),
+            (&desired.scaler, fields(&desired, Severity::Fault)),
+            (&Desired::Unchanged, vec![field]),
             "{spec}"
         );
     }
@@ -126,11 +126,11 @@ fn a_broken_scheduled_scaler_changes_nothing_and_names_the_field() {
 
 #[test]
 fn an_unknown_field_is_reported_and_the_rest_applies() {
-    let intent = scheduled(&format!(
+    let desired = scheduled(&format!(
         "{HPA}, steps: [{{runat: '@daily', mode: fixed, replicas: 1, cpu: 50}}]"
     ));
-    assert_eq!(fields(&intent, Weight::Loss), ["spec.steps[0].cpu"]);
-    assert_eq!(present(intent.scaler).policies.len(), 1);
+    assert_eq!(fields(&desired, Severity::Loss), ["spec.steps[0].cpu"]);
+    assert_eq!(present(desired.scaler).policies.len(), 1);
 }
 
 #[test]
@@ -163,9 +163,9 @@ fn a_misspelt_key_of_an_annotated_input_is_named() {
     let annotations = format!(
         "{PLUGIN}, trimsail.dev/inputs: 'depth: {{http: {{endpoint: queue, pionter: /n}}}}'"
     );
-    let intent = custom(&annotations, TEMPLATE, true);
+    let desired = custom(&annotations, TEMPLATE, true);
     assert_eq!(
-        fields(&intent, Weight::Loss),
+        fields(&desired, Severity::Loss),
         ["metadata.annotations.trimsail.dev/inputs.depth.http.pionter"]
     );
 }
@@ -177,9 +177,12 @@ fn a_plugin_gets_the_settings_and_an_input_for_each_metric() {
                   {name: kubernetesMetricSpecs, value: \"- type: Resource\\n  resource: {name: cpu}\"}]";
     let annotations =
         format!("{PLUGIN}, trimsail.dev/inputs: 'depth: {{http: {{endpoint: queue}}}}'");
-    let intent = custom(&annotations, &format!("{TEMPLATE}, {config}"), true);
-    assert_eq!((&intent.findings, &intent.pod), (&vec![], &Wish::Absent));
-    let spec = present(intent.scaler);
+    let desired = custom(&annotations, &format!("{TEMPLATE}, {config}"), true);
+    assert_eq!(
+        (&desired.findings, &desired.pod),
+        (&vec![], &Desired::Absent)
+    );
+    let spec = present(desired.scaler);
     let plan = spec.plan().unwrap();
     assert_eq!(
         (plan.limits.min, plan.limits.max, plan.interval.as_millis()),
@@ -228,15 +231,15 @@ fn a_bad_setting_keeps_the_pod_and_one_that_needs_a_pod_is_reported() {
         ("runMode", "pod"),
         ("kubernetesMetricSpecs", "[{"),
     ] {
-        let intent = with(name, value);
+        let desired = with(name, value);
         assert_eq!(
-            fields(&intent, Weight::Fault),
+            fields(&desired, Severity::Fault),
             ["spec.config[0].value"],
             "{name}"
         );
         assert_eq!(
-            (intent.scaler, intent.pod),
-            (Wish::Unchanged, Wish::Unchanged)
+            (desired.scaler, desired.pod),
+            (Desired::Unchanged, Desired::Unchanged)
         );
     }
     for (name, value) in [
@@ -245,7 +248,7 @@ fn a_bad_setting_keeps_the_pod_and_one_that_needs_a_pod_is_reported() {
         ("downscaleStabilization", "9999"),
     ] {
         assert_eq!(
-            fields(&with(name, value), Weight::Loss),
+            fields(&with(name, value), Severity::Loss),
             ["spec.config[0].value"],
             "{name}"
         );
@@ -254,20 +257,20 @@ fn a_bad_setting_keeps_the_pod_and_one_that_needs_a_pod_is_reported() {
 
 #[test]
 fn a_pod_is_wanted_only_under_the_flag_and_while_not_paused() {
-    assert_eq!(custom("", TEMPLATE, false).pod, Wish::Unchanged);
+    assert_eq!(custom("", TEMPLATE, false).pod, Desired::Unchanged);
     assert!(matches!(
         custom("", TEMPLATE, true),
-        Intent {
-            scaler: Wish::Absent,
-            pod: Wish::Present(_),
+        DesiredState {
+            scaler: Desired::Absent,
+            pod: Desired::Present(_),
             ..
         }
     ));
     for (value, losses) in [("0", 0), ("true", 1)] {
         let paused = custom(&format!("{}: '{value}'", custom::PAUSED), TEMPLATE, true);
         assert_eq!(
-            (&paused.pod, fields(&paused, Weight::Loss).len()),
-            (&Wish::Absent, losses)
+            (&paused.pod, fields(&paused, Severity::Loss).len()),
+            (&Desired::Absent, losses)
         );
         assert_eq!(present(paused.scaler).policies, []);
     }
@@ -277,16 +280,16 @@ fn a_pod_is_wanted_only_under_the_flag_and_while_not_paused() {
 fn the_pod_stays_in_its_namespace_under_its_own_account() {
     let template = "template: {metadata: {name: p, namespace: other, labels: {team: x, v1.custompodautoscaler.com/owned-by: b}}, \
                     spec: {serviceAccountName: admin, containers: [{name: c, env: [{name: k, value: '1'}]}]}}";
-    let intent = custom(
+    let desired = custom(
         "",
         &format!("{template}, provisionRole: false, config: [{{name: k, value: '2'}}]"),
         true,
     );
     assert_eq!(
-        fields(&intent, Weight::Loss),
+        fields(&desired, Severity::Loss),
         ["spec.template.metadata.namespace"]
     );
-    let Provision { role, pod, .. } = present(intent.pod);
+    let Provision { role, pod, .. } = present(desired.pod);
     assert_eq!((role.is_provisioned, pod.is_provisioned), (false, true));
     let labels = json!({"team": "x", provision::OWNED_BY: "a", "app.kubernetes.io/managed-by": "custom-pod-autoscaler-operator"});
     assert_eq!(
@@ -333,15 +336,15 @@ proptest! {
     #[test]
     fn any_spec_gives_a_valid_scaler_or_a_fault(spec in any_json()) {
         for (foreign, annotations) in
-            [(Foreign::ScheduledScaler, ""), (Foreign::CustomPodAutoscaler, ""), (Foreign::CustomPodAutoscaler, PLUGIN)]
+            [(ForeignKind::ScheduledScaler, ""), (ForeignKind::CustomPodAutoscaler, ""), (ForeignKind::CustomPodAutoscaler, PLUGIN)]
         {
             let mut object = object(annotations, "");
             object["spec"] = spec.clone();
-            let intent = foreign.intent(&object, true);
-            match (&intent.scaler, &intent.pod) {
-                (Wish::Present(spec), _) => prop_assert!(spec.plan().is_ok()),
-                (_, Wish::Present(_)) => {}
-                _ => prop_assert!(!fields(&intent, Weight::Fault).is_empty()),
+            let desired = foreign.desired_state(&object, true);
+            match (&desired.scaler, &desired.pod) {
+                (Desired::Present(spec), _) => prop_assert!(spec.plan().is_ok()),
+                (_, Desired::Present(_)) => {}
+                _ => prop_assert!(!fields(&desired, Severity::Fault).is_empty()),
             }
         }
     }

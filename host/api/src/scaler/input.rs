@@ -50,7 +50,8 @@ pub struct Input {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub default: Option<f64>,
 
-    /// A sample older than this is a failed reading. The default is `5m`.
+    /// A sample older than this is a failed reading. The default is `5m`, but `podsMetric`, `objectMetric` and
+    /// `externalMetric` accept any age by default, as an HPA does.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub max_age: Option<String>,
 }

@@ -4,32 +4,19 @@ use http::Method;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use serde_json::{Map, Value, json};
 
-use super::{Served, report::Ready};
+use super::{error::ReconcileError, served::ServedKind};
 use crate::{
-    cluster::CallError,
     discovery::Kind,
     lease::Term,
-    watches::{Freshness, Meta, Object, Stored, Watch},
+    watches::{Meta, Object, Stored, Watch},
     writer::{Change, Priority, Written},
 };
 
 /// A ScheduledScaler or a CustomPodAutoscaler, in one term.
 pub(super) struct Owner<'a> {
-    pub served: &'a Served,
+    pub served: &'a ServedKind,
     pub object: &'a Object,
     pub term: Term,
-}
-
-/// Why a pass stopped short.
-pub(super) enum Setback {
-    /// A watch will say when to go on.
-    Waiting,
-    /// As `Waiting`, but a person must act.
-    Blocked(Ready),
-    /// Something changed meanwhile, so another try is due.
-    Raced,
-    /// Worth both reporting and another try.
-    Failed(Ready),
 }
 
 impl Owner<'_> {
@@ -52,14 +39,13 @@ impl Owner<'_> {
             .any(|reference| self.is(reference) && reference.controller == Some(true))
     }
 
-    /// `held`, with this object among the owners.
-    pub fn join(&self, held: &[OwnerReference], as_controller: bool) -> Vec<OwnerReference> {
+    /// `existing`, with this object among the owners.
+    pub fn add_to(&self, existing: &[OwnerReference], as_controller: bool) -> Vec<OwnerReference> {
         let Meta { name, uid, .. } = self.meta();
-        if held
-            .iter()
-            .any(|held| held.uid == *uid && (!as_controller || held.controller == Some(true)))
-        {
-            return held.to_vec();
+        if existing.iter().any(|existing| {
+            existing.uid == *uid && (!as_controller || existing.controller == Some(true))
+        }) {
+            return existing.to_vec();
         }
         let own = OwnerReference {
             api_version: self.served.kind.resource.api_version.clone(),
@@ -69,8 +55,9 @@ impl Owner<'_> {
             controller: as_controller.then_some(true),
             block_owner_deletion: None,
         };
-        held.iter()
-            .filter(|held| !self.is(held))
+        existing
+            .iter()
+            .filter(|existing| !self.is(existing))
             .cloned()
             .chain([own])
             .collect()
@@ -81,11 +68,11 @@ impl Owner<'_> {
         &self,
         watch: &Watch<T>,
         mut object: Value,
-    ) -> Result<(), Setback> {
+    ) -> Result<(), ReconcileError> {
         let kind = watch.kind();
         object["apiVersion"] = kind.resource.api_version.as_str().into();
         object["kind"] = kind.resource.kind.as_str().into();
-        object["metadata"]["ownerReferences"] = json!(self.join(&[], true));
+        object["metadata"]["ownerReferences"] = json!(self.add_to(&[], true));
         let change = self.served.context.writer.request(
             Method::POST,
             &kind.collection(&self.meta().namespace),
@@ -97,52 +84,56 @@ impl Owner<'_> {
             .map(|reply| watch.offer(&reply))
     }
 
-    /// Sends the patch that turns `before` into `after`, which are the same parts of `held`, if they differ.
+    /// Sends the patch that turns `before` into `after`, which are the same parts of `existing`, if they differ.
     pub async fn update<T: Stored>(
         &self,
         watch: &Watch<T>,
-        held: &Meta,
+        existing: &Meta,
         before: &Value,
         after: &Value,
-    ) -> Result<(), Setback> {
-        let Some(patch) = difference(before, after) else {
+    ) -> Result<(), ReconcileError> {
+        let Some(patch) = merge_patch(before, after) else {
             return Ok(());
         };
-        let path = watch.kind().path(&held.namespace, &held.name);
+        let path = watch.kind().path(&existing.namespace, &existing.name);
         let change = self
             .served
             .context
             .writer
-            .patch(&path, &held.resource_version, patch);
-        self.change(watch.kind(), "patch", &held.name, change)
+            .patch(&path, &existing.resource_version, patch);
+        self.change(watch.kind(), "patch", &existing.name, change)
             .await
             .map(|reply| watch.offer(&reply))
     }
 
-    /// Has an object that the user supplied go when this one does.
-    pub async fn adopt<T: Stored>(&self, watch: &Watch<T>, held: &Meta) -> Result<(), Setback> {
+    /// Adds an owner reference to an object that the user supplied, so that it is deleted with this one.
+    pub async fn adopt<T: Stored>(
+        &self,
+        watch: &Watch<T>,
+        existing: &Meta,
+    ) -> Result<(), ReconcileError> {
         let owned_by = |owners: &[OwnerReference]| json!({"metadata": {"ownerReferences": owners}});
-        let owners = &held.owner_references;
+        let owners = &existing.owner_references;
         self.update(
             watch,
-            held,
+            existing,
             &owned_by(owners),
-            &owned_by(&self.join(owners, false)),
+            &owned_by(&self.add_to(owners, false)),
         )
         .await
     }
 
-    pub async fn delete(&self, kind: &Kind, held: &Meta) -> Result<(), Setback> {
-        if held.deletion_timestamp.is_some() {
+    pub async fn delete(&self, kind: &Kind, existing: &Meta) -> Result<(), ReconcileError> {
+        if existing.deletion_timestamp.is_some() {
             return Ok(());
         }
-        let options = json!({"preconditions": {"uid": held.uid}});
+        let options = json!({"preconditions": {"uid": existing.uid}});
         let change = self.served.context.writer.request(
             Method::DELETE,
-            &kind.path(&held.namespace, &held.name),
+            &kind.path(&existing.namespace, &existing.name),
             &options,
         );
-        self.change(kind, "delete", &held.name, change)
+        self.change(kind, "delete", &existing.name, change)
             .await
             .map(drop)
     }
@@ -161,12 +152,12 @@ impl Owner<'_> {
         verb: &str,
         name: &str,
         change: Change,
-    ) -> Result<String, Setback> {
-        self.confirm().await?;
+    ) -> Result<String, ReconcileError> {
+        self.confirm_exists().await?;
         let reply = self
             .write(change)
             .await
-            .map_err(|error| Setback::of(&error, kind, verb, name))?;
+            .map_err(|error| ReconcileError::of(&error, kind, verb, name))?;
         tracing::info!(
             kind = self.served.foreign.kind(),
             object = %self.meta().key(),
@@ -177,10 +168,11 @@ impl Owner<'_> {
         Ok(reply)
     }
 
-    /// The garbage collector's work can be seen before the deletion that caused it, and must not be undone.
-    async fn confirm(&self) -> Result<(), Setback> {
+    /// Reads the owner afresh. An owned object's garbage collection can be seen before the owner's
+    /// deletion, and the object must not be created again then.
+    async fn confirm_exists(&self) -> Result<(), ReconcileError> {
         let (
-            Served { context, kind, .. },
+            ServedKind { context, kind, .. },
             Meta {
                 namespace,
                 name,
@@ -191,7 +183,7 @@ impl Owner<'_> {
         let json = context.cluster.get(&kind.path(namespace, name)).await;
         let fresh = Object::trim(
             kind,
-            &json.map_err(|error| Setback::of(&error, kind, "get", name))?,
+            &json.map_err(|error| ReconcileError::of(&error, kind, "get", name))?,
         );
         let is_alive = fresh.is_some_and(|fresh| {
             fresh.meta().uid == *uid && fresh.meta().deletion_timestamp.is_none()
@@ -199,45 +191,13 @@ impl Owner<'_> {
         if is_alive {
             Ok(())
         } else {
-            Err(Setback::Waiting)
+            Err(ReconcileError::Waiting)
         }
-    }
-}
-
-impl Setback {
-    pub fn of(error: &CallError, kind: &Kind, verb: &str, name: &str) -> Self {
-        if matches!(error.code(), None | Some(404 | 409 | 429)) {
-            tracing::debug!(kind = kind.resource.kind, name, verb, %error, "a call will be repeated");
-            return Self::Raced;
-        }
-        let reason = if error.is_denied() {
-            "Forbidden"
-        } else {
-            "WriteFailed"
-        };
-        let message = format!(
-            "cannot {verb} the {} {name}: {}",
-            kind.resource.kind,
-            kind.explain(error, "", verb)
-        );
-        Self::Failed(Ready::no(reason, message))
-    }
-}
-
-/// Goes on only when what the watch lacks does not exist.
-pub(super) fn listed<T: Stored>(watch: &Watch<T>) -> Result<(), Setback> {
-    match watch.freshness() {
-        Freshness::Current => Ok(()),
-        Freshness::Failed(error) if error.is_denied() => Err(Setback::Blocked(Ready::no(
-            "Forbidden",
-            watch.explain(&error),
-        ))),
-        _ => Err(Setback::Waiting),
     }
 }
 
 /// The JSON merge patch that turns `before` into `after`.
-fn difference(before: &Value, after: &Value) -> Option<Value> {
+fn merge_patch(before: &Value, after: &Value) -> Option<Value> {
     let (Value::Object(old), Value::Object(new)) = (before, after) else {
         return (before != after).then(|| after.clone());
     };
@@ -247,7 +207,7 @@ fn difference(before: &Value, after: &Value) -> Option<Value> {
         .map(|key| (key.clone(), Value::Null));
     let changed = new
         .iter()
-        .filter_map(|(key, value)| Some((key.clone(), difference(&before[key], value)?)));
+        .filter_map(|(key, value)| Some((key.clone(), merge_patch(&before[key], value)?)));
     Some(removed.chain(changed).collect::<Map<_, _>>())
         .filter(|patch| !patch.is_empty())
         .map(Value::Object)
@@ -262,9 +222,9 @@ mod tests {
         let before = json!({"same": {"a": 1}, "spec": {"gone": 1, "list": [1, 2], "kept": true}});
         let after = json!({"same": {"a": 1}, "spec": {"list": [1], "kept": true, "new": {}}});
         assert_eq!(
-            difference(&before, &after),
+            merge_patch(&before, &after),
             Some(json!({"spec": {"gone": null, "list": [1], "new": {}}}))
         );
-        assert_eq!(difference(&after, &after), None);
+        assert_eq!(merge_patch(&after, &after), None);
     }
 }

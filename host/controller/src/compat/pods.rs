@@ -13,8 +13,9 @@ use trimsail_api::compat::{
 };
 
 use super::{
-    owner::{Owner, Setback, listed},
-    report::Ready,
+    condition::Ready,
+    error::{ReconcileError, require_listed},
+    owner::Owner,
 };
 use crate::{
     Context,
@@ -34,7 +35,7 @@ pub(super) struct Pods {
     notify: Notify,
 }
 
-/// The little that is kept of each pod in the namespace.
+/// The fields that are kept of each pod in the namespace.
 #[derive(Deserialize)]
 struct Pod {
     metadata: Meta,
@@ -73,12 +74,15 @@ impl Pods {
     }
 
     /// Deletes the object's pods. One that the user supplied could not be made again, so it is only reported.
-    pub async fn retire(&mut self, owner: &Owner<'_>) -> Result<Option<Ready>, Setback> {
+    pub async fn remove(&mut self, owner: &Owner<'_>) -> Result<Option<Ready>, ReconcileError> {
         self.access = None;
-        listed(&self.pods)?;
+        require_listed(&self.pods)?;
         self.delete_all_but(owner, None).await?;
         let is_adopted = |pod: &Meta| {
-            pod.owner_references.iter().any(|held| owner.is(held)) && !is_made_for(owner, pod)
+            pod.owner_references
+                .iter()
+                .any(|existing| owner.is(existing))
+                && !is_made_for(owner, pod)
         };
         Ok(self
             .pods
@@ -100,7 +104,7 @@ impl Pods {
         &mut self,
         owner: &Owner<'_>,
         provision: &Provision,
-    ) -> Result<Ready, Setback> {
+    ) -> Result<Ready, ReconcileError> {
         let kinds = [
             Kind::of::<core::ServiceAccount>,
             Kind::of::<rbac::Role>,
@@ -124,30 +128,32 @@ impl Pods {
             pod,
         } = provision;
         for (watch, part) in watches.iter().zip([service_account, role, role_binding]) {
-            keep_access(owner, watch, part).await?;
+            reconcile_access(owner, watch, part).await?;
         }
-        self.keep_pod(owner, pod).await
+        self.reconcile_pod(owner, pod).await
     }
 
-    async fn keep_pod(&self, owner: &Owner<'_>, part: &Part) -> Result<Ready, Setback> {
-        listed(&self.pods)?;
+    async fn reconcile_pod(&self, owner: &Owner<'_>, part: &Part) -> Result<Ready, ReconcileError> {
+        require_listed(&self.pods)?;
         let name = part.object["metadata"]["name"].as_str().unwrap_or_default();
-        let held = self.pods.get(&Key::new(&owner.meta().namespace, name));
+        let existing = self.pods.get(&Key::new(&owner.meta().namespace, name));
         let digest =
             hex::encode(&Sha256::digest(json!([owner.meta().uid, part.object]).to_string())[..16]);
         let is_current = |pod: &Meta| pod.annotations.get(TEMPLATE_DIGEST) == Some(&digest);
 
-        match held.as_ref().map(|pod| &pod.metadata) {
-            Some(held) if !part.is_provisioned => owner.adopt(&self.pods, held).await?,
+        match existing.as_ref().map(|pod| &pod.metadata) {
+            Some(existing) if !part.is_provisioned => owner.adopt(&self.pods, existing).await?,
             None if !part.is_provisioned => {}
-            Some(held) if held.deletion_timestamp.is_some() => return Err(Setback::Waiting),
-            Some(held) if !is_made_for(owner, held) => {
+            Some(existing) if existing.deletion_timestamp.is_some() => {
+                return Err(ReconcileError::Waiting);
+            }
+            Some(existing) if !is_made_for(owner, existing) => {
                 let message = format!(
                     "a pod named {name} is not this object's; set spec.template.metadata.name"
                 );
-                return Err(Setback::Blocked(Ready::no("Conflict", message)));
+                return Err(ReconcileError::Blocked(Ready::no("Conflict", message)));
             }
-            Some(held) if is_current(held) => {}
+            Some(existing) if is_current(existing) => {}
             _ => {
                 let mut pod = part.object.clone();
                 pod["metadata"]["annotations"][TEMPLATE_DIGEST] = digest.as_str().into();
@@ -157,7 +163,10 @@ impl Pods {
         self.delete_all_but(owner, Some(name)).await?;
 
         Ok(
-            match held.as_ref().and_then(|pod| pod.status.phase.as_deref()) {
+            match existing
+                .as_ref()
+                .and_then(|pod| pod.status.phase.as_deref())
+            {
                 Some(phase @ ("Failed" | "Succeeded")) => Ready::no(
                     "PodEnded",
                     format!("the pod {name} has ended as {phase}; read its log, then delete it"),
@@ -172,7 +181,7 @@ impl Pods {
     }
 
     /// Creates `pod` once every earlier one is gone. The earlier ones stay if the API server would refuse it.
-    async fn replace(&self, owner: &Owner<'_>, pod: Value) -> Result<(), Setback> {
+    async fn replace(&self, owner: &Owner<'_>, pod: Value) -> Result<(), ReconcileError> {
         let earlier = self.made_for(owner);
         if earlier.is_empty() {
             return owner.create(&self.pods, pod).await;
@@ -198,7 +207,7 @@ impl Pods {
                     if error.code() != Some(409)
                         && !error.to_string().contains("exceeded quota") =>
                 {
-                    return Err(Setback::of(
+                    return Err(ReconcileError::of(
                         &error,
                         kind,
                         "create",
@@ -208,12 +217,16 @@ impl Pods {
                 _ => self.delete_all_but(owner, None).await?,
             }
         }
-        Err(Setback::Waiting)
+        Err(ReconcileError::Waiting)
     }
 
-    async fn delete_all_but(&self, owner: &Owner<'_>, spared: Option<&str>) -> Result<(), Setback> {
+    async fn delete_all_but(
+        &self,
+        owner: &Owner<'_>,
+        keep: Option<&str>,
+    ) -> Result<(), ReconcileError> {
         for pod in self.made_for(owner) {
-            if spared != Some(&pod.metadata.name) {
+            if keep != Some(&pod.metadata.name) {
                 owner.delete(self.pods.kind(), &pod.metadata).await?;
             }
         }
@@ -233,28 +246,35 @@ impl Pods {
 fn is_made_for(owner: &Owner<'_>, other: &Meta) -> bool {
     owner.controls(other)
         || (other.labels.get(OWNED_BY) == Some(&owner.meta().name)
-            && other.owner_references.iter().any(|held| owner.is(held)))
+            && other
+                .owner_references
+                .iter()
+                .any(|existing| owner.is(existing)))
 }
 
-async fn keep_access(owner: &Owner<'_>, watch: &Watch, part: &Part) -> Result<(), Setback> {
-    listed(watch)?;
-    let held = match (watch.get(&owner.meta().key()), part.is_provisioned) {
+async fn reconcile_access(
+    owner: &Owner<'_>,
+    watch: &Watch,
+    part: &Part,
+) -> Result<(), ReconcileError> {
+    require_listed(watch)?;
+    let existing = match (watch.get(&owner.meta().key()), part.is_provisioned) {
         (None, true) => return owner.create(watch, part.object.clone()).await,
         (None, false) => return Ok(()),
-        (Some(held), false) => return owner.adopt(watch, held.meta()).await,
-        (Some(held), true) => held,
+        (Some(existing), false) => return owner.adopt(watch, existing.meta()).await,
+        (Some(existing), true) => existing,
     };
-    let meta = held.meta();
+    let meta = existing.meta();
     let is_left_over =
         meta.owner_references.is_empty() && meta.labels.get(OWNED_BY) == Some(&meta.name);
     if !is_made_for(owner, meta) && !is_left_over {
         // Someone else's object of the same name serves as it is.
         return Ok(());
     }
-    let stored: Value = held.parse().unwrap_or_default();
+    let stored: Value = existing.parse().unwrap_or_default();
     let mut before = json!({"metadata": {"ownerReferences": meta.owner_references}});
     let mut after =
-        json!({"metadata": {"ownerReferences": owner.join(&meta.owner_references, true)}});
+        json!({"metadata": {"ownerReferences": owner.add_to(&meta.owner_references, true)}});
     for field in ["rules", "subjects"] {
         (before[field], after[field]) = (stored[field].clone(), part.object[field].clone());
     }

@@ -2,18 +2,18 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use serde_json::json;
+use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use trimsail_api::{
-    Scaler,
-    compat::{Foreign, Wish, carried_annotations},
+    Scaler, ScalerSpec,
+    compat::{Desired, ForeignKind, carried_annotations},
 };
 
 use super::{
-    Served,
-    keeper::Version,
-    owner::{Owner, Setback, listed},
-    report::Ready,
+    condition::Ready,
+    error::{ReconcileError, require_listed},
+    owner::Owner,
+    served::ServedKind,
 };
 use crate::{
     discovery::Kind,
@@ -33,7 +33,7 @@ pub(super) struct OwnedScaler {
 }
 
 impl OwnedScaler {
-    pub fn new(served: &Served, owner: &Key, notify: &Notify) -> Self {
+    pub fn new(served: &ServedKind, owner: &Key, notify: &Notify) -> Self {
         let key = Key::new(&owner.namespace, &name(served.foreign, &owner.name));
         let interest = Interest::Object(key.clone());
         Self {
@@ -50,43 +50,54 @@ impl OwnedScaler {
     pub fn exists(&self) -> bool {
         self.watch
             .get(&self.key)
-            .is_some_and(|held| held.meta().labels.contains_key(KEPT_FOR))
+            .is_some_and(|existing| existing.meta().labels.contains_key(KEPT_FOR))
     }
 
-    /// Makes the Scaler what `version` asks for, and returns it if there is one.
-    pub async fn keep(
+    /// The Scaler, if it exists and is this owner's.
+    pub fn get(&self, owner: &Owner<'_>) -> Result<Option<Scaler>, ReconcileError> {
+        require_listed(&self.watch)?;
+        let owned = self
+            .watch
+            .get(&self.key)
+            .filter(|it| is_kept_for(owner, it.meta()));
+        Ok(owned.and_then(|it| it.parse().ok()))
+    }
+
+    /// Makes the Scaler what `desired` says, and returns it if there is one.
+    pub async fn reconcile(
         &self,
         owner: &Owner<'_>,
-        version: &Version,
-    ) -> Result<Option<Arc<Object>>, Setback> {
-        listed(&self.watch)?;
-        match (self.watch.get(&self.key), &version.intent.scaler) {
-            (None, Wish::Present(spec)) => {
+        owner_json: &Value,
+        desired: &Desired<ScalerSpec>,
+    ) -> Result<Option<Arc<Object>>, ReconcileError> {
+        require_listed(&self.watch)?;
+        match (self.watch.get(&self.key), desired) {
+            (None, Desired::Present(spec)) => {
                 let metadata = json!({
                     "name": self.key.name,
                     "labels": {KEPT_FOR: owner.served.foreign.kind()},
-                    "annotations": annotations(&BTreeMap::new(), carried_annotations(&version.json)),
+                    "annotations": annotations(&BTreeMap::new(), carried_annotations(owner_json)),
                 });
                 owner
                     .create(&self.watch, json!({"metadata": metadata, "spec": spec}))
                     .await?;
             }
             (None, _) => {}
-            (Some(held), Wish::Present(_)) if !is_kept_for(owner, held.meta()) => {
+            (Some(existing), Desired::Present(_)) if !is_kept_for(owner, existing.meta()) => {
                 let message = format!(
                     "the name of its Scaler, {}, is taken; delete or rename that one",
                     self.key.name
                 );
-                return Err(Setback::Blocked(Ready::no("Conflict", message)));
+                return Err(ReconcileError::Blocked(Ready::no("Conflict", message)));
             }
-            (Some(held), _) if !is_kept_for(owner, held.meta()) => return Ok(None),
-            (Some(held), wish)
-                if *wish == Wish::Absent || held.meta().deletion_timestamp.is_some() =>
+            (Some(existing), _) if !is_kept_for(owner, existing.meta()) => return Ok(None),
+            (Some(existing), desired)
+                if *desired == Desired::Absent || existing.meta().deletion_timestamp.is_some() =>
             {
-                owner.delete(self.watch.kind(), held.meta()).await?;
-                return Err(Setback::Waiting);
+                owner.delete(self.watch.kind(), existing.meta()).await?;
+                return Err(ReconcileError::Waiting);
             }
-            (Some(held), _) => self.update(owner, &held, version).await?,
+            (Some(existing), _) => self.update(owner, &existing, owner_json, desired).await?,
         }
         Ok(self.watch.get(&self.key))
     }
@@ -95,38 +106,44 @@ impl OwnedScaler {
     async fn update(
         &self,
         owner: &Owner<'_>,
-        held: &Object,
-        version: &Version,
-    ) -> Result<(), Setback> {
+        existing: &Object,
+        owner_json: &Value,
+        desired: &Desired<ScalerSpec>,
+    ) -> Result<(), ReconcileError> {
         let Meta {
             annotations: present,
             owner_references: owners,
             ..
-        } = held.meta();
+        } = existing.meta();
         let mut before = json!({"metadata": {"annotations": present, "ownerReferences": owners}});
-        let wanted = annotations(present, carried_annotations(&version.json));
-        let mut after = json!({"metadata": {"annotations": wanted, "ownerReferences": owner.join(owners, true)}});
-        if let Wish::Present(spec) = &version.intent.scaler {
+        let wanted = annotations(present, carried_annotations(owner_json));
+        let mut after = json!({"metadata": {"annotations": wanted, "ownerReferences": owner.add_to(owners, true)}});
+        if let Desired::Present(spec) = desired {
             (before["spec"], after["spec"]) = (
-                json!(held.parse::<Scaler>().ok().map(|held| held.spec)),
+                json!(
+                    existing
+                        .parse::<Scaler>()
+                        .ok()
+                        .map(|existing| existing.spec)
+                ),
                 json!(spec),
             );
         }
         owner
-            .update(&self.watch, held.meta(), &before, &after)
+            .update(&self.watch, existing.meta(), &before, &after)
             .await
     }
 }
 
-fn is_kept_for(owner: &Owner<'_>, held: &Meta) -> bool {
-    let is_labelled = held
+fn is_kept_for(owner: &Owner<'_>, existing: &Meta) -> bool {
+    let is_labelled = existing
         .labels
         .get(KEPT_FOR)
         .is_some_and(|kind| kind == owner.served.foreign.kind());
-    owner.controls(held) || (is_labelled && held.owner_references.is_empty())
+    owner.controls(existing) || (is_labelled && existing.owner_references.is_empty())
 }
 
-fn name(foreign: Foreign, owner: &str) -> String {
+fn name(foreign: ForeignKind, owner: &str) -> String {
     let name = format!("{}-{owner}", foreign.short_name());
     if name.len() <= MAX_NAME_BYTES {
         return name;
@@ -162,7 +179,7 @@ mod tests {
     fn the_longest_names_stay_valid_and_apart() {
         let [one, other] = ["a", "b"].map(|end| {
             name(
-                Foreign::ScheduledScaler,
+                ForeignKind::ScheduledScaler,
                 &format!("{}{end}", "x.".repeat(126)),
             )
         });
@@ -170,7 +187,7 @@ mod tests {
             one != other && one.len() <= MAX_NAME_BYTES && !one.contains(".-"),
             "{one}"
         );
-        assert_eq!(name(Foreign::CustomPodAutoscaler, "web"), "cpa-web");
+        assert_eq!(name(ForeignKind::CustomPodAutoscaler, "web"), "cpa-web");
     }
 
     #[test]

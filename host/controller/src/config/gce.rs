@@ -3,19 +3,20 @@
 use std::path::PathBuf;
 
 use serde::Deserialize;
+use trimsail_sources::{Namespaces, endpoint::UrlPrefix};
 
-use super::{Namespaces, Prefix};
+use super::{error::GrantError, yaml};
 
 /// The `gce` section. Without it no Scaler may name an instance group.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Gce {
-    #[serde(deserialize_with = "super::or_empty")]
+    #[serde(deserialize_with = "yaml::or_empty")]
     pub projects: Vec<Project>,
     /// A service account's key, in place of Application Default Credentials.
     pub credentials_file: Option<PathBuf>,
     /// In place of `https://compute.googleapis.com/compute/v1`.
-    pub api_url: Option<Prefix>,
+    pub api_url: Option<UrlPrefix>,
 }
 
 /// One entry of `gce.projects`.
@@ -35,8 +36,8 @@ impl Gce {
             .any(|project| project.namespaces.contains(namespace))
     }
 
-    /// Says why the Scalers of `namespace` cannot scale the groups of `project`.
-    pub fn check(&self, project: &str, namespace: &str) -> Result<(), String> {
+    /// Checks that the Scalers of `namespace` may scale the groups of `project`.
+    pub fn check(&self, project: &str, namespace: &str) -> Result<(), GrantError> {
         if self
             .projects
             .iter()
@@ -44,9 +45,9 @@ impl Gce {
         {
             return Ok(());
         }
-        Err(format!(
-            "the project {project:?} is not granted to the namespace {namespace}; the operator can add \
-             {{id: {project}, namespaces: [{namespace}]}} to gce.projects in the host's --config"
-        ))
+        Err(GrantError::Project {
+            project: project.into(),
+            namespace: namespace.into(),
+        })
     }
 }

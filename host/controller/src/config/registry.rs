@@ -4,8 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::ensure;
 use serde::Deserialize;
-
-use super::{Namespaces, locate};
+use trimsail_sources::{Namespaces, files};
 
 /// One entry of `registries`.
 #[derive(Clone, Debug, Deserialize)]
@@ -37,8 +36,8 @@ impl Registry {
             .is_some_and(|rest| (rest.is_empty() || rest.starts_with('/')) && is_plain(rest))
     }
 
-    /// Makes its paths start at `folder`, and checks its prefix.
-    pub(super) fn settle(&mut self, folder: &Path) -> anyhow::Result<()> {
+    /// Checks its prefix, and resolves its paths against `folder`.
+    pub(super) fn resolve(&mut self, folder: &Path) -> anyhow::Result<()> {
         self.prefix = self.prefix.trim_end_matches('/').to_ascii_lowercase();
         let (host, path) = self.prefix.split_once('/').unwrap_or((&self.prefix, ""));
         let is_made_of = |text: &str, marks: &str| {
@@ -56,12 +55,13 @@ impl Registry {
             !self.plain_http || self.ca_file.is_none(),
             "set only one of caFile and plainHttp"
         );
-        locate(
+        files::resolve(
             folder,
             [
                 ("dockerConfigFile", &mut self.docker_config_file),
                 ("caFile", &mut self.ca_file),
             ],
-        )
+        )?;
+        Ok(())
     }
 }

@@ -8,10 +8,6 @@ fn refusal(text: &str) -> String {
     format!("{:#}", HostConfig::parse(text, Path::new("")).unwrap_err())
 }
 
-fn prefix(url: &str) -> Prefix {
-    Prefix::try_from(url.to_owned()).unwrap()
-}
-
 #[test]
 fn an_empty_file_grants_config_maps_and_nothing_else() {
     for text in [
@@ -51,12 +47,14 @@ fn an_endpoint_serves_the_namespaces_that_it_lists() {
         config
             .endpoint("q", "shop")
             .unwrap_err()
+            .to_string()
             .contains("may use: p")
     );
     assert!(
         config
             .endpoint("q", "other")
             .unwrap_err()
+            .to_string()
             .contains("may use: none")
     );
 }
@@ -141,6 +139,7 @@ fn secrets_cannot_be_granted() {
         HostConfig::default()
             .check_watch("v1", "secret", "shop")
             .unwrap_err()
+            .to_string()
             .contains("never reads Secrets")
     );
 }
@@ -183,6 +182,10 @@ fn a_mistake_is_refused_with_its_place_and_the_fix() {
             ],
         ),
         ("version:\u{a0}1".into(), &["line 1", "a plain space"]),
+        (
+            "podNetworks: [10.0.0.1]".into(),
+            &["podNetworks", "10.0.0.0/8"],
+        ),
         ("version: 2".into(), &["version 1, not 2"]),
         (
             "endpoints:\n  p: {url: 'prometheus:9090'}".into(),
@@ -271,42 +274,4 @@ fn a_file_from_windows_is_read_and_its_paths_start_beside_it() {
 
     std::fs::write(&path, vec![b'#'; MAX_FILE_BYTES as usize + 1]).unwrap();
     assert!(format!("{:#}", HostConfig::load(Some(&path), &[]).unwrap_err()).contains("1 MiB"));
-}
-
-#[test]
-fn a_path_lands_below_its_prefix() {
-    for (base, path, url) in [
-        ("/q", "", "/q"),
-        ("/q", "-admin", "/q/-admin"),
-        ("/q/", "/depth?name=a/../b", "/q/depth?name=a/../b"),
-        ("/q", "?name=a", "/q?name=a"),
-        ("/q", "/queues/%2F/jobs", "/q/queues/%2F/jobs"),
-        ("/q", "a b#c", "/q/a%20b%23c"),
-        ("", "//127.0.0.2/x", "/127.0.0.2/x"),
-        ("", "@127.0.0.2", "/@127.0.0.2"),
-    ] {
-        let joined = prefix(&format!("http://127.0.0.1:1{base}"))
-            .join(path)
-            .unwrap();
-        assert_eq!(joined.as_str(), format!("http://127.0.0.1:1{url}"));
-    }
-}
-
-#[test]
-fn a_path_that_could_leave_its_prefix_is_refused() {
-    let prefix = prefix("http://127.0.0.1:1/q");
-    for path in [
-        "..",
-        "a/../../b",
-        "%2e%2E/b",
-        ".%2e/b",
-        "a%2f..%2f..",
-        "%252e%252e/b",
-        "..;/b",
-        "a\\..\\..",
-        ".\t./b",
-        "http://x",
-    ] {
-        assert!(prefix.join(path).is_err(), "{path}");
-    }
 }

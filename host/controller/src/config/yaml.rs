@@ -1,26 +1,25 @@
 //! Reads the file's YAML, and says where a mistake is and what belongs there.
 
 use anyhow::anyhow;
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer, de::DeserializeOwned};
 use serde_path_to_error::{Path, Segment, Track};
-use serde_saphyr::UserMessageFormatter;
-
-use super::HostConfig;
+use serde_saphyr::{Error, UserMessageFormatter};
 
 const MAX_DEPTH: usize = 16;
 
 /// How each part is written, by its name.
-const FORMS: [(&str, &str); 7] = [
+const FORMS: [(&str, &str); 8] = [
     ("version", "1"),
     ("endpoints", "{NAME: {url: URL}}"),
     ("watchKinds", "[{apiVersion: v1, kind: ConfigMap}]"),
+    ("podNetworks", "[10.0.0.0/8]"),
     ("registries", "[{prefix: HOST/PATH}]"),
     ("gce", "{projects: [{id: PROJECT, namespaces: [NAME]}]}"),
     ("namespaces", "[shop, \"team-*\"]"),
     ("headers", "{NAME: VALUE}"),
 ];
 
-pub fn parse(text: &str) -> anyhow::Result<HostConfig> {
+pub fn parse<T: Default + DeserializeOwned>(text: &str) -> anyhow::Result<T> {
     // A snippet would copy header values into the log.
     let options = serde_saphyr::options! {
         budget: serde_saphyr::budget! { max_depth: MAX_DEPTH },
@@ -28,18 +27,22 @@ pub fn parse(text: &str) -> anyhow::Result<HostConfig> {
     };
     let mut track = Track::new();
     let config = serde_saphyr::with_deserializer_from_str_with_options(text, options, |yaml| {
-        Option::<HostConfig>::deserialize(serde_path_to_error::Deserializer::new(yaml, &mut track))
+        Option::<T>::deserialize(serde_path_to_error::Deserializer::new(yaml, &mut track))
     });
-    let explained = |error: serde_saphyr::Error| {
-        explain(
-            &track.path(),
-            &error.render_with_formatter(&UserMessageFormatter),
-        )
-    };
-    config.map(Option::unwrap_or_default).map_err(explained)
+    config
+        .map(Option::unwrap_or_default)
+        .map_err(|error| explain(&track.path(), &error))
 }
 
-fn explain(path: &Path, cause: &str) -> anyhow::Error {
+/// Reads null as the default, since a section whose entries are all commented out is null.
+pub fn or_empty<'de, D: Deserializer<'de>, T: Default + Deserialize<'de>>(
+    deserializer: D,
+) -> Result<T, D::Error> {
+    Option::deserialize(deserializer).map(Option::unwrap_or_default)
+}
+
+fn explain(path: &Path, error: &Error) -> anyhow::Error {
+    let cause = error.render_with_formatter(&UserMessageFormatter);
     let (mut place, mut form) = (String::new(), None);
     for segment in path {
         match segment {
@@ -53,15 +56,14 @@ fn explain(path: &Path, cause: &str) -> anyhow::Error {
             _ => {}
         }
     }
-    // The parser's own words for a value of the wrong shape name no fix.
-    let is_misshapen = [
-        "expected mapping",
-        "expected sequence",
-        "invalid u32",
-        "null is",
-    ]
-    .iter()
-    .any(|words| cause.starts_with(words));
+
+    // The parser's message for a value of the wrong shape names no fix.
+    let is_misshapen = matches!(
+        error.without_snippet(),
+        Error::Unexpected { .. }
+            | Error::InvalidScalar { ty: "u32", .. }
+            | Error::NullIntoString { .. }
+    );
     match (place.strip_prefix('.'), form.filter(|_| is_misshapen)) {
         (Some(place), Some((name, form))) => anyhow!("{place}: {cause}; write {name}: {form}"),
         (Some(place), None) => anyhow!("{place}: {cause}"),

@@ -3,10 +3,11 @@
 use futures::{FutureExt, future::BoxFuture};
 use trimsail_api::scaler::MetricSource;
 use trimsail_engine::Reading;
+use trimsail_sources::{ReadResult, Source};
 
 use super::{
+    error::OpenError,
     metrics_api::{Metric, MetricValue, MetricsApi, query},
-    source::{Outcome, Source},
 };
 
 pub struct ExternalMetric {
@@ -15,7 +16,7 @@ pub struct ExternalMetric {
 }
 
 impl ExternalMetric {
-    pub fn open(spec: &MetricSource, api: MetricsApi, namespace: &str) -> Result<Self, String> {
+    pub fn open(spec: &MetricSource, api: MetricsApi, namespace: &str) -> Result<Self, OpenError> {
         let Metric { name, selector } = Metric::new(&spec.metric)?;
         // The HPA's client asks in lower case, so that is what adapters expect.
         let path = format!(
@@ -32,7 +33,7 @@ impl Source for ExternalMetric {
         "externalMetric"
     }
 
-    fn read(&mut self) -> BoxFuture<'_, Outcome> {
+    fn read(&mut self) -> BoxFuture<'_, ReadResult> {
         async {
             let items = self
                 .api

@@ -12,15 +12,26 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 use trimsail_engine::{Labels, Sample, units::parse_quantity};
+use trimsail_sources::{
+    ReadError,
+    limits::{self, TooLarge},
+};
 
-use super::limits;
-use crate::{cluster::CallError, discovery::missing_rule};
+use super::error::OpenError;
+use crate::{
+    cluster::{CallError, is_rbac_denial},
+    discovery::missing_rule,
+};
 
+pub const RESOURCE: &str = "metrics.k8s.io";
 const CUSTOM: &str = "custom.metrics.k8s.io";
 /// In order of preference. The fields that are read here differ only in the name of the window.
 const CUSTOM_VERSIONS: [&str; 2] = ["v1beta2", "v1beta1"];
+/// The 404 of an API server or adapter for a path that it does not serve. It has the same code and
+/// reason as an adapter's 404 for a missing series, so only this message tells them apart.
+const PATH_NOT_SERVED: &str = "the server could not find the requested resource";
 
-/// The connection to all three. Cheap to clone.
+/// A client of all three APIs. Cheap to clone.
 #[derive(Clone)]
 pub struct MetricsApi {
     client: Client,
@@ -28,7 +39,56 @@ pub struct MetricsApi {
     custom_version: Arc<Mutex<Option<&'static str>>>,
 }
 
-/// A metric's name and selector, fit for a URL.
+#[derive(Debug, thiserror::Error)]
+pub enum MetricsApiError {
+    #[error("{group}: {error}")]
+    Call {
+        group: &'static str,
+        error: CallError,
+    },
+    #[error("the result is empty: {group} answered 404 Not Found: {message}")]
+    NoSeries {
+        group: &'static str,
+        message: String,
+    },
+    #[error(
+        "{group} answered 404 Not Found; check that {} is installed and serves this metric",
+        if *group == RESOURCE { "metrics-server" } else { "an adapter" }
+    )]
+    NotServed { group: &'static str },
+    #[error("{}", missing_rule(group, if *group == RESOURCE { "pods" } else { "*" }, "get, list"))]
+    Denied { group: &'static str },
+    #[error("{group} answered {status}: {message}")]
+    Refused {
+        group: &'static str,
+        status: StatusCode,
+        message: String,
+    },
+    #[error("{group} answered {status}; see whether kubectl get apiservices shows it as available")]
+    Unavailable {
+        group: &'static str,
+        status: StatusCode,
+    },
+    #[error("{CUSTOM} serves neither v1beta2 nor v1beta1")]
+    NoVersion,
+    #[error(transparent)]
+    TooLarge(TooLarge),
+    #[error("the reply of {group} was cut short")]
+    Truncated { group: &'static str },
+    #[error("the reply of {group} is not a list of metrics")]
+    Malformed { group: &'static str },
+}
+
+impl From<MetricsApiError> for ReadError {
+    fn from(error: MetricsApiError) -> Self {
+        match error {
+            MetricsApiError::NoSeries { .. } => Self::Empty(error.to_string()),
+            _ => Self::failed(error),
+        }
+    }
+}
+
+/// A metric's name and selector, checked for use in a URL.
 pub struct Metric {
     pub name: String,
     pub selector: String,
@@ -78,94 +138,107 @@ impl MetricsApi {
     /// The items at `path` below a group's version.
     pub async fn list<T: DeserializeOwned>(
         &self,
-        group: &str,
+        group: &'static str,
         version: &str,
         path: &str,
-    ) -> Result<Vec<T>, String> {
+    ) -> Result<Vec<T>, MetricsApiError> {
         let list: List<T> = self.get(group, &format!("/{version}/{path}")).await?;
         Ok(list.items.unwrap_or_default())
     }
 
     /// The items at `path` in the custom API, in whichever version the adapter serves.
-    pub async fn list_custom(&self, path: &str) -> Result<Vec<MetricValue>, String> {
+    pub async fn list_custom(&self, path: &str) -> Result<Vec<MetricValue>, MetricsApiError> {
         let known = *self.custom_version.lock();
         let version = match known {
             Some(version) => version,
-            None => {
-                let group: Value = self.get(CUSTOM, "").await?;
-                let served = group["versions"].as_array().map_or(&[][..], Vec::as_slice);
-                let version = CUSTOM_VERSIONS
-                    .into_iter()
-                    .find(|name| served.iter().any(|it| it["version"] == *name));
-                version.ok_or_else(|| format!("{CUSTOM} serves neither v1beta2 nor v1beta1"))?
-            }
+            None => self.discover_custom_version().await?,
         };
+
         let items = self.list(CUSTOM, version, path).await;
-        *self.custom_version.lock() = items.is_ok().then_some(version);
+        let is_served = matches!(items, Ok(_) | Err(MetricsApiError::NoSeries { .. }));
+        *self.custom_version.lock() = is_served.then_some(version);
         items
     }
 
-    async fn get<T: DeserializeOwned>(&self, group: &str, rest: &str) -> Result<T, String> {
+    async fn discover_custom_version(&self) -> Result<&'static str, MetricsApiError> {
+        let group: Value = self.get(CUSTOM, "").await.map_err(|error| match error {
+            MetricsApiError::NoSeries { group, .. } => MetricsApiError::NotServed { group },
+            other => other,
+        })?;
+        let served = group["versions"].as_array().map_or(&[][..], Vec::as_slice);
+        CUSTOM_VERSIONS
+            .into_iter()
+            .find(|name| served.iter().any(|it| it["version"] == *name))
+            .ok_or(MetricsApiError::NoVersion)
+    }
+
+    async fn get<T: DeserializeOwned>(
+        &self,
+        group: &'static str,
+        rest: &str,
+    ) -> Result<T, MetricsApiError> {
+        let call_failed = |error: kube::Error| MetricsApiError::Call {
+            group,
+            error: error.into(),
+        };
         let request = http::Request::get(format!("/apis/{group}{rest}"))
-            .header(http::header::ACCEPT, "application/json");
-        let request = request
+            .header(http::header::ACCEPT, "application/json")
             .body(Body::empty())
-            .map_err(|error| error.to_string())?;
-        let response = self.client.send(request).await;
-        let (head, body) = response
-            .map_err(|error| format!("{group}: {}", CallError::from(error)))?
-            .into_parts();
+            .map_err(|error| call_failed(kube::Error::HttpError(error)))?;
+        let response = self.client.send(request).await.map_err(call_failed)?;
+
+        let (head, body) = response.into_parts();
         let body = match Limited::new(body, limits::METRICS_API_BYTES)
             .collect()
             .await
         {
             Ok(body) => body.to_bytes(),
             Err(error) if error.is::<LengthLimitError>() => {
-                return Err(limits::too_large(
-                    &format!("the reply of {group}"),
-                    limits::METRICS_API_BYTES,
-                ));
+                let error =
+                    TooLarge::new(format!("the reply of {group}"), limits::METRICS_API_BYTES);
+                return Err(MetricsApiError::TooLarge(error));
             }
-            Err(_) => return Err(format!("the reply of {group} was cut short")),
+            Err(_) => return Err(MetricsApiError::Truncated { group }),
         };
+
         if !head.status.is_success() {
             return Err(refusal(group, head.status, &body));
         }
-        serde_json::from_slice(&body)
-            .map_err(|_| format!("the reply of {group} is not a list of metrics"))
+        serde_json::from_slice(&body).map_err(|_| MetricsApiError::Malformed { group })
     }
 }
 
-fn refusal(group: &str, status: StatusCode, body: &[u8]) -> String {
+fn refusal(group: &'static str, status: StatusCode, body: &[u8]) -> MetricsApiError {
     let body: Value = serde_json::from_slice(body).unwrap_or_default();
-    let (server, resources) = if group == "metrics.k8s.io" {
-        ("metrics-server", "pods")
-    } else {
-        ("an adapter", "*")
+    let is_not_found = status == StatusCode::NOT_FOUND;
+    let message = match body["message"].as_str() {
+        None | Some(PATH_NOT_SERVED) if is_not_found => {
+            return MetricsApiError::NotServed { group };
+        }
+        None => return MetricsApiError::Unavailable { group, status },
+        Some(message) => message.to_owned(),
     };
-    match (status, body["message"].as_str()) {
-        (StatusCode::FORBIDDEN, Some(message)) if message.contains(" cannot ") => {
-            missing_rule(group, resources, "get, list")
+
+    if is_rbac_denial(status.as_u16(), &message) {
+        MetricsApiError::Denied { group }
+    } else if is_not_found && group != RESOURCE && body["reason"] == "NotFound" {
+        MetricsApiError::NoSeries { group, message }
+    } else {
+        MetricsApiError::Refused {
+            group,
+            status,
+            message,
         }
-        (
-            StatusCode::NOT_FOUND,
-            None | Some("the server could not find the requested resource"),
-        ) => {
-            format!(
-                "{group} answered {status}; check that {server} is installed and serves this metric"
-            )
-        }
-        (_, Some(message)) => format!("{group} answered {status}: {message}"),
-        (_, None) => format!(
-            "{group} answered {status}; see whether kubectl get apiservices shows it as available"
-        ),
     }
 }
 
 impl Metric {
-    pub fn new(metric: &MetricIdentifier) -> Result<Self, String> {
+    pub fn new(metric: &MetricIdentifier) -> Result<Self, OpenError> {
         let selector = Selector::try_from(metric.selector.clone().unwrap_or_default());
-        let selector = selector.map_err(|error| format!("metric.selector: {error}"))?;
+        let selector = selector.map_err(|error| OpenError::InvalidSelector {
+            field: "metric.selector",
+            error,
+        })?;
         Ok(Self {
             name: segment("metric.name", &metric.name)?,
             selector: selector.to_string(),
@@ -173,16 +246,16 @@ impl Metric {
     }
 }
 
-/// A Scaler's text as one segment of a path. A server would decode a slash, so none is allowed even in that form.
-pub fn segment(field: &str, text: &str) -> Result<String, String> {
+/// A Scaler's text as one segment of a path. Servers decode `%2F`, so a slash is refused, not encoded.
+pub fn segment(field: &'static str, text: &str) -> Result<String, OpenError> {
     const ENCODED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
     if matches!(text, "" | "." | "..") || text.contains(['/', '%']) {
-        return Err(format!("{field} must be a name, with no / or % in it"));
+        return Err(OpenError::InvalidName { field });
     }
     Ok(utf8_percent_encode(text, ENCODED).to_string())
 }
 
-/// The query that holds those of these selectors that are not empty.
+/// A query string of the selectors that are not empty.
 pub fn query<const N: usize>(selectors: [(&str, &str); N]) -> String {
     let set = selectors
         .into_iter()
@@ -199,7 +272,7 @@ pub fn query<const N: usize>(selectors: [(&str, &str); N]) -> String {
 
 impl MetricValue {
     /// An adapter that gives no time is taken to mean the present.
-    pub fn sample(self) -> Result<Sample, String> {
+    pub fn sample(self) -> Result<Sample, ReadError> {
         let at = self.timestamp.unwrap_or_else(Timestamp::now);
         Ok(Sample {
             labels: self.metric_labels.unwrap_or_default(),
@@ -210,10 +283,12 @@ impl MetricValue {
 }
 
 impl Quantity {
-    pub fn number(&self) -> Result<f64, String> {
-        self.0
-            .as_str()
-            .map_or_else(|| parse_quantity(&self.0.to_string()), parse_quantity)
+    pub fn number(&self) -> Result<f64, ReadError> {
+        let parsed = match &self.0 {
+            Value::String(text) => parse_quantity(text),
+            other => parse_quantity(&other.to_string()),
+        };
+        parsed.map_err(ReadError::failed)
     }
 }
 
@@ -224,13 +299,37 @@ mod tests {
     #[test]
     fn a_name_stays_one_segment() {
         assert_eq!(
-            segment("name", "a.b|c?d#e f"),
-            Ok("a.b%7Cc%3Fd%23e%20f".into())
+            segment("name", "a.b|c?d#e f").unwrap(),
+            "a.b%7Cc%3Fd%23e%20f"
         );
         for text in ["", "..", "../../secrets", "a%2Fb"] {
             assert!(segment("name", text).is_err(), "{text}");
         }
         assert_eq!(query([("a", "b=c&d"), ("e", "")]), "?a=b%3Dc%26d");
+    }
+
+    #[test]
+    fn only_an_adapters_own_404_is_an_empty_result() {
+        let status = |message: &str| {
+            serde_json::json!({"kind": "Status", "reason": "NotFound", "message": message})
+                .to_string()
+        };
+        let no_series = status("the server could not find the metric depth for services web");
+        for (group, code, body, is_empty) in [
+            (CUSTOM, 404, no_series.as_str(), true),
+            (CUSTOM, 404, &status(PATH_NOT_SERVED), false),
+            (CUSTOM, 404, "404 page not found", false),
+            (CUSTOM, 404, r#"{"message": "no route"}"#, false),
+            (CUSTOM, 503, &no_series, false),
+            (RESOURCE, 404, &no_series, false),
+        ] {
+            let error = refusal(group, code.try_into().unwrap(), body.as_bytes());
+            assert_eq!(
+                matches!(error.into(), ReadError::Empty(_)),
+                is_empty,
+                "{group} {code} {body}"
+            );
+        }
     }
 
     #[test]

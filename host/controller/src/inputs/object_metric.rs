@@ -5,10 +5,11 @@ use std::sync::Arc;
 use futures::{FutureExt, future::BoxFuture};
 use trimsail_api::scaler::{KindName, ObjectMetricSource};
 use trimsail_engine::Reading;
+use trimsail_sources::{ReadError, ReadResult, Source};
 
 use super::{
+    error::OpenError,
     metrics_api::{Metric, MetricValue, MetricsApi, query, segment},
-    source::{Outcome, Source},
 };
 use crate::{discovery::Catalog, notify::Observable};
 
@@ -27,7 +28,7 @@ impl ObjectMetric {
         api: MetricsApi,
         catalog: Observable<Arc<Catalog>>,
         namespace: &str,
-    ) -> Result<Self, String> {
+    ) -> Result<Self, OpenError> {
         let described = &spec.described_object;
         let kind = match described.api_version.as_deref() {
             None | Some("") => KindName {
@@ -51,8 +52,12 @@ impl ObjectMetric {
     }
 
     /// The kind is looked up each time, since its CRD may come later.
-    fn path(&self) -> Result<String, String> {
-        let kind = self.catalog.get().find(&self.kind)?;
+    fn path(&self) -> Result<String, ReadError> {
+        let kind = self
+            .catalog
+            .get()
+            .find(&self.kind)
+            .map_err(ReadError::failed)?;
         let subject = match (kind.resource.plural.as_str(), kind.resource.group.as_str()) {
             // As with an HPA, a Namespace is always the Scaler's own, whatever name is given.
             ("namespaces", "") => "metrics".into(),
@@ -72,7 +77,7 @@ impl Source for ObjectMetric {
         "objectMetric"
     }
 
-    fn read(&mut self) -> BoxFuture<'_, Outcome> {
+    fn read(&mut self) -> BoxFuture<'_, ReadResult> {
         async {
             let items = self.api.list_custom(&self.path()?).await?;
             let samples = items

@@ -11,36 +11,33 @@ use jiff::{SignedDuration, Timestamp};
 use kube::core::{Selector, SelectorExt};
 pub use record::{PodRecord, ResourceName, sum_of_thousandths};
 use trimsail_engine::{Phase, PodSample, Reading};
+use trimsail_sources::{ReadError, ReadOptions, ReadResult, Source, finite, limits};
 
-use super::{
-    Request, limits,
-    source::{Outcome, Rules, Source, finite},
-    watch::Trusted,
-};
-use crate::{Context, discovery::Kind, labels::parse_selector, notify::Notify};
+use super::{error::OpenError, input_watch::InputWatch, request::Request};
+use crate::{discovery::Kind, labels::parse_selector, notify::Notify, watches::Watches};
 
 /// A new pod has no sample for a while, and that is no fault of the source.
 const FIRST_SAMPLE_GRACE: SignedDuration = SignedDuration::from_mins(5);
 
-/// A hold on the pods of one namespace, which are watched only while some input has one.
+/// A target's pods. A namespace's pods are watched only while an input needs them.
 pub struct TargetPods {
     pub namespace: String,
     pub selector: Selector,
-    rules: Rules,
+    options: ReadOptions,
     notify: Notify,
-    watch: Trusted<PodRecord>,
+    watch: InputWatch<PodRecord>,
 }
 
 /// The target's pods at one time, sorted by name.
 pub struct PodList {
     pub pods: Vec<Arc<PodRecord>>,
-    pub rules: Rules,
+    pub options: ReadOptions,
     now: Timestamp,
 }
 
 /// What a source found out about one pod.
 #[derive(Clone, Debug, Default)]
-pub struct Measure {
+pub struct Measurement {
     pub value: Option<f64>,
     pub text: Option<String>,
     pub at: Timestamp,
@@ -48,34 +45,31 @@ pub struct Measure {
 }
 
 impl TargetPods {
-    pub fn open(context: &Context, request: Request<'_>, rules: Rules) -> Result<Self, String> {
-        let selector = parse_selector(request.pod_selector.unwrap_or_default());
-        let selector = selector
-            .map_err(|cause| format!("the status.selector of the target's scale: {cause}"))?;
+    pub fn open(watches: &Watches, request: Request<'_>) -> Result<Self, OpenError> {
+        let selector = parse_selector(request.pod_selector.unwrap_or_default())
+            .map_err(|error| OpenError::InvalidPodSelector(error.to_string()))?;
         if selector.selects_all() {
-            return Err(
-                "the target does not say which pods are its own; a custom resource needs a labelSelectorPath in \
-                        its CRD's scale subresource, and a value there"
-                    .into(),
-            );
+            return Err(OpenError::NoPodSelector);
         }
+
+        let options = request.options();
         let (namespace, notify) = (request.target_namespace, Notify::default());
         let kind = Kind::of::<k8s_openapi::api::core::v1::Pod>();
-        let watch = Trusted::subscribe(&context.watches, &kind, namespace, None, &notify, rules);
+        let watch = InputWatch::subscribe(watches, &kind, namespace, None, &notify, options);
         Ok(Self {
             namespace: namespace.into(),
             selector,
-            rules,
+            options,
             notify,
             watch,
         })
     }
 
-    pub async fn list(&mut self) -> Result<PodList, String> {
+    pub async fn list(&mut self) -> Result<PodList, ReadError> {
         loop {
             if let Some(mut pods) = self.watch.list()? {
                 pods.retain(|record| self.selector.matches(&record.pod.labels));
-                return PodList::new(pods, self.rules, Timestamp::now());
+                return PodList::new(pods, self.options, Timestamp::now());
             }
             self.notify.notified().await;
         }
@@ -87,7 +81,7 @@ impl Source for TargetPods {
         "pods"
     }
 
-    fn read(&mut self) -> BoxFuture<'_, Outcome> {
+    fn read(&mut self) -> BoxFuture<'_, ReadResult> {
         async {
             Ok(Reading::PerPod {
                 resource: None,
@@ -99,18 +93,22 @@ impl Source for TargetPods {
 }
 
 impl PodList {
-    fn new(mut pods: Vec<Arc<PodRecord>>, rules: Rules, now: Timestamp) -> Result<Self, String> {
+    fn new(
+        mut pods: Vec<Arc<PodRecord>>,
+        options: ReadOptions,
+        now: Timestamp,
+    ) -> Result<Self, ReadError> {
         if pods.len() > limits::PODS {
-            // Evicted pods pile up in just the kind of night when scaling matters.
+            // Evicted pods pile up during an incident, and must not stop scaling then.
             pods.retain(|record| !matches!(record.pod.phase, Phase::Succeeded | Phase::Failed));
         }
         if pods.len() > limits::PODS {
-            return Err(format!(
+            return Err(ReadError::Failed(format!(
                 "the target has more than {} pods; scale it on a total, such as a query",
                 limits::PODS
-            ));
+            )));
         }
-        Ok(Self { pods, rules, now })
+        Ok(Self { pods, options, now })
     }
 
     pub fn all_lack_container(&self, name: &str) -> bool {
@@ -118,10 +116,10 @@ impl PodList {
     }
 
     /// Runs `fetch`, unless no pod is running and so there is nothing to measure.
-    pub async fn if_running<T>(
+    pub async fn if_running<T, E>(
         &self,
-        fetch: impl Future<Output = Result<Vec<T>, String>>,
-    ) -> Result<Vec<T>, String> {
+        fetch: impl Future<Output = Result<Vec<T>, E>>,
+    ) -> Result<Vec<T>, E> {
         if self.pods.iter().any(|record| record.is_running()) {
             fetch.await
         } else {
@@ -129,58 +127,62 @@ impl PodList {
         }
     }
 
-    /// Gives each pod its measure. A stale one counts as none, and a result with none at all is empty or stale.
+    /// Gives each pod its measurement. A stale one counts as missing, and it is an error if all are.
     pub fn join(
         &self,
-        mut measures: HashMap<String, Measure>,
+        mut measurements: HashMap<String, Measurement>,
         request: impl Fn(&PodRecord) -> Option<f64>,
-    ) -> Result<Vec<PodSample>, String> {
+    ) -> Result<Vec<PodSample>, ReadError> {
         let running = || self.pods.iter().filter(|record| record.is_running());
-        let any_measured = |measures: &HashMap<_, _>| {
-            running().any(|record| measures.contains_key(&record.pod.name))
-        };
-        measures
+        let running_times =
+            running().filter_map(|record| Some(measurements.get(&record.pod.name)?.at));
+        let newest = running_times.max();
+        measurements
             .values()
-            .filter_map(|measure| measure.value)
+            .filter_map(|measurement| measurement.value)
             .try_for_each(|value| finite(value).map(drop))?;
-        if any_measured(&measures) {
-            measures.retain(|_, measure| !self.rules.is_stale(measure.at, self.now));
-            if !any_measured(&measures) {
-                return Err(self.rules.stale());
-            }
-        } else if let Some(default) = self.rules.default {
-            let measure = Measure {
+
+        if let Some(newest) = newest {
+            self.options.check_age(newest, self.now)?;
+            measurements.retain(|_, it| self.options.check_age(it.at, self.now).is_ok());
+        } else if let Some(default) = self.options.default {
+            let measurement = Measurement {
                 value: Some(default),
                 at: self.now,
-                ..Measure::default()
+                ..Measurement::default()
             };
-            measures.extend(running().map(|record| (record.pod.name.clone(), measure.clone())));
+            measurements
+                .extend(running().map(|record| (record.pod.name.clone(), measurement.clone())));
         } else if running()
             .filter_map(|record| record.pod.started_at)
             .any(|at| self.now.duration_since(at) > FIRST_SAMPLE_GRACE)
         {
-            return Err("the result is empty: no running pod has a sample".into());
+            return Err(ReadError::failed(
+                "the result is empty: no running pod has a sample",
+            ));
         }
-        Ok(self.samples(measures, request))
+        Ok(self.samples(measurements, request))
     }
 
-    /// Gives each pod its measure, if it has one.
+    /// Gives each pod its measurement, if it has one.
     pub fn samples(
         &self,
-        mut measures: HashMap<String, Measure>,
+        mut measurements: HashMap<String, Measurement>,
         request: impl Fn(&PodRecord) -> Option<f64>,
     ) -> Vec<PodSample> {
         let sample = |record: &Arc<PodRecord>| {
-            let unmeasured = || Measure {
+            let unmeasured = || Measurement {
                 at: self.now,
-                ..Measure::default()
+                ..Measurement::default()
             };
-            let Measure {
+            let Measurement {
                 value,
                 text,
                 at,
                 window_ms,
-            } = measures.remove(&record.pod.name).unwrap_or_else(unmeasured);
+            } = measurements
+                .remove(&record.pod.name)
+                .unwrap_or_else(unmeasured);
             PodSample {
                 pod: record.pod.clone(),
                 value,

@@ -3,11 +3,12 @@
 use futures::{FutureExt, future::BoxFuture};
 use trimsail_api::scaler::MetricSource;
 use trimsail_engine::Reading;
+use trimsail_sources::{ReadError, ReadResult, Source};
 
 use super::{
-    metrics_api::{Metric, MetricValue, MetricsApi, query},
-    pods::{Measure, TargetPods},
-    source::{Outcome, Source},
+    error::OpenError,
+    metrics_api::{Metric, MetricValue, MetricsApi, MetricsApiError, query},
+    pods::{Measurement, TargetPods},
 };
 
 /// What the HPA assumes when an adapter gives no window.
@@ -20,7 +21,7 @@ pub struct PodsMetric {
 }
 
 impl PodsMetric {
-    pub fn open(spec: &MetricSource, api: MetricsApi, pods: TargetPods) -> Result<Self, String> {
+    pub fn open(spec: &MetricSource, api: MetricsApi, pods: TargetPods) -> Result<Self, OpenError> {
         let Metric { name, selector } = Metric::new(&spec.metric)?;
         let query = query([
             ("labelSelector", &pods.selector.to_string()),
@@ -39,21 +40,30 @@ impl Source for PodsMetric {
         "podsMetric"
     }
 
-    fn read(&mut self) -> BoxFuture<'_, Outcome> {
+    fn read(&mut self) -> BoxFuture<'_, ReadResult> {
         async {
             let pods = self.pods.list().await?;
-            let items = pods.if_running(self.api.list_custom(&self.path)).await?;
-            let measures = items.into_iter().map(measure).collect::<Result<_, _>>()?;
+            let items = match pods.if_running(self.api.list_custom(&self.path)).await {
+                // With no items, each pod gets the default.
+                Err(MetricsApiError::NoSeries { .. }) if pods.options.default.is_some() => {
+                    Vec::new()
+                }
+                result => result?,
+            };
+            let measurements = items
+                .into_iter()
+                .map(measurement)
+                .collect::<Result<_, _>>()?;
             Ok(Reading::PerPod {
                 resource: None,
-                pods: pods.join(measures, |_| None)?,
+                pods: pods.join(measurements, |_| None)?,
             })
         }
         .boxed()
     }
 }
 
-fn measure(mut item: MetricValue) -> Result<(String, Measure), String> {
+fn measurement(mut item: MetricValue) -> Result<(String, Measurement), ReadError> {
     let pod = std::mem::take(&mut item.described_object.name);
     let window_ms = item
         .window_seconds
@@ -62,7 +72,7 @@ fn measure(mut item: MetricValue) -> Result<(String, Measure), String> {
     let sample = item.sample()?;
     Ok((
         pod,
-        Measure {
+        Measurement {
             value: Some(sample.value),
             text: None,
             at: sample.at,

@@ -7,11 +7,12 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use trimsail_api::scaler::ResourceSource;
 use trimsail_engine::{Reading, units::parse_duration};
+use trimsail_sources::{ReadError, ReadResult, Source};
 
 use super::{
-    metrics_api::{MetricsApi, Named, Quantity, query},
-    pods::{Measure, ResourceName, TargetPods, sum_of_thousandths},
-    source::{Outcome, Source},
+    error::OpenError,
+    metrics_api::{MetricsApi, Named, Quantity, RESOURCE, query},
+    pods::{Measurement, ResourceName, TargetPods, sum_of_thousandths},
 };
 
 pub struct Resource {
@@ -38,7 +39,11 @@ struct ContainerMetrics {
 }
 
 impl Resource {
-    pub fn open(spec: &ResourceSource, api: MetricsApi, pods: TargetPods) -> Result<Self, String> {
+    pub fn open(
+        spec: &ResourceSource,
+        api: MetricsApi,
+        pods: TargetPods,
+    ) -> Result<Self, OpenError> {
         let path = format!(
             "namespaces/{}/pods{}",
             pods.namespace,
@@ -60,20 +65,22 @@ impl Source for Resource {
         "resource"
     }
 
-    fn read(&mut self) -> BoxFuture<'_, Outcome> {
+    fn read(&mut self) -> BoxFuture<'_, ReadResult> {
         async {
             let (resource, container) = (self.resource, self.container.as_deref());
             let pods = self.pods.list().await?;
             if let Some(name) = container.filter(|name| pods.all_lack_container(name)) {
-                return Err(format!("no pod of the target has a container named {name:?}").into());
+                return Err(ReadError::Failed(format!(
+                    "no pod of the target has a container named {name:?}"
+                )));
             }
             let items = pods
-                .if_running(self.api.list("metrics.k8s.io", "v1beta1", &self.path))
+                .if_running(self.api.list(RESOURCE, "v1beta1", &self.path))
                 .await?;
-            let measures = items
+            let measurements = items
                 .into_iter()
-                .filter_map(|item| measure(item, resource, container).transpose());
-            let pods = pods.join(measures.collect::<Result<_, _>>()?, |pod| {
+                .filter_map(|item| measurement(item, resource, container).transpose());
+            let pods = pods.join(measurements.collect::<Result<_, _>>()?, |pod| {
                 pod.request(resource, container)
             })?;
             Ok(Reading::PerPod {
@@ -86,11 +93,11 @@ impl Source for Resource {
 }
 
 /// A pod has no sample unless each of the measured containers has one.
-fn measure(
+fn measurement(
     item: PodMetrics,
     resource: ResourceName,
     only: Option<&str>,
-) -> Result<Option<(String, Measure)>, String> {
+) -> Result<Option<(String, Measurement)>, ReadError> {
     let containers = item
         .containers
         .iter()
@@ -107,16 +114,19 @@ fn measure(
         .map(Quantity::number)
         .collect::<Result<Vec<_>, _>>()?;
     if usages.iter().any(|usage| *usage < 0.0) {
-        return Err(format!("pod {} has a negative usage", item.metadata.name));
+        return Err(ReadError::Failed(format!(
+            "pod {} has a negative usage",
+            item.metadata.name
+        )));
     }
     let window = parse_duration(&item.window).unwrap_or_default();
-    let measure = Measure {
+    let measurement = Measurement {
         value: Some(sum_of_thousandths(usages)),
         text: None,
         at: item.timestamp.unwrap_or_else(Timestamp::now),
         window_ms: window.as_millis().try_into().unwrap_or(u32::MAX),
     };
-    Ok(Some((item.metadata.name, measure)))
+    Ok(Some((item.metadata.name, measurement)))
 }
 
 #[cfg(test)]
@@ -133,8 +143,8 @@ mod tests {
                 {"name": "proxy", "usage": {"cpu": "200m"}},
             ]});
             let measured =
-                measure(serde_json::from_value(item).unwrap(), resource, container).unwrap();
-            measured.map(|(_, measure)| (measure.value.unwrap(), measure.window_ms))
+                measurement(serde_json::from_value(item).unwrap(), resource, container).unwrap();
+            measured.map(|(_, measurement)| (measurement.value.unwrap(), measurement.window_ms))
         };
         assert_eq!(usage(ResourceName::Cpu, None), Some((0.301, 15_500)));
         assert_eq!(

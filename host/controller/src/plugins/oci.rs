@@ -21,8 +21,9 @@ pub use push::{Pushed, push};
 use rustls::pki_types::{CertificateDer, pem::PemObject};
 use serde::Deserialize;
 use trimsail_sandbox::limits::COMPONENT_BYTES;
+use trimsail_sources::http::USER_AGENT;
 
-use crate::{config::Registry, inputs::web};
+use crate::config::Registry;
 
 const CONFIG_TYPE: &str = "application/vnd.wasm.config.v0+json";
 const LAYER_TYPE: &str = "application/wasm";
@@ -141,7 +142,7 @@ fn client(
         },
         extra_root_certificates,
         connect_timeout: Some(Duration::from_secs(10)),
-        user_agent: web::USER_AGENT,
+        user_agent: USER_AGENT,
         // Every registry takes a blob in one piece, and some take it in no other way.
         use_monolithic_push: true,
         ..ClientConfig::default()

@@ -1,4 +1,4 @@
-//! Reads a recording line by line. A line that a crash cut short costs only itself.
+//! Reads a recording line by line. A line that a crash cut short is skipped.
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -12,7 +12,7 @@ use trimsail_engine::{ObjectRef, Reading};
 
 use super::{Entry, Header, LINE_BYTES, VERSION};
 
-/// Gives each entry in turn. It ends after any damage but [`Damage::Cut`].
+/// Gives each entry in turn. It ends after any error but [`RecordingError::Truncated`].
 pub struct Reader<R> {
     source: R,
     /// Counted from 1.
@@ -22,9 +22,9 @@ pub struct Reader<R> {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Damage {
+pub enum RecordingError {
     #[error("line {0} was cut short, as by a crash, and is left out")]
-    Cut(u64),
+    Truncated(u64),
     #[error("it is not a recording; make one with `trimsail run --record FILE`")]
     NotARecording,
     #[error("it is in format {0}, and this trimsail reads format {VERSION}; use a newer one")]
@@ -43,12 +43,12 @@ impl<R: BufRead> Reader<R> {
         }
     }
 
-    fn next_entry(&mut self) -> Result<Option<Entry>, Damage> {
+    fn next_entry(&mut self) -> Result<Option<Entry>, RecordingError> {
         loop {
             let mut bytes = Vec::new();
             self.line += 1;
             let line = self.line;
-            let unreadable = |cause: String| Damage::Unreadable { line, cause };
+            let unreadable = |cause: String| RecordingError::Unreadable { line, cause };
             let read = self
                 .source
                 .by_ref()
@@ -56,20 +56,18 @@ impl<R: BufRead> Reader<R> {
                 .read_until(b'\n', &mut bytes);
             read.map_err(|error| unreadable(error.to_string()))?;
             // A crash can also leave zeros where the disk had yet to write.
-            let text = String::from_utf8_lossy(&bytes);
-            let text = text
-                .trim_start_matches('\u{feff}')
-                .trim_end_matches(['\0', '\r', '\n']);
+            let text = trimsail_text::decode(&bytes);
+            let text = text.trim_end_matches(['\0', '\r', '\n']);
 
             let header = text
                 .starts_with(r#"{"trimsailRecording""#)
                 .then(|| serde_json::from_str::<Header>(text));
             match header.and_then(Result::ok) {
                 Some(header) if header.trimsail_recording != VERSION => {
-                    return Err(Damage::Version(header.trimsail_recording));
+                    return Err(RecordingError::Version(header.trimsail_recording));
                 }
                 Some(_) => self.objects.clear(),
-                None if line == 1 => return Err(Damage::NotARecording),
+                None if line == 1 => return Err(RecordingError::NotARecording),
                 None if bytes.is_empty() => return Ok(None),
                 None if bytes.len() > LINE_BYTES => {
                     return Err(unreadable(format!(
@@ -83,7 +81,7 @@ impl<R: BufRead> Reader<R> {
                         Ok(entry) => self.with_object(entry).map(Some).ok_or_else(|| {
                             unreadable("an earlier line that it needs is missing".into())
                         }),
-                        Err(error) if error.is_eof() => Err(Damage::Cut(line)),
+                        Err(error) if error.is_eof() => Err(RecordingError::Truncated(line)),
                         Err(error) => Err(unreadable(format!(
                             "it is damaged at column {}",
                             error.column()
@@ -107,7 +105,7 @@ impl<R: BufRead> Reader<R> {
 }
 
 impl<R: BufRead> Iterator for Reader<R> {
-    type Item = Result<Entry, Damage>;
+    type Item = Result<Entry, RecordingError>;
 
     fn next(&mut self) -> Option<Self::Item> {
         let next = if self.ended {
@@ -115,7 +113,7 @@ impl<R: BufRead> Iterator for Reader<R> {
         } else {
             self.next_entry().transpose()
         };
-        self.ended = !matches!(next, Some(Ok(_) | Err(Damage::Cut(_))));
+        self.ended = !matches!(next, Some(Ok(_) | Err(RecordingError::Truncated(_))));
         next
     }
 }

@@ -26,15 +26,15 @@ use crate::watches::Key;
 const QUEUE: usize = 4096;
 const RETRY_AFTER: Duration = Duration::from_secs(10);
 
-/// The way into a recording. Cheap to clone.
+/// Queues runs for the recording thread. Cheap to clone.
 #[derive(Clone, Debug)]
 pub struct Recorder {
     pub(super) queue: SyncSender<Entry>,
     pub(super) dropped: Arc<AtomicU64>,
 }
 
-/// Two files that take turns, each of at most half the limit.
-pub(super) struct Tape {
+/// The current file. When it is full it replaces the previous one, so each has half the limit.
+pub(super) struct RotatingFile {
     path: PathBuf,
     file_limit: u64,
     file: File,
@@ -52,7 +52,7 @@ pub fn previous_file(path: &Path) -> PathBuf {
 impl Recorder {
     /// Starts a recording at `path`, or carries on with the one there. Its two files stay within `limit` bytes.
     pub fn start(path: &Path, limit: u64) -> anyhow::Result<Self> {
-        let tape = Tape::open(path, limit / 2)
+        let output = RotatingFile::open(path, limit / 2)
             .with_context(|| format!("cannot record to {}", path.display()))?;
         let (queue, entries) = sync_channel(QUEUE);
         let recorder = Self {
@@ -62,7 +62,7 @@ impl Recorder {
         let dropped = recorder.dropped.clone();
         std::thread::Builder::new()
             .name("recorder".into())
-            .spawn(move || tape.follow(&entries, &dropped))?;
+            .spawn(move || output.write_all(&entries, &dropped))?;
         Ok(recorder)
     }
 
@@ -88,7 +88,7 @@ impl Recorder {
     }
 }
 
-impl Tape {
+impl RotatingFile {
     pub(super) fn open(path: &Path, file_limit: u64) -> anyhow::Result<Self> {
         refuse_other_files(path)?;
         refuse_other_files(&previous_file(path))?;
@@ -123,7 +123,7 @@ impl Tape {
         })
     }
 
-    fn follow(mut self, entries: &Receiver<Entry>, dropped: &AtomicU64) {
+    fn write_all(mut self, entries: &Receiver<Entry>, dropped: &AtomicU64) {
         let mut failed_at: Option<Instant> = None;
         for mut entry in entries {
             let missed = dropped.swap(0, Ordering::Relaxed);
@@ -175,7 +175,7 @@ impl Tape {
                 return Ok(false);
             }
             match fs::rename(&self.path, previous_file(&self.path)) {
-                // Someone has taken the file away.
+                // The file was moved or deleted while it was open.
                 Err(error) if error.kind() == io::ErrorKind::NotFound => {}
                 moved => moved?,
             }
@@ -196,7 +196,7 @@ impl Tape {
     }
 }
 
-/// A mistyped path must cost nobody a file.
+/// Stops a mistyped path from overwriting a file that is not a recording.
 fn refuse_other_files(path: &Path) -> anyhow::Result<()> {
     const START: &[u8] = br#"{"trimsailRecording":"#;
     let Ok(found) = fs::metadata(path) else {

@@ -7,7 +7,7 @@ use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
 use trimsail_api::scaler::{Input, WatchSource};
 use trimsail_engine::{Decision, Plan, PodSample, Policy, Reading, Verdict};
 
-use super::{recorder::Tape, *};
+use super::{recorder::RotatingFile, *};
 use crate::watches::Key;
 
 fn run(second: i64, value: f64, object: &str) -> Run {
@@ -54,11 +54,11 @@ fn entry(second: i64, value: f64, object: &str) -> Entry {
 }
 
 fn write(path: &Path, file_limit: u64, entries: &[Entry]) -> Vec<u8> {
-    let mut tape = Tape::open(path, file_limit).unwrap();
+    let mut output = RotatingFile::open(path, file_limit).unwrap();
     assert!(
         entries
             .iter()
-            .all(|entry| tape.write(entry.clone()).unwrap())
+            .all(|entry| output.write(entry.clone()).unwrap())
     );
     fs::read(path).unwrap()
 }
@@ -71,11 +71,11 @@ fn recorded(entries: &[Entry]) -> Vec<u8> {
     )
 }
 
-fn read(bytes: &[u8]) -> Vec<Result<Entry, Damage>> {
+fn read(bytes: &[u8]) -> Vec<Result<Entry, RecordingError>> {
     Reader::new(bytes).collect()
 }
 
-fn whole(entries: &[Entry]) -> Vec<Result<Entry, Damage>> {
+fn whole(entries: &[Entry]) -> Vec<Result<Entry, RecordingError>> {
     entries.iter().cloned().map(Ok).collect()
 }
 
@@ -110,7 +110,7 @@ fn a_file_cut_at_any_byte_is_read_up_to_the_cut_and_the_next_host_carries_on() {
             (write(&path, u64::MAX, &entries), &entries[..]),
         ] {
             let mut read = read(&file);
-            read.retain(|line| !matches!(line, Err(Damage::Cut(_))));
+            read.retain(|line| !matches!(line, Err(RecordingError::Truncated(_))));
             assert_eq!(
                 read,
                 whole(&[&entries[..complete], after].concat()),
@@ -138,7 +138,7 @@ fn the_two_files_stay_within_the_limit_and_hold_the_latest_runs() {
         0o600
     );
     assert!(
-        !Tape::open(&path, 8000)
+        !RotatingFile::open(&path, 8000)
             .unwrap()
             .write(entry(0, 1.0, &"x".repeat(8000)))
             .unwrap()
@@ -156,11 +156,11 @@ fn a_file_that_is_not_a_recording_is_neither_written_nor_read() {
     );
     assert_eq!(
         read(&fs::read(&path).unwrap()),
-        [Err(Damage::NotARecording)]
+        [Err(RecordingError::NotARecording)]
     );
     assert_eq!(
         read(b"{\"trimsailRecording\":2}\n{}"),
-        [Err(Damage::Version(2))]
+        [Err(RecordingError::Version(2))]
     );
 }
 

@@ -52,7 +52,7 @@ impl Finder {
         };
         let kinds: Vec<_> = names
             .iter()
-            .map(|name| catalog.find_scalable(name))
+            .map(|name| catalog.find_scalable(name).map_err(String::from))
             .collect();
         let is_wide = matches!(
             selection,

@@ -1,14 +1,10 @@
 //! The autoscaler of a GCE managed instance group: its minimum and maximum.
 
-mod api;
 mod autoscaler;
-mod credentials;
 mod id;
-mod metadata;
 
 use std::{sync::Arc, time::Duration};
 
-pub(crate) use api::Compute;
 use autoscaler::{Autoscaler, State};
 pub(crate) use id::{GroupId, Locator};
 use k8s_openapi::api::core::v1::ObjectReference;
@@ -45,9 +41,14 @@ impl Group {
             notify,
             ..
         } = access;
-        let granted = id
-            .check()
-            .and_then(|()| context.settings.config.gce.check(&id.project, namespace));
+        let granted = id.check().and_then(|()| {
+            context
+                .settings
+                .config
+                .gce
+                .check(&id.project, namespace)
+                .map_err(String::from)
+        });
         let autoscaler = granted.map(|()| {
             let autoscaler = Arc::new(Autoscaler::new(
                 context.gce.clone(),

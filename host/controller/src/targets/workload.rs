@@ -38,6 +38,7 @@ impl Workload {
         let catalog = access.context.catalog.get();
         let followed = catalog
             .find_scalable(&id.kind)
+            .map_err(String::from)
             .map(|kind| Followed::new(&kind, id.key.clone(), access));
         Self {
             dial: Dial::default(),
@@ -107,7 +108,7 @@ impl Workload {
         if Arc::ptr_eq(&catalog, &self.catalog) {
             return;
         }
-        let kind = catalog.find_scalable(&self.id.kind);
+        let kind = catalog.find_scalable(&self.id.kind).map_err(String::from);
         if kind.as_deref().ok().is_none_or(|kind| {
             self.followed
                 .as_ref()

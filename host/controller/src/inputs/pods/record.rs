@@ -1,4 +1,4 @@
-//! The little that is kept of a pod.
+//! The fields of a pod that inputs need.
 
 use std::{net::IpAddr, str::FromStr, sync::Arc};
 
@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use trimsail_engine::{Labels, Phase, Pod, Readiness, units::parse_quantity};
 
-use crate::{discovery::Kind, watches::Stored};
+use crate::{discovery::Kind, inputs::error::OpenError, watches::Stored};
 
 /// What metrics.k8s.io measures.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,13 +40,13 @@ impl ResourceName {
 }
 
 impl FromStr for ResourceName {
-    type Err = String;
+    type Err = OpenError;
 
-    fn from_str(name: &str) -> Result<Self, String> {
+    fn from_str(name: &str) -> Result<Self, OpenError> {
         let known = [Self::Cpu, Self::Memory]
             .into_iter()
             .find(|known| known.as_str() == name);
-        known.ok_or_else(|| format!("resource.name must be cpu or memory, not {name:?}"))
+        known.ok_or_else(|| OpenError::UnknownResource(name.into()))
     }
 }
 

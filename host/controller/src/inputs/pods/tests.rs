@@ -1,5 +1,4 @@
 use serde_json::{Value, json};
-use trimsail_api::scaler::Input;
 
 use super::*;
 use crate::watches::Stored;
@@ -26,32 +25,32 @@ fn pod(name: &str, phase: &str, minutes_old: i64) -> Arc<PodRecord> {
     )
 }
 
-/// The values that pods get from measures of 7 with these names and ages in minutes.
+/// The values that pods get from measurements of 7 with these names and ages in minutes.
 fn join(
     pods: &[Arc<PodRecord>],
     default: Option<f64>,
     ages: &[(&str, i64)],
-) -> Result<Vec<Option<f64>>, String> {
+) -> Result<Vec<Option<f64>>, ReadError> {
     let list = PodList::new(
         pods.to_vec(),
-        Rules::of(&Input {
+        ReadOptions {
             default,
-            ..Input::default()
-        }),
+            ..ReadOptions::default()
+        },
         NOW,
     )?;
-    let measure = |&(name, age): &(&str, i64)| {
+    let measurement = |&(name, age): &(&str, i64)| {
         (
             name.into(),
-            Measure {
+            Measurement {
                 value: Some(7.0),
                 at: ago(age),
-                ..Measure::default()
+                ..Measurement::default()
             },
         )
     };
     Ok(list
-        .join(ages.iter().map(measure).collect(), |_| None)?
+        .join(ages.iter().map(measurement).collect(), |_| None)?
         .iter()
         .map(|sample| sample.value)
         .collect())
@@ -92,6 +91,7 @@ fn a_stale_sample_is_a_missing_one_and_only_stale_ones_are_a_failure() {
     assert!(
         join(&pods, Some(0.0), &[("a", 6), ("stranger", 1)])
             .unwrap_err()
+            .to_string()
             .contains("stale")
     );
 }
@@ -102,6 +102,7 @@ fn no_sample_at_all_is_a_failure_unless_the_pods_are_new_or_there_is_a_default()
     assert!(
         join(&pods, None, &[("stranger", 1)])
             .unwrap_err()
+            .to_string()
             .contains("empty")
     );
     assert_eq!(join(&pods, Some(2.0), &[]), Ok(vec![Some(2.0), None]));
@@ -121,6 +122,7 @@ fn too_many_pods_are_refused_but_finished_ones_do_not_count() {
     assert!(
         join(&pods, None, &[])
             .unwrap_err()
+            .to_string()
             .contains("more than 5000 pods")
     );
 }

@@ -63,7 +63,7 @@ pub async fn follow(source: &Source, reference: &str) {
         .registry(&repository, source.namespace())
     {
         Ok(grant) => grant,
-        Err(cause) => return refuse(NotReady::Forbidden, cause).await,
+        Err(cause) => return refuse(NotReady::Forbidden, cause.to_string()).await,
     };
     if let Some(pinned) = &source.recipe.digest
         && !source.needs_bytes(pinned).await

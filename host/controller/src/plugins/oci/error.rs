@@ -4,12 +4,12 @@ use std::{io, time::Duration};
 
 use oci_client::errors::{OciDistributionError, OciErrorCode};
 use trimsail_sandbox::one_line;
+use trimsail_sources::http;
 
 use super::{LAYER_TYPE, login::LoginError};
-use crate::inputs::web;
 
 /// A registry's own words are cut to this.
-const CAUSE_BYTES: usize = 200;
+const CAUSE_BYTES: usize = 400;
 const PUSH_AGAIN: &str = "push the .wasm file with `trimsail plugin push`";
 
 #[derive(Debug, thiserror::Error)]
@@ -86,7 +86,7 @@ impl From<OciDistributionError> for RegistryError {
                 }
             }
             Oci::RequestError(error) => {
-                Self::Unreachable(one_line(&web::cause(error), CAUSE_BYTES))
+                Self::Unreachable(one_line(&http::cause(error), CAUSE_BYTES))
             }
             Oci::RegistryTokenDecodeError(_) => Self::InvalidToken,
             other => Self::Other(one_line(&other.to_string(), CAUSE_BYTES)),

@@ -10,11 +10,14 @@ use serde_json::{Value, json};
 use tokio::time::Instant;
 use trimsail_engine::Range;
 
-use super::{
-    Compute, GroupId,
-    api::{refusal, refused},
+use super::GroupId;
+use crate::{
+    backoff::backoff,
+    cluster::CallError,
+    gce::{Compute, refusal, refused},
+    notify::Notify,
+    writer::Written,
 };
-use crate::{backoff::backoff, cluster::CallError, notify::Notify, writer::Written};
 
 const NOT_IN_SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-');
 const FIRST_RETRY: Duration = Duration::from_secs(1);
@@ -126,7 +129,7 @@ impl Autoscaler {
             json!({"autoscalingPolicy": {"minNumReplicas": to.min, "maxNumReplicas": to.max}});
         let operation = self
             .compute
-            .call(Method::PATCH, &self.id, &path, Some(&patch))
+            .call(Method::PATCH, &self.id.place(), &path, Some(&patch))
             .await?;
         self.note(&operation)?;
         self.await_operation().await?;
@@ -145,7 +148,11 @@ impl Autoscaler {
             };
             tokio::time::sleep(backoff(FIRST_OPERATION_POLL, SLOWEST_OPERATION_POLL, polls)).await;
             let path = format!("operations/{}", utf8_percent_encode(&name, NOT_IN_SEGMENT));
-            match self.compute.call(Method::GET, &self.id, &path, None).await {
+            match self
+                .compute
+                .call(Method::GET, &self.id.place(), &path, None)
+                .await
+            {
                 Ok(operation) => self.note(&operation)?,
                 // An old operation is forgotten, and the autoscaler itself tells what came of it.
                 Err(error) if error.code() == Some(404) => self.memory.lock().operation = None,
@@ -182,7 +189,7 @@ impl Autoscaler {
         let path = format!("autoscalers/{}", self.id.name);
         let result = self
             .compute
-            .call(Method::GET, &self.id, &path, None)
+            .call(Method::GET, &self.id.place(), &path, None)
             .await
             .and_then(|json| State::of(&json));
 

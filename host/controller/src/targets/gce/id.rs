@@ -4,8 +4,12 @@ use std::fmt;
 
 use trimsail_api::scaler::{status::NotReadyReason, target::InstanceGroup};
 
-use super::metadata::Home;
-use crate::{not_ready::NotReady, notify::Subscription, targets::Access};
+use crate::{
+    gce::{Home, HomeSubscription},
+    not_ready::NotReady,
+    notify::Subscription,
+    targets::Access,
+};
 
 /// One autoscaler. Nothing in it is safe in a URL before [`GroupId::check`].
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -20,7 +24,7 @@ pub(crate) struct GroupId {
 /// Completes a Scaler's `spec.target`.
 pub(crate) struct Locator {
     /// Asked for only by a Scaler that leaves something out, in a namespace that has a grant.
-    home: Option<Subscription<Option<Result<Home, String>>>>,
+    home: Option<HomeSubscription>,
 }
 
 impl GroupId {
@@ -88,7 +92,7 @@ impl Locator {
         let is_whole = group.project.is_some() && (group.zone.is_some() || group.region.is_some());
         let needs_home = !is_whole && context.settings.config.gce.serves(namespace);
         Self {
-            home: needs_home.then(|| context.gce.metadata.home(notify)),
+            home: needs_home.then(|| context.gce.home(notify)),
         }
     }
 

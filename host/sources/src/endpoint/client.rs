@@ -1,0 +1,139 @@
+//! Sends GETs to one endpoint, with the operator's credentials.
+
+use std::{fmt::Display, io, path::PathBuf};
+
+use parking_lot::Mutex;
+use reqwest::{Certificate, Client, Identity};
+use url::Url;
+
+use super::{config::Endpoint, prefix::InvalidPath, secrets::Secrets};
+use crate::{
+    http::{self, HttpError, Reply},
+    limits,
+    source::ReadError,
+};
+
+/// The client of one endpoint, shared by all of its inputs.
+pub struct EndpointClient {
+    name: String,
+    endpoint: Endpoint,
+    /// Built again when the files change.
+    client: Mutex<Option<(TlsFiles, Client)>>,
+}
+
+/// The content of an endpoint's PEM files.
+#[derive(PartialEq)]
+struct TlsFiles {
+    ca: Option<String>,
+    certificate: Option<String>,
+    key: Option<String>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum EndpointError {
+    #[error("cannot read its {0}: {1}")]
+    UnreadableFile(&'static str, io::Error),
+    #[error("its {0} is empty")]
+    EmptyFile(&'static str),
+    #[error("its tokenFile must hold one line")]
+    InvalidToken,
+    #[error("its caFile holds no certificate in PEM form")]
+    InvalidCa,
+    #[error("its certFile and keyFile must be in PEM form")]
+    InvalidIdentity,
+    #[error(transparent)]
+    Http(#[from] HttpError),
+}
+
+impl EndpointClient {
+    pub fn new(name: &str, endpoint: Endpoint) -> Self {
+        Self {
+            name: name.into(),
+            endpoint,
+            client: Mutex::default(),
+        }
+    }
+
+    /// The URL of a Scaler's `path`.
+    pub(crate) fn url(&self, path: &str) -> Result<Url, InvalidPath> {
+        self.endpoint.url.join(path)
+    }
+
+    /// A failure that names the endpoint. Tenants read it, so it does not show the URL.
+    pub(crate) fn failure(&self, cause: impl Display) -> ReadError {
+        ReadError::Failed(format!("endpoint {}: {cause}", self.name))
+    }
+
+    /// The reply as it was sent, and the secrets that the caller must not pass on from it.
+    pub(crate) async fn get(&self, url: &Url) -> Result<(Reply, Secrets), EndpointError> {
+        let endpoint = &self.endpoint;
+        let client = self.client().await?;
+
+        let mut request = client.get(url.clone()).headers(endpoint.headers.0.clone());
+        if let Some(token) = read("tokenFile", &endpoint.token_file).await? {
+            request = request.bearer_auth(token);
+        }
+        let password = read("passwordFile", &endpoint.password_file).await?;
+        if let Some(username) = &endpoint.username {
+            request = request.basic_auth(username, password.as_ref());
+        }
+        let request = request.build().map_err(|_| EndpointError::InvalidToken)?;
+
+        let secrets = Secrets::new(request.headers(), password);
+        let reply = http::fetch(&client, request, limits::REPLY_BYTES).await?;
+        Ok((reply, secrets))
+    }
+
+    async fn client(&self) -> Result<Client, EndpointError> {
+        let files = TlsFiles {
+            ca: read("caFile", &self.endpoint.ca_file).await?,
+            certificate: read("certFile", &self.endpoint.cert_file).await?,
+            key: read("keyFile", &self.endpoint.key_file).await?,
+        };
+
+        let mut cached = self.client.lock();
+        if let Some((built_from, client)) = &*cached
+            && *built_from == files
+        {
+            return Ok(client.clone());
+        }
+        let client = self.build_client(&files)?;
+        *cached = Some((files, client.clone()));
+        Ok(client)
+    }
+
+    fn build_client(&self, files: &TlsFiles) -> Result<Client, EndpointError> {
+        let mut builder = http::builder();
+        if let Some(pem) = &files.ca {
+            let roots = Certificate::from_pem_bundle(pem.as_bytes()).unwrap_or_default();
+            if roots.is_empty() {
+                return Err(EndpointError::InvalidCa);
+            }
+            builder = builder.tls_certs_only(roots);
+        } else if !self.endpoint.uses_tls() {
+            // Loading the system's authorities fails on a system that has none.
+            builder = builder.tls_certs_only([]);
+        }
+
+        if let (Some(certificate), Some(key)) = (&files.certificate, &files.key) {
+            let identity = Identity::from_pem(format!("{certificate}\n{key}\n").as_bytes());
+            builder = builder.identity(identity.map_err(|_| EndpointError::InvalidIdentity)?);
+        }
+        Ok(builder.build().map_err(HttpError::setup)?)
+    }
+}
+
+/// The current content of one of an endpoint's files.
+async fn read(
+    field: &'static str,
+    path: &Option<PathBuf>,
+) -> Result<Option<String>, EndpointError> {
+    let Some(path) = path else { return Ok(None) };
+    let bytes = tokio::fs::read(path)
+        .await
+        .map_err(|error| EndpointError::UnreadableFile(field, error))?;
+    match trimsail_text::decode(&bytes).trim() {
+        "" => Err(EndpointError::EmptyFile(field)),
+        text => Ok(Some(text.into())),
+    }
+}
