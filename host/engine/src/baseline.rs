@@ -1,73 +1,68 @@
-//! Where a target would be with no bound or pin, and what moves that: wants, and other people's writes.
+//! Where a target would be with no bound or pin, and how other people's writes move that.
 
 use jiff::Timestamp;
 
 use crate::{
-    Control, Damper, Plan, Range, Saved, Select, Stage, Verdict,
-    contest::Overwritten,
-    decide::{Opinions, Trace},
-    ledger::Book,
+    Author, Checkpoint, Control, NextChange, ObjectId, Observation, Position, RETENTION, Range,
+    SavedAutoscaler,
+    contention::Overwritten,
+    decide::{Opinions, Subject, Trace},
+    time::later,
+    tracked::Tracked,
 };
 
-/// One target's baseline, with what is needed to move it.
+/// What the API server gives a workload whose manifest has no count.
+const DEFAULT_COUNT: u32 = 1;
+
+/// One target's count and range, each with its baseline.
 #[derive(Clone, Debug)]
 pub(crate) struct Baseline {
-    pub count: Book<u32>,
-    /// Present when the target is an autoscaler.
-    pub range: Option<Book<Range>>,
+    pub count: Tracked<u32>,
+    /// Present when the target is an autoscaler, or is scaled through one.
+    pub range: Option<Tracked<Range>>,
     /// Someone else set the count to 0, and it has stayed there.
     pub switched_off: bool,
-    /// Set while a want is being held back: when it can next be followed further.
-    pub damped_until: Option<Timestamp>,
     /// Whether we write a workload's count to put its HPA to sleep.
-    pub over_workload: bool,
-    /// While the count is someone else's and has not become the baseline, the one that it replaced.
-    replaced_count: Option<u32>,
-    /// On an autoscaler, the damped want.
-    floor: Option<u32>,
-    damper: Damper,
-    seeded: bool,
+    pub has_hpa: bool,
+    /// The count is someone else's, and has not become the baseline.
+    pub foreign_count: Option<ForeignCount>,
+    autoscaler: ObjectId,
+    /// An HPA that was owed its range when it went.
+    missing_autoscaler: Option<Box<SavedAutoscaler>>,
+    declared: Option<u32>,
 }
 
-/// Where a decision would put the target.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct ForeignCount {
+    /// The count that it replaced.
+    replaced: u32,
+    /// A manifest declares it, and declared another before.
+    is_new_size: bool,
+    /// The rules have had their say, and do not let it stand.
+    pub is_rejected: bool,
+}
+
+/// What a predecessor's checkpoint explained.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Position {
-    /// The count. Under an autoscaler that is awake, the one that it has set.
-    pub replicas: u32,
-    /// An autoscaler's minimum and maximum.
-    pub range: Option<Range>,
+pub(crate) enum Adoption {
+    /// The target was found as the predecessor was left.
+    AsLeft,
+    /// It was found at the count that an unset one becomes.
+    Unset,
 }
 
 impl Baseline {
-    pub fn open(saved: Option<&Saved>, count: u32, control: Control, now: Timestamp) -> Self {
-        let saved_range = saved.and_then(|saved| saved.range.as_ref());
-        // The damped want is not saved. Where there may have been one, the minimum that it raised stands for it.
-        let may_have_floor = saved
-            .iter()
-            .flat_map(|saved| &saved.policies)
-            .any(|policy| {
-                policy.failures > 0
-                    || policy
-                        .decision
-                        .verdicts
-                        .iter()
-                        .any(|verdict| matches!(verdict, Verdict::Want(_)))
-            });
+    /// Starts from the target's own checkpoint, or else from what is there. Observe it next.
+    pub fn new(checkpoint: Option<&Checkpoint>, found: u32, now: Timestamp) -> Self {
         Self {
-            count: Book::open(saved.map(|saved| &saved.count), count, now),
-            range: control
-                .range()
-                .map(|range| Book::open(saved_range, range, now)),
-            switched_off: saved.map_or(count == 0, |saved| saved.switched_off),
-            damped_until: None,
-            replaced_count: None,
-            over_workload: matches!(control, Control::Hpa(_)),
-            floor: control
-                .range()
-                .filter(|_| may_have_floor)
-                .map(|range| range.min),
-            damper: Damper::default(),
-            seeded: false,
+            count: checkpoint.map_or(Tracked::new(found), |it| Tracked::resume(&it.count, now)),
+            range: None,
+            switched_off: checkpoint.map_or(found == 0, |it| it.switched_off),
+            has_hpa: false,
+            foreign_count: None,
+            autoscaler: ObjectId::default(),
+            missing_autoscaler: checkpoint.and_then(|it| it.autoscaler.clone().map(Box::new)),
+            declared: checkpoint.and_then(|it| it.declared),
         }
     }
 
@@ -78,250 +73,278 @@ impl Baseline {
         }
     }
 
-    /// Where the target goes when we let go of it.
-    pub fn released(&self) -> Position {
-        let ours_to_restore =
-            self.range.is_none() || (self.over_workload && self.count.present == 0);
+    pub fn position(&self) -> Position {
         Position {
-            replicas: if ours_to_restore {
-                self.count.baseline
-            } else {
-                self.count.present
-            },
+            replicas: self.count.baseline,
             range: self.range.as_ref().map(|range| range.baseline),
         }
     }
 
-    /// Notes what the target holds, and returns what of it someone else wrote.
-    pub fn observe(&mut self, count: u32, range: Option<Range>) -> Overwritten {
-        let (before, mut overwritten) = (self.count.present, Overwritten::default());
-        if count != before {
-            overwritten.count = self.count.observe(count).is_some();
-            self.replaced_count = overwritten.count.then_some(before);
-            self.switched_off &= count == 0;
-        }
-        if let Some((book, range)) = self.range.as_mut().zip(range)
-            && let Some(ours) = book.observe(range)
-        {
-            // An edit of an autoscaler is configuration, so it comes back even if a bound overrides it for now.
-            let own = |end: fn(&Range) -> u32| {
-                end(if ours.iter().any(|old| end(old) == end(&range)) {
-                    &book.baseline
-                } else {
-                    &range
-                })
-            };
-            let (min, max) = (own(|range| range.min), own(|range| range.max));
-            // An end that crosses the baseline's other was chosen to go with the one that its author saw.
-            book.baseline = if min <= max {
-                Range { min, max }
-            } else {
-                range
-            };
-            overwritten.range = true;
-        }
-        overwritten
+    /// Whether `observation` would change nothing here.
+    pub fn is_up_to_date(&self, observation: &Observation) -> bool {
+        self.present() == observation.position() && self.autoscaler == observation.autoscaler
     }
 
-    /// Makes someone else's count the baseline, as far as `opinions` would leave it standing.
-    pub fn adopt_if_it_stands(&mut self, plan: &Plan, opinions: &Opinions) {
-        let Some(replaced) = self.replaced_count else {
-            return;
+    /// Notes what the target holds, and returns what of it someone else wrote.
+    pub fn observe(&mut self, observation: &Observation, now: Timestamp) -> Overwritten {
+        self.follow_autoscaler(observation, now);
+        let range = observation.control.range();
+        Overwritten {
+            count: self.observe_count(observation.target.counts.configured, observation.author),
+            range: range.is_some_and(|range| self.observe_range(range)),
+        }
+    }
+
+    fn observe_count(&mut self, count: u32, author: Author) -> bool {
+        let is_declared = author == Author::Manifest && count > 0;
+        let is_new_size = is_declared && self.declared.replace(count) != Some(count);
+        let replaced = self.count.present;
+        if count == replaced {
+            return false;
+        }
+
+        let is_foreign = self.count.observe(count).is_some();
+        self.switched_off &= count == 0;
+        self.foreign_count = is_foreign.then_some(ForeignCount {
+            replaced,
+            is_new_size,
+            is_rejected: false,
+        });
+        is_foreign
+    }
+
+    /// Takes the count that a write of ours has left.
+    pub fn set_own_count(&mut self, count: u32) {
+        if count != self.count.present {
+            self.count.set_present(count);
+            self.switched_off = false;
+            self.foreign_count = None;
+        }
+    }
+
+    /// An edit of an autoscaler is configuration, so it joins the baseline even under a bound.
+    fn observe_range(&mut self, range: Range) -> bool {
+        let Some(tracked) = &mut self.range else {
+            return false;
+        };
+        let Some(replaced) = tracked.observe(range) else {
+            return false;
+        };
+
+        let own_end = |end: fn(&Range) -> u32| {
+            let is_untouched = replaced.iter().any(|old| end(old) == end(&range));
+            end(if is_untouched {
+                &tracked.baseline
+            } else {
+                &range
+            })
+        };
+        let (min, max) = (own_end(|range| range.min), own_end(|range| range.max));
+        // An end that crosses the baseline's other end was chosen to go with the one in view.
+        tracked.set_baseline(if min <= max {
+            Range { min, max }
+        } else {
+            range
+        });
+        true
+    }
+
+    /// Notes that an HPA has come, gone or been replaced.
+    fn follow_autoscaler(&mut self, observation: &Observation, now: Timestamp) {
+        let found = observation.control.range();
+        self.has_hpa = matches!(observation.control, Control::Hpa(_));
+        if found.is_none() || self.autoscaler != observation.autoscaler {
+            if let Some(gone) = self.saved_autoscaler(None).filter(|_| self.range.is_some()) {
+                self.missing_autoscaler = Some(Box::new(gone));
+            }
+            self.range = None;
+            self.autoscaler = observation.autoscaler.clone();
+        }
+
+        let earlier = self.missing_autoscaler.take();
+        match (found, earlier) {
+            (Some(_), Some(earlier)) if earlier.id == self.autoscaler => {
+                self.range = Some(Tracked::resume(&earlier.range, now));
+            }
+            (Some(found), earlier) => {
+                self.range.get_or_insert_with(|| Tracked::new(found));
+                if let Some(earlier) = earlier {
+                    self.adopt_autoscaler(&earlier, now);
+                }
+            }
+            (None, Some(earlier)) => {
+                self.adopt_autoscaler(&earlier, now);
+            }
+            (None, None) => {}
+        }
+    }
+
+    /// Carries on from the checkpoint of an earlier object of the same name, as far as that explains
+    /// what we first found. The count and the range are judged apart.
+    pub fn adopt(&mut self, earlier: &Checkpoint, now: Timestamp) -> Option<Adoption> {
+        let autoscaler = earlier.autoscaler.as_ref();
+        let has_range = autoscaler.is_some_and(|earlier| self.adopt_autoscaler(earlier, now));
+        let by_range = has_range.then_some(Adoption::AsLeft);
+
+        let Some(found) = self.count.first_found else {
+            return by_range;
+        };
+        let adoption = if self.count.was_found_as_left(&earlier.count, now) {
+            Adoption::AsLeft
+        } else if found == DEFAULT_COUNT && earlier.count.is_owed(now) {
+            Adoption::Unset
+        } else {
+            return by_range;
+        };
+
+        // Wants may have moved the baseline since, and they know the present load.
+        let moved_to = Some(self.count.baseline).filter(|&baseline| baseline != found);
+        let baseline = match moved_to {
+            Some(moved_to) if earlier.count.baseline == found => moved_to,
+            Some(moved_to) => moved_to.max(earlier.count.baseline),
+            None => earlier.count.baseline,
+        };
+        self.count.set_baseline(baseline);
+        self.switched_off &= earlier.switched_off;
+        self.declared = earlier.declared;
+        Some(adoption)
+    }
+
+    fn adopt_autoscaler(&mut self, earlier: &SavedAutoscaler, now: Timestamp) -> bool {
+        match &mut self.range {
+            Some(range) if range.was_found_as_left(&earlier.range, now) => {
+                range.set_baseline(earlier.range.baseline);
+                true
+            }
+            None if earlier.range.is_owed(now) && self.missing_autoscaler.is_none() => {
+                self.missing_autoscaler = Some(Box::new(SavedAutoscaler {
+                    gone_at: earlier.gone_at.or(Some(now)),
+                    ..earlier.clone()
+                }));
+                true
+            }
+            _ => false,
+        }
+    }
+
+    /// When the range of an HPA that has gone is forgotten.
+    pub fn retention_end(&self) -> Option<Timestamp> {
+        Some(later(self.missing_autoscaler.as_ref()?.gone_at?, RETENTION))
+    }
+
+    pub fn forget_expired(&mut self, now: Timestamp) {
+        if self.retention_end().is_some_and(|end| end <= now) {
+            self.missing_autoscaler = None;
+        }
+    }
+
+    /// Makes someone else's count the baseline if the verdicts let it stand, or if it is a new
+    /// declared size. Returns whether it has become the baseline.
+    pub fn adopt_foreign_count(&mut self, opinions: &Opinions, is_dry_run: bool) -> bool {
+        let Some(foreign) = self.foreign_count.filter(|foreign| !foreign.is_rejected) else {
+            return false;
         };
         let count = self.count.present;
         let mut adopted = self.clone();
-        (
-            adopted.count.baseline,
-            adopted.switched_off,
-            adopted.replaced_count,
-        ) = (count, count == 0, None);
-        let stands = adopted.foresee(plan, opinions, count).replicas == count;
+        adopted.count.set_baseline(count);
+        adopted.switched_off = count == 0;
+        adopted.foreign_count = None;
+
+        let stands = adopted.preview(opinions, count).replicas == count;
         // A count that we were about to write anyway says nothing of where the target should wake.
-        let expected = self.foresee(plan, opinions, replaced).replicas == count;
-        if !plan.dry_run && (expected || !stands) {
-            return;
+        let is_expected = self.preview(opinions, foreign.replaced).replicas == count;
+        let is_adopted = is_dry_run || foreign.is_new_size || (stands && !is_expected);
+        if is_adopted {
+            *self = adopted;
         }
-        if self.range.is_none() {
-            // Replicas that the load has earned and still needs come back at once, not at the pace of new growth.
-            let may_grow = !plan.dry_run
-                && plan
-                    .behavior
-                    .as_ref()
-                    .is_none_or(|rules| rules.up.select != Select::Disabled);
-            if let Some((want, _)) = opinions
-                .want(plan.limits)
-                .filter(|_| may_grow && !adopted.is_switched_off(plan))
-            {
-                adopted.count.baseline = count.max(want.min(self.count.baseline));
-            }
-            if adopted.count.baseline != self.count.baseline {
-                adopted.damper.forget_changes();
-            }
-        }
-        *self = adopted;
+        is_adopted
     }
 
-    /// Stops waiting to see whether someone else's count stands: the decision in hand reverts it.
-    pub fn settle(&mut self) {
-        self.replaced_count = None;
+    /// Owes nothing any more: the target stays as it is.
+    pub fn accept_present(&mut self) {
+        self.count.accept_present();
+        self.range.iter_mut().for_each(Tracked::accept_present);
+        self.missing_autoscaler = None;
     }
 
-    /// The whole decision: follows the wants, then applies every other verdict.
-    pub fn decide(
-        &mut self,
-        plan: &Plan,
-        opinions: &Opinions,
-        now: Timestamp,
-    ) -> (Position, Trace) {
-        let present = self.count.present;
-        let Some(range) = &self.range else {
-            let mut trace = Trace::new(Range::exactly(self.count.baseline));
-            let followed = self.follow_wants(plan, opinions, self.count.baseline, &mut trace, now);
-            if let Some(followed) = followed.filter(|_| !plan.dry_run) {
-                self.count.baseline = followed;
-            }
-            return self.constrain(trace, plan, opinions, present);
-        };
-        let (trace, from) = (
-            Trace::new(range.baseline),
-            self.floor.unwrap_or(range.present.min),
-        );
-        let followed = self.follow_wants(plan, opinions, from, &mut trace.clone(), now);
-        self.floor = followed.or(self.floor.filter(|_| opinions.incomplete));
-        let (position, trace) = self.constrain(trace, plan, opinions, present);
-        // A workload that first appears during a sleep is put to 0 by us, so it too must be woken.
-        if present > 0 && (position.replicas == present || self.count.baseline == 0) {
-            self.count.baseline = present;
+    pub fn subject(&self, present: u32) -> Subject {
+        Subject {
+            present,
+            is_range: self.range.is_some(),
+            switched_off: self.switched_off,
         }
-        (position, trace)
+    }
+
+    /// A decision's first step.
+    pub fn start(&self) -> Trace {
+        let range = self.range.as_ref().map(|range| range.baseline);
+        Trace::new(range.unwrap_or(Range::exactly(self.count.baseline)))
     }
 
     /// Where `opinions` would put a target that is at `present`, with no want followed.
-    pub fn foresee(&self, plan: &Plan, opinions: &Opinions, present: u32) -> Position {
-        let start = self
-            .range
-            .as_ref()
-            .map_or(Range::exactly(self.count.baseline), |range| range.baseline);
-        self.constrain(Trace::new(start), plan, opinions, present).0
+    pub fn preview(&self, opinions: &Opinions, present: u32) -> Position {
+        let trace = self.start().combine(opinions, self.subject(present));
+        self.position_for(trace.value, present)
     }
 
-    pub fn is_switched_off(&self, plan: &Plan) -> bool {
-        self.switched_off && self.range.is_none() && !plan.limits.allow_idle()
-    }
-
-    fn constrain(
-        &self,
-        trace: Trace,
-        plan: &Plan,
-        opinions: &Opinions,
-        present: u32,
-    ) -> (Position, Trace) {
-        let Some(book) = &self.range else {
-            let trace =
-                trace.constrain_count(opinions, plan.limits, present, self.is_switched_off(plan));
-            return (
-                Position {
-                    replicas: trace.value.min,
-                    range: None,
-                },
-                trace,
-            );
+    /// What to write so that the target comes to `value`.
+    pub fn position_for(&self, value: Range, present: u32) -> Position {
+        let Some(own) = self.range.as_ref().map(|range| range.baseline) else {
+            return Position {
+                replicas: value.min,
+                range: None,
+            };
         };
-        let trace = trace.constrain_range(opinions, plan.limits, present, self.floor);
         // Only a cluster that allows it has an HPA whose own minimum is 0.
         let awake = Range {
-            min: trace.value.min.max(book.baseline.min.min(1)),
-            ..trace.value
+            min: value.min.max(own.min.min(1)),
+            ..value
         };
-        let (replicas, range) = match (self.over_workload, trace.value.max, present) {
-            (false, ..) => (present, trace.value),
-            // An HPA refuses 0 but leaves alone a workload that is at 0, so it keeps its own pair meanwhile.
-            (true, 0, _) => (0, book.baseline),
+        let (replicas, range) = match (self.has_hpa, value.max, present) {
+            (false, ..) => (present, value),
+            // An HPA refuses 0 but leaves alone a workload that is at 0, so it keeps its own pair.
+            (true, 0, _) => (0, own),
             (true, _, 0) if self.count.baseline > 0 => (awake.clamp(self.count.baseline), awake),
             (true, ..) => (present, awake),
         };
-        (
-            Position {
-                replicas,
-                range: Some(range),
-            },
-            trace,
-        )
+        Position {
+            replicas,
+            range: Some(range),
+        }
     }
 
-    /// Moves `from` toward the largest want. `None` when no policy wants anything.
-    fn follow_wants(
-        &mut self,
-        plan: &Plan,
-        opinions: &Opinions,
-        from: u32,
-        trace: &mut Trace,
-        now: Timestamp,
-    ) -> Option<u32> {
-        self.damper.prune(plan.behavior.as_ref(), now);
-        self.damped_until = None;
-        // A sleeping target has no load. Proposing its baseline keeps it at that size for a window after it wakes.
+    /// Under an autoscaler, the size to wake at is the last one that the autoscaler chose.
+    pub fn follow_autoscaled_count(&mut self, desired: Position) {
         let present = self.count.present;
-        let asleep =
-            self.range.is_none() && from > 0 && self.foresee(plan, opinions, present).replicas == 0;
-        let Some((wanted, opinion)) = opinions
-            .want(plan.limits)
-            .filter(|_| !self.is_switched_off(plan))
-        else {
-            self.damper.propose(asleep.then_some(from), now);
-            return None;
-        };
-        if !std::mem::replace(&mut self.seeded, true) {
-            // We have not seen the last window's wants, so assume that they matched the baseline.
-            self.damper.propose(Some(from), now);
+        // A workload that first appears during a sleep is put to 0 by us, so it too must be woken.
+        let is_its_size = desired.replicas == present || self.count.baseline == 0;
+        if self.range.is_some() && is_its_size && (present > 0 || !self.has_hpa) {
+            self.count.baseline = present;
         }
-        let want = if asleep { wanted.max(from) } else { wanted };
-        self.damper.propose(Some(want), now);
-
-        let damped = plan.behavior.as_ref().map_or(want, |rules| {
-            self.damper.damp(rules, from, present, want, now)
-        });
-        let damped = plan.limits.clamp(damped);
-        let followed = if opinions.incomplete {
-            damped.max(from)
-        } else {
-            damped
-        };
-        // A dry run leaves a count's baseline where it is, so it spends none of the rates.
-        if !plan.dry_run || self.range.is_some() {
-            let counted_from = if followed > from {
-                from.max(present).min(followed)
-            } else {
-                from
-            };
-            self.damper
-                .charge(i64::from(followed) - i64::from(counted_from), now);
-        }
-        if damped != plan.limits.clamp(want) {
-            self.damped_until = plan
-                .behavior
-                .as_ref()
-                .and_then(|rules| self.damper.next_release(rules, now));
-        }
-        trace.step(Stage::Want, Some(opinion), Range::exactly(wanted));
-        trace.step(Stage::NoShrink, None, Range::exactly(want));
-        trace.step(Stage::Limits, None, Range::exactly(plan.limits.clamp(want)));
-        trace.step(Stage::Damping, None, Range::exactly(damped));
-        trace.step(Stage::NoShrink, None, Range::exactly(followed));
-        Some(followed)
     }
-}
 
-impl Position {
-    /// This position, with no number below that of `other`.
-    pub fn at_least(self, other: Self) -> Self {
-        let range = self
-            .range
-            .zip(other.range)
-            .map(|(ours, theirs)| ours.at_least(theirs));
-        Self {
-            replicas: self.replicas.max(other.replicas),
-            range,
+    /// The parts of a checkpoint that are kept here. It announces `next`, so that at that edge only
+    /// the write itself is left to do.
+    pub fn checkpoint(&self, next: Option<&NextChange>) -> Checkpoint {
+        Checkpoint {
+            count: self
+                .count
+                .saved(next.map(|next| (next.to.replicas, next.at))),
+            autoscaler: self.saved_autoscaler(next),
+            switched_off: self.switched_off,
+            declared: self.declared,
+            ..Checkpoint::default()
         }
+    }
+
+    fn saved_autoscaler(&self, next: Option<&NextChange>) -> Option<SavedAutoscaler> {
+        let Some(range) = &self.range else {
+            return self.missing_autoscaler.as_deref().cloned();
+        };
+        Some(SavedAutoscaler {
+            id: self.autoscaler.clone(),
+            range: range.saved(next.and_then(|next| Some((next.to.range?, next.at)))),
+            gone_at: None,
+        })
     }
 }

@@ -1,17 +1,10 @@
-//! How verdicts combine. Everything here is a pure function of its arguments.
+//! How verdicts combine, within a rule and across layers. Everything here is a pure function.
 
-use std::fmt;
+use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
-use crate::{Direction, Limits, Verdict};
-
-/// An autoscaler's minimum and maximum. A plain count is a range whose ends are equal.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Range {
-    pub min: u32,
-    pub max: u32,
-}
+use crate::{Direction, Limits, Range, Verdict};
 
 /// What one stage of a decision left.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -21,6 +14,9 @@ pub struct Step {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub by: Option<Opinion>,
     pub result: Range,
+    /// The place of its rule in [`crate::Outcome::rules`], if it belongs to one.
+    #[serde(skip)]
+    pub rule: Option<usize>,
 }
 
 /// The stages of a decision.
@@ -33,7 +29,7 @@ pub enum Stage {
     Want,
     /// What `behavior` and the limits leave of that want.
     Damping,
-    /// A lower want is not followed, as a policy is failing or the target is asleep.
+    /// The count does not fall, as a policy is failing or the target is asleep.
     NoShrink,
     Bound,
     Pin,
@@ -47,127 +43,44 @@ pub enum Stage {
 /// One verdict, and whose it is.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Opinion {
-    pub policy: std::sync::Arc<str>,
+    pub policy: Arc<str>,
     pub verdict: Verdict,
-    /// It is the last good verdict of a policy that is failing, so it may raise a number but not lower one.
+    /// It is the last good verdict of a failing policy, so it may raise a number but not lower one.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub failing: bool,
 }
 
-/// The verdicts in force, with failures already accounted for.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+/// The verdicts in force on a target, with failures already accounted for.
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Opinions {
+    /// The base, if there is one, and then the layers.
+    pub rules: Vec<RuleOpinions>,
+    /// Each with the place of its rule. One that comes from no rule is after the last.
+    pub pauses: Vec<(usize, Opinion)>,
+}
+
+/// The verdicts of one rule's listed policies.
+#[derive(Clone, Debug)]
+pub(crate) struct RuleOpinions {
+    pub is_base: bool,
+    pub is_selector: bool,
+    pub limits: Limits,
     pub listed: Vec<Opinion>,
-    pub pause: Vec<Opinion>,
-    /// Some policy is failing or has yet to answer.
+    /// The damped want, where that is a floor and does not move the baseline.
+    pub floor: Option<u32>,
+    /// Some policy is failing, has yet to answer, or has seen only a part of the load.
     pub incomplete: bool,
 }
 
-impl Range {
-    pub fn exactly(count: u32) -> Self {
-        Self {
-            min: count,
-            max: count,
-        }
-    }
-
-    /// `count`, moved inside the range.
-    pub fn clamp(self, count: u32) -> u32 {
-        count.max(self.min).min(self.max)
-    }
-
-    /// This range, with neither end below that of `other`.
-    pub(crate) fn at_least(self, other: Self) -> Self {
-        Self {
-            min: self.min.max(other.min),
-            max: self.max.max(other.max),
-        }
-    }
-
-    /// Replaces the ends that are given. One that is not gives way if they cross.
-    fn with_ends(self, min: Option<u32>, max: Option<u32>) -> Self {
-        let max = max.unwrap_or(self.max.max(min.unwrap_or(0)));
-        Self {
-            min: min.unwrap_or(self.min).min(max),
-            max,
-        }
-    }
-
-    fn map(self, change: impl Fn(u32) -> u32) -> Self {
-        Self {
-            min: change(self.min),
-            max: change(self.max),
-        }
-    }
-
-    /// Applies one verdict to a count. A hold is measured from `present`.
-    fn narrowed(self, verdict: Verdict, present: u32) -> Self {
-        self.map(|end| match verdict {
-            Verdict::Want(_) => end,
-            Verdict::Bound { min, max } => Limits { min, max }.clamp(end),
-            Verdict::Pin(count) => count,
-            Verdict::Hold(Direction::Up) => end.min(present),
-            Verdict::Hold(Direction::Down) => end.max(present),
-            Verdict::Hold(Direction::Both) => present,
-        })
-    }
-
-    /// Applies one verdict to an autoscaler's range, where a bound replaces ends instead of clamping them.
-    fn reshaped(self, verdict: Verdict, present: u32) -> Self {
-        match verdict {
-            Verdict::Bound { min, max } => self.with_ends(min, max),
-            other => self.narrowed(other, present),
-        }
-    }
-}
-
-impl fmt::Display for Range {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.min == self.max {
-            write!(f, "{}", self.min)
-        } else {
-            write!(f, "{}..{}", self.min, self.max)
-        }
-    }
-}
-
-impl Opinions {
-    /// The largest want, which counts as at least 1 unless `minReplicas` says otherwise.
-    pub fn want(&self, limits: Limits) -> Option<(u32, &Opinion)> {
-        let wants = self
-            .listed
-            .iter()
-            .filter_map(|opinion| match opinion.verdict {
-                Verdict::Want(count) => Some((count.max(u32::from(limits.min.is_none())), opinion)),
-                _ => None,
-            });
-        wants.rev().max_by_key(|&(count, _)| count)
-    }
-
-    fn bounds(&self) -> impl Iterator<Item = (Stage, &Opinion)> {
-        self.listed
-            .iter()
-            .filter(|opinion| matches!(opinion.verdict, Verdict::Bound { .. }))
-            .map(|o| (Stage::Bound, o))
-    }
-
-    fn pin_then_holds(&self) -> impl Iterator<Item = (Stage, &Opinion)> {
-        let pin = self
-            .listed
-            .iter()
-            .rfind(|opinion| matches!(opinion.verdict, Verdict::Pin(_)));
-        let holds = self
-            .listed
-            .iter()
-            .filter(|opinion| matches!(opinion.verdict, Verdict::Hold(_)));
-        pin.map(|pin| (Stage::Pin, pin))
-            .into_iter()
-            .chain(holds.map(|hold| (Stage::Hold, hold)))
-    }
-
-    fn pauses(&self) -> impl Iterator<Item = (Stage, &Opinion)> {
-        self.pause.iter().map(|opinion| (Stage::Pause, opinion))
-    }
+/// What the verdicts are applied to.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Subject {
+    /// The count, from which a hold is measured.
+    pub present: u32,
+    /// Whether the value being decided is an autoscaler's range.
+    pub is_range: bool,
+    /// Someone else set the count to 0.
+    pub switched_off: bool,
 }
 
 /// A decision in the making: its steps so far.
@@ -175,17 +88,81 @@ impl Opinions {
 pub(crate) struct Trace {
     pub value: Range,
     pub steps: Vec<Step>,
+    /// The rule to which new steps belong.
+    pub rule: Option<usize>,
+}
+
+impl Opinions {
+    pub fn base(&self) -> Option<&RuleOpinions> {
+        self.rules.first().filter(|rule| rule.is_base)
+    }
+
+    /// Whether a pause fixes the count, so that no other verdict matters.
+    pub fn is_frozen(&self) -> bool {
+        self.pauses.iter().any(|(_, pause)| pause.verdict.freezes())
+    }
+}
+
+impl RuleOpinions {
+    /// The largest want, which counts as at least 1 unless `minReplicas` says otherwise.
+    pub fn want(&self) -> Option<(u32, &Opinion)> {
+        let least = u32::from(self.limits.min.is_none());
+        let wants = self.listed.iter().filter_map(|it| match it.verdict {
+            Verdict::Want(count) => Some((count.max(least), it)),
+            _ => None,
+        });
+        wants.rev().max_by_key(|&(count, _)| count)
+    }
+
+    /// Whether someone else's 0 turns this rule's wants and `minReplicas` off.
+    pub fn is_switched_off(&self, subject: Subject) -> bool {
+        subject.switched_off && !subject.is_range && !self.limits.allow_idle()
+    }
+
+    /// A selector does not start a workload that its owner has stopped.
+    pub fn skips(&self, subject: Subject) -> bool {
+        self.is_selector && self.is_switched_off(subject)
+    }
+
+    /// Whether it calls for at least one replica, whatever the baseline is.
+    pub fn needs_a_replica(&self) -> bool {
+        let minimums = self.listed.iter().map(|opinion| match opinion.verdict {
+            Verdict::Bound { min, .. } => min,
+            Verdict::Pin(count) => Some(count),
+            _ => None,
+        });
+        let want = self.want().map(|(count, _)| count);
+        minimums.chain([want, self.limits.min]).max() > Some(Some(0))
+    }
+
+    fn bounds(&self) -> impl Iterator<Item = &Opinion> {
+        let is_bound = |opinion: &&Opinion| matches!(opinion.verdict, Verdict::Bound { .. });
+        self.listed.iter().filter(is_bound)
+    }
+
+    fn last_pin(&self) -> Option<&Opinion> {
+        let is_pin = |opinion: &&Opinion| matches!(opinion.verdict, Verdict::Pin(_));
+        self.listed.iter().rfind(is_pin)
+    }
+
+    fn holds(&self) -> impl Iterator<Item = &Opinion> {
+        let is_hold = |opinion: &&Opinion| matches!(opinion.verdict, Verdict::Hold(_));
+        self.listed.iter().filter(is_hold)
+    }
 }
 
 impl Trace {
     pub fn new(baseline: Range) -> Self {
+        let first = Step {
+            stage: Stage::Baseline,
+            by: None,
+            result: baseline,
+            rule: None,
+        };
         Self {
             value: baseline,
-            steps: vec![Step {
-                stage: Stage::Baseline,
-                by: None,
-                result: baseline,
-            }],
+            steps: vec![first],
+            rule: None,
         }
     }
 
@@ -195,73 +172,109 @@ impl Trace {
                 stage,
                 by: by.cloned(),
                 result,
+                rule: self.rule,
             });
         }
         self.value = result;
     }
 
-    fn apply<'a>(
-        &mut self,
-        verdicts: impl Iterator<Item = (Stage, &'a Opinion)>,
-        how: impl Fn(Range, Verdict) -> Range,
-    ) {
-        for (stage, opinion) in verdicts {
-            let result = how(self.value, opinion.verdict);
-            self.step(
-                stage,
-                Some(opinion),
-                if opinion.failing {
-                    result.at_least(self.value)
-                } else {
-                    result
-                },
-            );
+    /// Takes the value through each rule in turn, and then through the pauses.
+    pub fn combine(mut self, opinions: &Opinions, subject: Subject) -> Self {
+        for (place, rule) in opinions.rules.iter().enumerate() {
+            self.rule = Some(place);
+            if !rule.skips(subject) {
+                self.apply_rule(rule, subject);
+            }
         }
-    }
 
-    /// Takes a count from its baseline through bounds, the last pin, holds, the limits and the pause.
-    ///
-    /// `switched_off` means that someone else set the count to 0, which `minReplicas` then does not undo.
-    pub fn constrain_count(
-        mut self,
-        opinions: &Opinions,
-        limits: Limits,
-        present: u32,
-        switched_off: bool,
-    ) -> Self {
-        let narrow = |range: Range, verdict| range.narrowed(verdict, present);
-        self.apply(opinions.bounds().chain(opinions.pin_then_holds()), narrow);
-        if !(switched_off && self.value.max == 0) {
-            self.step(Stage::Limits, None, self.value.map(|end| limits.clamp(end)));
+        // Pins go last, so that one Scaler's hold does not cancel another's `paused-replicas`.
+        let is_pin = |(_, pause): &&(usize, Opinion)| matches!(pause.verdict, Verdict::Pin(_));
+        let holds = opinions.pauses.iter().filter(|pause| !is_pin(pause));
+        for (place, pause) in holds.chain(opinions.pauses.iter().filter(is_pin)) {
+            self.rule = Some(*place);
+            self.clamp(Stage::Pause, pause, subject.present);
         }
-        self.apply(opinions.pauses(), narrow);
+        self.rule = None;
         self
     }
 
-    /// The same for an autoscaler's range. `floor` is the damped want, which raises the minimum.
-    pub fn constrain_range(
-        mut self,
-        opinions: &Opinions,
-        limits: Limits,
-        present: u32,
-        floor: Option<u32>,
-    ) -> Self {
-        let reshape = |range: Range, verdict| range.reshaped(verdict, present);
-        self.apply(opinions.bounds(), reshape);
-        if let Some(floor) = floor {
-            let raised = Range {
-                min: self.value.clamp(floor),
-                ..self.value
-            };
-            self.step(
-                Stage::Want,
-                opinions.want(limits).map(|(_, opinion)| opinion),
-                raised,
-            );
+    fn apply_rule(&mut self, rule: &RuleOpinions, subject: Subject) {
+        let want = rule.want().map(|(_, opinion)| opinion);
+        let floor = rule.floor.filter(|_| !rule.is_switched_off(subject));
+
+        if rule.is_base && subject.is_range {
+            // The base replaces the ends that it names, and its want stays inside the result.
+            for opinion in rule.bounds() {
+                let replaced = with_ends(self.value, opinion.verdict);
+                self.take(Stage::Bound, opinion, replaced);
+            }
+            if let Some(floor) = floor {
+                let min = self.value.clamp(floor);
+                self.step(Stage::Want, want, Range { min, ..self.value });
+            }
+        } else {
+            if rule.is_base && rule.incomplete {
+                // The load is unknown, so the end of a floor or a pause is no reason to shrink.
+                let kept = self.value.at_least(Range::exactly(subject.present));
+                self.step(Stage::NoShrink, None, kept);
+            }
+            if let Some(floor) = floor {
+                let raised = self.value.at_least(Range::exactly(floor));
+                self.step(Stage::Want, want, raised);
+            }
+            for opinion in rule.bounds() {
+                self.clamp(Stage::Bound, opinion, subject.present);
+            }
         }
-        self.apply(opinions.pin_then_holds(), reshape);
-        self.step(Stage::Limits, None, self.value.map(|end| limits.clamp(end)));
-        self.apply(opinions.pauses(), reshape);
-        self
+
+        if let Some(pin) = rule.last_pin() {
+            self.clamp(Stage::Pin, pin, subject.present);
+        }
+        for hold in rule.holds() {
+            self.clamp(Stage::Hold, hold, subject.present);
+        }
+        if !(rule.is_switched_off(subject) && self.value.max == 0) {
+            let limited = map_ends(self.value, |end| rule.limits.clamp(end));
+            self.step(Stage::Limits, None, limited);
+        }
+    }
+
+    /// Moves each end of the value to where the verdict allows.
+    fn clamp(&mut self, stage: Stage, opinion: &Opinion, present: u32) {
+        let result = map_ends(self.value, |end| match opinion.verdict {
+            Verdict::Want(_) => end,
+            Verdict::Bound { min, max } => Limits { min, max }.clamp(end),
+            Verdict::Pin(count) => count,
+            Verdict::Hold(Direction::Up) => end.min(present),
+            Verdict::Hold(Direction::Down) => end.max(present),
+            Verdict::Hold(Direction::Both) => present,
+        });
+        self.take(stage, opinion, result);
+    }
+
+    fn take(&mut self, stage: Stage, opinion: &Opinion, mut result: Range) {
+        if opinion.failing {
+            result = result.at_least(self.value);
+        }
+        self.step(stage, Some(opinion), result);
+    }
+}
+
+fn map_ends(range: Range, change: impl Fn(u32) -> u32) -> Range {
+    Range {
+        min: change(range.min),
+        max: change(range.max),
+    }
+}
+
+/// Replaces the ends that a bound names. If they cross the other end, that one moves too.
+fn with_ends(range: Range, verdict: Verdict) -> Range {
+    let Verdict::Bound { min, max } = verdict else {
+        return range;
+    };
+    let max = max.unwrap_or(range.max.max(min.unwrap_or(0)));
+    Range {
+        min: min.unwrap_or(range.min).min(max),
+        max,
     }
 }

@@ -1,11 +1,18 @@
-//! One run of one policy, and the seam through which the engine asks for one.
+//! One run of one policy, and the traits through which the engine asks for one.
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use crate::{Decision, Failure, Snapshot};
+use crate::{
+    Decision, Failure, Limits, Policy, RuleId, Snapshot, UNLIMITED_CEILING, Verdict, time::later,
+};
+
+/// The soonest that `wake-at` runs a policy again.
+const SHORTEST_SLEEP: SignedDuration = SignedDuration::from_secs(1);
+/// A policy that asks for a time further off than this is waiting for a change, not for the clock.
+const HORIZON: SignedDuration = SignedDuration::from_hours(24 * 366 * 10);
 
 /// The plugins that one Scaler can use.
 pub trait Plugins: Sync {
@@ -19,6 +26,41 @@ pub trait Plugins: Sync {
         config: &str,
         snapshot: &Snapshot,
     ) -> impl Future<Output = Evaluation> + Send;
+}
+
+/// The plugins of each rule on a target. A name can mean another plugin in another namespace.
+pub trait RulePlugins: Sync {
+    type Plugins: Plugins;
+
+    /// For an id that is no rule's, any that include `pause`.
+    fn of(&self, rule: &RuleId) -> &Self::Plugins;
+}
+
+impl<P: Plugins> RulePlugins for P {
+    type Plugins = Self;
+
+    fn of(&self, _: &RuleId) -> &Self {
+        self
+    }
+}
+
+/// How a policy's latest run went.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Health {
+    /// Its plugin or one of its inputs is not there yet. Its earlier verdicts stand.
+    #[default]
+    Waiting,
+    Good,
+    Failing(Failure),
+}
+
+/// One run, for logs and recordings.
+#[derive(Clone, Debug)]
+pub struct Run {
+    pub policy: Arc<Policy>,
+    pub digest: Arc<str>,
+    pub snapshot: Snapshot,
+    pub evaluation: Evaluation,
 }
 
 /// Whether a plugin can run. A change of state runs its policies again.
@@ -85,4 +127,51 @@ impl From<Result<Decision, Failure>> for Evaluation {
             usage,
         }
     }
+}
+
+impl Evaluation {
+    /// When a policy that ran at `now` is to run again for the clock's sake.
+    pub(crate) fn wake_time(&self, now: Timestamp) -> Option<Timestamp> {
+        let asked = self.wake_at.filter(|&at| at < later(now, HORIZON));
+        asked.map(|at| at.max(later(now, SHORTEST_SLEEP)))
+    }
+}
+
+/// Runs a policy, and turns an answer that the Scaler cannot accept into a failure.
+pub(crate) async fn evaluate_within(
+    plugins: &impl Plugins,
+    policy: &Policy,
+    limits: Limits,
+    snapshot: &Snapshot,
+) -> Evaluation {
+    let mut evaluation = plugins
+        .evaluate(&policy.plugin, &policy.config, snapshot)
+        .await;
+    let mut verdicts = evaluation.result.iter().flat_map(|it| &it.verdicts);
+    if let Some(cause) = verdicts.find_map(|&verdict| refusal(verdict, limits)) {
+        evaluation.result = Err(Failure::Other(cause));
+    }
+    evaluation
+}
+
+fn refusal(verdict: Verdict, limits: Limits) -> Option<String> {
+    let highest = match verdict {
+        Verdict::Bound {
+            min: Some(min),
+            max: Some(max),
+        } if min > max => {
+            return Some(format!(
+                "it answered with a bound whose minimum, {min}, is above its maximum, {max}"
+            ));
+        }
+        Verdict::Bound { min, max } => min.max(max)?,
+        Verdict::Want(count) | Verdict::Pin(count) => count,
+        Verdict::Hold(_) => return None,
+    };
+    (limits.max.is_none() && highest > UNLIMITED_CEILING).then(|| {
+        format!(
+            "it asked for more than {UNLIMITED_CEILING} replicas; if that is meant, set \
+             spec.maxReplicas"
+        )
+    })
 }

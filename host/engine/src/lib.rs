@@ -1,34 +1,46 @@
-//! trimsail's decisions, as pure functions and one state machine. Time and every observation are passed in, so the
-//! controller, the simulator and the tests all drive the same code.
+//! trimsail's decisions, as pure functions and one state machine. Time and every observation are
+//! passed in, so the controller, the simulator and the tests all drive the same code.
 
 pub mod calendar;
 pub mod fair;
 pub mod units;
 
 mod baseline;
-mod contest;
+mod checkpoint;
+mod contention;
 mod damping;
 mod decide;
 mod evaluation;
-mod foresight;
-mod ledger;
+mod layer;
+mod lookahead;
 mod machine;
+mod observation;
+mod outcome;
 mod plan;
 mod policy;
 mod reading;
 mod reason;
+mod rule;
 mod snapshot;
 mod time;
+mod tracked;
 mod verdict;
+mod write;
 
-pub use baseline::Position;
+pub use checkpoint::{
+    Announced, Checkpoint, RETENTION, SavedAutoscaler, SavedPolicy, SavedRule, SavedValue,
+};
 pub use damping::{Amount, Behavior, Damper, Rate, Rules, Select};
-pub use decide::{Opinion, Range, Stage, Step};
-pub use evaluation::{Evaluation, Level, LogLine, PluginState, Plugins, Usage};
-pub use ledger::{Announced, Ledger};
-pub use machine::{Control, Machine, NextChange, Outcome, Saved};
+pub use decide::{Opinion, Stage, Step};
+pub use evaluation::{
+    Evaluation, Health, Level, LogLine, PluginState, Plugins, RulePlugins, Run, Usage,
+};
+pub use machine::Machine;
+pub use observation::{Author, Control, ObjectId, Observation, Position, Range};
+pub use outcome::{NextChange, Outcome, RuleOutcome};
 pub use plan::{Cadence, Fallback, Limits, PAUSE, Plan, Policy, UNLIMITED_CEILING};
-pub use policy::{Health, Run, SavedPolicy};
 pub use reading::{InputError, Phase, Pod, PodSample, Readiness, Reading, Sample};
+pub use rule::{Match, MatchState, Rule, RuleId, base_of};
 pub use snapshot::{Counts, Labels, ObjectRef, Snapshot, Target, World};
 pub use verdict::{Decision, Direction, Failure, Verdict};
+pub use write::{Action, Altered, Setting, Stored, WriteResult};

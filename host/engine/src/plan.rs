@@ -17,7 +17,6 @@ pub const UNLIMITED_CEILING: u32 = 1000;
 pub struct Plan {
     pub limits: Limits,
     pub interval: SignedDuration,
-    pub dry_run: bool,
     /// The listed policies, in order. [`PAUSE`] is not among them.
     pub policies: Vec<Arc<Policy>>,
     /// `None` turns damping off.
@@ -63,7 +62,6 @@ impl Default for Plan {
         Self {
             limits: Limits::default(),
             interval: SignedDuration::from_secs(15),
-            dry_run: false,
             policies: Vec::new(),
             behavior: Some(Behavior::default()),
             inputs: BTreeMap::new(),

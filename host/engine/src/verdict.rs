@@ -54,6 +54,26 @@ pub enum Failure {
     Other(String),
 }
 
+impl Verdict {
+    /// Whether it leaves the count no room to move.
+    pub(crate) fn freezes(self) -> bool {
+        matches!(self, Self::Pin(_) | Self::Hold(Direction::Both))
+    }
+}
+
+impl Decision {
+    pub(crate) fn has_want(&self) -> bool {
+        let mut verdicts = self.verdicts.iter();
+        verdicts.any(|verdict| matches!(verdict, Verdict::Want(_)))
+    }
+
+    /// A want beside `hold(down)` says that the load needs at least this much, and perhaps more.
+    /// `hpa` answers so when one of its metrics fails.
+    pub(crate) fn is_lower_bound(&self) -> bool {
+        self.has_want() && self.verdicts.contains(&Verdict::Hold(Direction::Down))
+    }
+}
+
 impl fmt::Display for Verdict {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {

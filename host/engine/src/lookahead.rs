@@ -1,25 +1,22 @@
-//! A policy's answers at the times that it will ask to wake, worked out early. Policies are pure, so the clock alone
-//! cannot make them wrong.
+//! A policy's answers at the times that it will ask to wake, worked out early. Policies are pure, so
+//! the clock alone cannot make those answers wrong.
 
 use jiff::Timestamp;
 
-use crate::{
-    Decision, Plugins, Policy, Snapshot,
-    policy::{Context, wake_time},
-};
+use crate::{Decision, Limits, Plugins, Policy, Snapshot, World, evaluation::evaluate_within};
 
 /// How many of a policy's coming runs are worked out.
 const DEPTH: usize = 4;
 
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Foresight {
-    pub answers: Vec<(Timestamp, Decision)>,
+pub(crate) struct Lookahead {
+    answers: Vec<(Timestamp, Decision)>,
     /// The wake time after the last answer, and the state that the policy will have then.
     next: Option<Timestamp>,
     state: Option<String>,
 }
 
-impl Foresight {
+impl Lookahead {
     pub fn starting(at: Option<Timestamp>, state: Option<&str>) -> Self {
         Self {
             answers: Vec::new(),
@@ -28,7 +25,7 @@ impl Foresight {
         }
     }
 
-    /// What is left once the first answer has come true, so that an edge costs one early run and not all of them.
+    /// What is left once the first answer has come true, so that an edge costs one early run.
     pub fn after(mut self, decision: &Decision, wake_at: Option<Timestamp>) -> Option<Self> {
         let [(_, first), (second_at, _), ..] = &self.answers[..] else {
             return None;
@@ -39,15 +36,22 @@ impl Foresight {
         })
     }
 
-    pub async fn extend(&mut self, policy: &Policy, context: &Context<'_, impl Plugins>) {
+    pub async fn extend(
+        &mut self,
+        plugins: &impl Plugins,
+        policy: &Policy,
+        limits: Limits,
+        world: &World,
+    ) {
         while let Some(now) = self.next.filter(|_| self.answers.len() < DEPTH) {
             let snapshot = Snapshot {
                 now,
-                world: context.world.clone(),
+                world: world.clone(),
                 state: self.state.clone(),
             };
-            let evaluation = context.evaluate(policy, &snapshot).await;
-            (self.next, self.state) = (wake_time(&evaluation, now), evaluation.state);
+            let evaluation = evaluate_within(plugins, policy, limits, &snapshot).await;
+            self.next = evaluation.wake_time(now);
+            self.state = evaluation.state;
             match evaluation.result {
                 Ok(decision) => self.answers.push((now, decision)),
                 Err(_) => self.next = None,
@@ -62,9 +66,15 @@ impl Foresight {
 
     /// The answer that will be in force at `at`, if it is not the present one.
     pub fn at(&self, at: Timestamp) -> Option<&Decision> {
-        self.answers
-            .iter()
-            .rfind(|(from, _)| *from <= at)
-            .map(|(_, decision)| decision)
+        let latest = self.answers.iter().rfind(|(from, _)| *from <= at);
+        latest.map(|(_, decision)| decision)
+    }
+
+    /// The times at which the verdicts change, starting from those of `present`.
+    pub fn changes<'a>(&'a self, present: &'a Decision) -> impl Iterator<Item = Timestamp> {
+        let later = self.answers.iter().map(|(_, decision)| decision);
+        let before = std::iter::once(present).chain(later);
+        let pairs = self.answers.iter().zip(before);
+        pairs.filter_map(|((at, after), before)| (after.verdicts != before.verdicts).then_some(*at))
     }
 }

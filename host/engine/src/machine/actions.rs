@@ -1,0 +1,253 @@
+//! What to write next, and in which order: the checkpoint first, and then the target.
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::Machine;
+use crate::{
+    Action, Altered, Checkpoint, Outcome, Setting, Stage, Stored, WriteResult,
+    decide::RuleOpinions, layer::Layer, time::earliest, tracked::Tracked,
+};
+
+/// How long before an edge its checkpoint is made. A large fleet needs minutes to write them all.
+const ANNOUNCE_AHEAD: SignedDuration = SignedDuration::from_mins(15);
+
+impl Machine {
+    /// Notes that the outcome is about to be written, and lets go of leaving rules once it holds.
+    pub(super) fn intend(&mut self, outcome: &Outcome) {
+        let desired = if self.is_dry_run {
+            self.present()
+        } else {
+            outcome.desired
+        };
+        self.baseline.count.intend(desired.replicas);
+        if let Some((tracked, range)) = self.baseline.range.as_mut().zip(desired.range) {
+            tracked.intend(range);
+        }
+
+        let unwritten = self.unwritten(outcome);
+        self.altered
+            .take_if(|altered| !unwritten.contains(&Some(altered.asked)));
+        if self.leaving.is_empty() || self.reason_to_wait().is_some() {
+            return;
+        }
+        // A webhook that alters the baseline will do so every time, so that is as near as it gets.
+        let asked = self.altered.as_ref().map(|altered| altered.asked);
+        let has_arrived = unwritten.iter().all(|it| it.is_none() || *it == asked);
+        let has_arrived = has_arrived || self.is_dry_run;
+        if has_arrived
+            && self.unanswered_until().is_none()
+            && self.blocking_pause(outcome).is_none()
+        {
+            self.leaving.clear();
+            if self.layers.is_empty() && asked.is_some() {
+                self.baseline.accept_present();
+            }
+        }
+    }
+
+    /// The parts of the outcome that the target does not hold.
+    fn unwritten(&self, outcome: &Outcome) -> [Option<Setting>; 2] {
+        let (desired, present) = (outcome.desired, self.present());
+        let count = Some(desired.replicas).filter(|&count| count != present.replicas);
+        let range = desired.range.filter(|&range| Some(range) != present.range);
+        [count.map(Setting::Count), range.map(Setting::Range)]
+    }
+
+    /// The reason of the pause, on the target or its Namespace, for which a restore waits.
+    pub fn blocking_pause(&self, outcome: &Outcome) -> Option<String> {
+        let pause = self.own_pause.as_ref()?.pause();
+        let mut verdicts = pause.pause_opinions(None).map(|opinion| opinion.verdict);
+        // A pause of one direction is in the way only if the target would move in that direction.
+        let is_in_the_way = outcome
+            .steps
+            .windows(2)
+            .any(|pair| pair[1].stage == Stage::Pause && pair[1].result != pair[0].result);
+        let blocks = verdicts.any(|verdict| verdict.freezes() || is_in_the_way);
+        blocks.then(|| match &pause.saved.health {
+            crate::Health::Failing(failure) => failure.to_string(),
+            _ => pause.saved.decision.reason.clone(),
+        })
+    }
+
+    /// The next step toward the last decision, given what a successor would find stored.
+    pub fn next_action(&self, stored: Stored<'_>, now: Timestamp) -> Action {
+        match self.next_write(now) {
+            Some(setting) if self.may_write(setting, stored, now) => Action::Write(setting),
+            Some(_) => Action::Save {
+                checkpoint: Box::new(self.checkpoint()),
+                is_urgent: true,
+            },
+            None => self.checkpoint_action(stored, now),
+        }
+    }
+
+    /// What keeps the stored checkpoint current, apart from any write to the target.
+    pub fn checkpoint_action(&self, stored: Stored<'_>, now: Timestamp) -> Action {
+        if self.is_dry_run || self.decided.is_none() || self.reason_to_wait().is_some() {
+            return Action::Wait;
+        }
+        let checkpoint = self.checkpoint();
+        match (self.is_worth_storing(&checkpoint, now), stored) {
+            (true, Stored::Present(stored)) if stored.is_equivalent(&checkpoint) => Action::Done,
+            (true, _) => Action::Save {
+                checkpoint: Box::new(checkpoint),
+                is_urgent: false,
+            },
+            (false, Stored::Absent) => Action::Done,
+            (false, _) => Action::DeleteCheckpoint,
+        }
+    }
+
+    fn next_write(&self, now: Timestamp) -> Option<Setting> {
+        if self.is_dry_run || self.decided.is_none() || self.reason_to_wait().is_some() {
+            return None;
+        }
+        let count = &self.baseline.count;
+        let first_count = || self.needs_first_count().then_some(count.present);
+        let range = self.baseline.range.as_ref();
+        let writes = [
+            count
+                .next_write(now)
+                .or_else(first_count)
+                .map(Setting::Count),
+            range.and_then(|it| it.next_write(now)).map(Setting::Range),
+        ];
+        let backing_off = self.altered.as_ref().filter(|it| now < it.retry_at);
+        let mut writes = writes.into_iter().flatten();
+        writes.find(|&setting| backing_off.is_none_or(|altered| altered.asked != setting))
+    }
+
+    /// Whether a rule calls for replicas of a custom resource that has no count yet.
+    fn needs_first_count(&self) -> bool {
+        let needs_a_replica = || {
+            let opinions = self.opinions(None);
+            !opinions.is_frozen() && opinions.rules.iter().any(RuleOpinions::needs_a_replica)
+        };
+        self.is_unset && needs_a_replica()
+    }
+
+    /// Whether a successor that finds `setting` on the target would know the baseline.
+    fn may_write(&self, setting: Setting, stored: Stored<'_>, now: Timestamp) -> bool {
+        let stored = match stored {
+            Stored::Present(stored) => Some(stored),
+            Stored::Absent | Stored::Unknown => None,
+        };
+        // A successor takes a value that it cannot explain as the baseline, so the baseline itself
+        // needs no checkpoint. A 0 does, or it would be taken for someone switching the target off.
+        match (setting, &self.baseline.range) {
+            (Setting::Count(count), _) => {
+                let tracked = &self.baseline.count;
+                let is_baseline =
+                    count == tracked.baseline && (count > 0 || self.layers.is_empty());
+                is_baseline
+                    || count == tracked.present
+                    || tracked.is_covered(count, stored.map(|it| &it.count), now)
+            }
+            (Setting::Range(range), Some(tracked)) => {
+                let saved = stored.and_then(|it| it.autoscaler.as_ref());
+                range == tracked.baseline
+                    || range == tracked.present
+                    || tracked.is_covered(range, saved.map(|it| &it.range), now)
+            }
+            (Setting::Range(_), None) => false,
+        }
+    }
+
+    /// Takes the result of an [`Action::Write`] of `asked`.
+    pub fn write_ended(&mut self, asked: Setting, result: WriteResult, now: Timestamp) {
+        fn note<T: Copy + PartialEq>(
+            it: &mut Tracked<T>,
+            asked: T,
+            how: WriteResult,
+            now: Timestamp,
+        ) {
+            match how {
+                WriteResult::Accepted(_) | WriteResult::Refused => it.forget_overdue(now),
+                WriteResult::Unanswered => it.note_unanswered(asked, now),
+                WriteResult::Conflict => {}
+            }
+        }
+        match (asked, &mut self.baseline.range) {
+            (Setting::Count(count), _) => note(&mut self.baseline.count, count, result, now),
+            (Setting::Range(range), Some(tracked)) => note(tracked, range, result, now),
+            (Setting::Range(_), None) => {}
+        }
+
+        let WriteResult::Accepted(stored) = result else {
+            return;
+        };
+        match (stored, &mut self.baseline.range) {
+            (Setting::Count(count), _) => self.baseline.set_own_count(count),
+            (Setting::Range(range), Some(tracked)) => tracked.set_present(range),
+            (Setting::Range(_), None) => {}
+        }
+        if stored != asked {
+            let previous = self.altered.as_deref().copied();
+            self.altered = Some(Box::new(Altered::new(asked, stored, previous, now)));
+        }
+        self.decided = None;
+    }
+
+    /// The write that an admission webhook keeps altering, while it is still wanted.
+    pub fn altered(&self) -> Option<&Altered> {
+        self.altered.as_deref()
+    }
+
+    /// Someone else's count that the rules undo, and that has not become the baseline.
+    pub fn rejected_count(&self) -> Option<u32> {
+        let count = &self.baseline.count;
+        let is_rejected = self.baseline.foreign_count.is_some_and(|it| it.is_rejected);
+        (is_rejected && count.present != count.baseline).then_some(count.present)
+    }
+
+    /// All that a successor would need. It announces the next edge, if that is known.
+    pub fn checkpoint(&self) -> Checkpoint {
+        let next_change = self.next_change();
+        let announced = next_change.as_ref().filter(|_| !self.is_dry_run);
+        let outcome = self.decided.as_ref().map(|(outcome, _)| outcome);
+        let applied = self.layers.iter().map(Layer::saved);
+        let values = self.baseline.checkpoint(announced);
+        Checkpoint {
+            rules: applied.chain(self.leaving.iter().cloned()).collect(),
+            reason: outcome.map(|it| it.reason.clone()).unwrap_or_default(),
+            next_change,
+            ..values
+        }
+    }
+
+    /// Whether a successor would know less without it.
+    fn is_worth_storing(&self, checkpoint: &Checkpoint, now: Timestamp) -> bool {
+        let soon = now.checked_add(ANNOUNCE_AHEAD).unwrap_or(Timestamp::MAX);
+        if checkpoint.is_owed(soon) {
+            return true;
+        }
+        let count = &checkpoint.count;
+        let mut announced = count.announced.iter().filter(|it| it.not_before.is_none());
+        let is_our_zero = count.present == 0 && !checkpoint.switched_off;
+        // An autoscaler's own count is not ours to remember, even when it is 0.
+        let writes_count = self.baseline.has_hpa || self.baseline.range.is_none();
+        let has_zero = writes_count && (is_our_zero || announced.any(|it| it.value == 0));
+        !self.layers.is_empty()
+            && (has_zero || self.has_outside_rule || checkpoint.has_policy_state())
+    }
+
+    /// When the first unanswered write can no longer land. `None` if there is none.
+    fn unanswered_until(&self) -> Option<Timestamp> {
+        let range = self.baseline.range.as_ref();
+        earliest([
+            self.baseline.count.next_deadline(),
+            range.and_then(Tracked::next_deadline),
+        ])
+    }
+
+    /// When time alone next brings something to write.
+    pub(super) fn next_action_at(&self, now: Timestamp) -> Option<Timestamp> {
+        let edge = self.next_change().filter(|_| !self.is_dry_run);
+        let times = [
+            edge.and_then(|edge| edge.at.checked_sub(ANNOUNCE_AHEAD).ok()),
+            self.altered.as_ref().map(|altered| altered.retry_at),
+            self.unanswered_until(),
+        ];
+        times.into_iter().flatten().filter(|&at| at > now).min()
+    }
+}

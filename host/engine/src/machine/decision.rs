@@ -1,0 +1,219 @@
+//! From the standing verdicts to where the target should be, now and at the next edge.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use super::Machine;
+use crate::{
+    Health, NextChange, Outcome, Range, RuleOutcome, Select, Stage, Verdict,
+    decide::{Opinions, Trace},
+    layer::{Following, Layer},
+    policy::PolicyRunner,
+    reason,
+    time::earliest,
+};
+
+impl Machine {
+    /// Combines the standing verdicts. The driver is then expected to write the result.
+    pub fn decide(&mut self, now: Timestamp) -> Arc<Outcome> {
+        let still_holds =
+            |at: Timestamp| at <= now && self.next_decision(at).is_none_or(|next| next > now);
+        let outcome = match &self.decided {
+            Some((outcome, at)) if still_holds(*at) => outcome.clone(),
+            _ => Arc::new(self.decide_afresh(now)),
+        };
+        self.intend(&outcome);
+        self.decided = Some((outcome.clone(), now));
+        outcome
+    }
+
+    /// Why no rule can be asked yet, if so.
+    pub(super) fn reason_to_wait(&self) -> Option<String> {
+        if self.adopted.is_some_and(|it| it.wait_until.is_some()) {
+            return Some("waiting for the Scalers that its restored checkpoint names".into());
+        }
+        let mut pauses = self.all_layers().map(|layer| &layer.pause().saved.health);
+        let is_loading = pauses.any(|health| *health == Health::Waiting);
+        is_loading.then(|| "waiting for the pause policy to load".into())
+    }
+
+    fn decide_afresh(&mut self, now: Timestamp) -> Outcome {
+        let present = self.present();
+        self.baseline.forget_expired(now);
+        if let Some(reason) = self.reason_to_wait() {
+            self.layers.iter_mut().for_each(|it| it.damped_until = None);
+            return Outcome::waiting(present, reason);
+        }
+
+        let mut opinions = self.opinions(None);
+        self.adopt_foreign_count(&opinions);
+        if let Some(foreign) = &mut self.baseline.foreign_count {
+            foreign.is_rejected = true;
+        }
+        if self.layers.is_empty() && self.has_foreign_autoscaler {
+            // The autoscaler that has taken over knows the load, so a restore must not shrink it.
+            let count = &mut self.baseline.count;
+            count.baseline = count.baseline.max(count.present);
+        }
+
+        let subject = self.baseline.subject(present.replicas);
+        let mut trace = self
+            .follow_wants(&mut opinions, now)
+            .combine(&opinions, subject);
+        let mut desired = self.baseline.position_for(trace.value, present.replicas);
+        self.baseline.follow_autoscaled_count(desired);
+
+        let written = if self.is_dry_run { present } else { desired };
+        self.contention.judge(present, written, now);
+        let mut pauses = opinions.pauses.iter();
+        let is_pinned = pauses.any(|(_, pause)| matches!(pause.verdict, Verdict::Pin(_)));
+        let unshrunk = desired.at_least(present);
+        if self.contention.delays_shrinking(now) && !is_pinned && desired != unshrunk {
+            desired = unshrunk;
+            let result = desired.range.unwrap_or(Range::exactly(desired.replicas));
+            trace.step(Stage::BackOff, None, result);
+        }
+
+        let mut rules = opinions.rules.iter();
+        let switched_off = desired.replicas == 0 && rules.any(|it| it.is_switched_off(subject));
+        let layers: Vec<&Layer> = self.all_layers().collect();
+        let mut reason = reason::describe(&trace.steps, &layers, switched_off);
+        if self.baseline.has_hpa && desired.replicas == 0 && trace.value.min > 0 {
+            reason += "; the workload is at 0, so its HPA is off until someone scales it up";
+        }
+        let rules = opinions.rules.iter().enumerate();
+        let rules = rules.map(|(place, rule)| RuleOutcome {
+            id: layers[place].rule.id.clone(),
+            limited: reason::cut_short(&trace.steps, place, rule.limits),
+            overridden_by: reason::overridden_by(&trace.steps, place)
+                .map(|above| layers[above].rule.id.clone()),
+            skips_stopped: rule.skips(subject),
+        });
+        let rules = rules.collect();
+        trace.steps.shrink_to_fit();
+        Outcome {
+            desired,
+            reason,
+            rules,
+            steps: trace.steps,
+            switched_off,
+            contested: self.contention.is_on(now),
+        }
+    }
+
+    /// The base's wants move a count's baseline. All other wants move their rule's floor.
+    fn follow_wants(&mut self, opinions: &mut Opinions, now: Timestamp) -> Trace {
+        let present = self.present();
+        let subject = self.baseline.subject(present.replicas);
+        let baseline = self.baseline.count.baseline;
+        let is_asleep = !subject.is_range
+            && baseline > 0
+            && self.baseline.preview(opinions, present.replicas).replicas == 0;
+        let mut trace = self.baseline.start();
+
+        for (layer, rule) in self.layers.iter_mut().zip(&mut opinions.rules) {
+            if rule.is_base && !subject.is_range {
+                let following = Following {
+                    subject,
+                    from: baseline,
+                    is_asleep,
+                    is_applied: !self.is_dry_run,
+                };
+                trace.rule = Some(0);
+                let followed = layer.follow_wants(rule, following, &mut trace, now);
+                if let Some(followed) = followed.filter(|_| !self.is_dry_run) {
+                    self.baseline.count.baseline = followed;
+                }
+                layer.floor = None;
+            } else {
+                let own_minimum = present.range.filter(|_| rule.is_base).map(|it| it.min);
+                let following = Following {
+                    subject,
+                    from: layer.floor.or(own_minimum).unwrap_or(0),
+                    is_asleep: false,
+                    is_applied: true,
+                };
+                let followed = layer.follow_wants(rule, following, &mut trace.clone(), now);
+                layer.floor = followed.or(layer.floor.filter(|_| rule.incomplete));
+            }
+            rule.floor = layer.floor;
+        }
+        trace
+    }
+
+    /// Makes someone else's count the baseline, where it has earned that.
+    pub(super) fn adopt_foreign_count(&mut self, opinions: &Opinions) {
+        let earlier = self.baseline.count.baseline;
+        if !self.baseline.adopt_foreign_count(opinions, self.is_dry_run) {
+            return;
+        }
+        let subject = self.baseline.subject(self.baseline.count.present);
+        let base = opinions.base().filter(|_| !subject.is_range);
+        let Some((base, layer)) = base.zip(self.layers.first_mut()) else {
+            return;
+        };
+
+        // Replicas that the load has earned and still needs come back at once, with no rate limit.
+        let behavior = layer.plan.behavior.as_ref();
+        let may_grow = behavior.is_none_or(|behavior| behavior.up.select != Select::Disabled)
+            && !self.is_dry_run
+            && !base.is_switched_off(subject);
+        if let Some((want, _)) = base.want().filter(|_| may_grow) {
+            self.baseline.count.baseline = subject.present.max(want.min(earlier));
+        }
+        if self.baseline.count.baseline != earlier {
+            layer.damper.forget_changes();
+        }
+    }
+
+    /// The first coming edge that moves the target or, if none does, the first at which a verdict
+    /// changes. It is known after [`Machine::look_ahead`].
+    pub fn next_change(&self) -> Option<NextChange> {
+        let runners = self.all_layers().flat_map(|layer| &layer.policies);
+        let known_until = earliest(runners.map(|runner| runner.lookahead.known_until()));
+        let mut edges: Vec<(Timestamp, &Layer, &PolicyRunner)> = Vec::new();
+        for layer in self.all_layers() {
+            for runner in &layer.policies {
+                let changes = runner.lookahead.changes(&runner.saved.decision);
+                let known = changes.filter(|&at| known_until.is_none_or(|until| at <= until));
+                edges.extend(known.map(|at| (at, layer, runner)));
+            }
+        }
+        edges.sort_by_key(|&(at, ..)| at);
+
+        let first = edges.first()?;
+        let position = |at, count| self.baseline.preview(&self.opinions(at), count);
+        let from = position(None, self.present().replicas);
+        let moves = |edge: &&(Timestamp, _, _)| position(Some(edge.0), from.replicas) != from;
+        let &(at, layer, runner) = edges.iter().find(moves).unwrap_or(first);
+        let said = &runner.decision_at(Some(at)).reason;
+        Some(NextChange {
+            at,
+            to: position(Some(at), from.replicas),
+            reason: format!("{}: {said}{}", runner.name(), reason::attribution(layer)),
+        })
+    }
+
+    /// When time alone next changes a decision made at `decided_at`.
+    pub(super) fn next_decision(&self, decided_at: Timestamp) -> Option<Timestamp> {
+        let damping = self.layers.iter().map(|layer| layer.damped_until);
+        earliest(damping.chain([
+            self.contention.next_change(decided_at),
+            self.adopted.and_then(|adopted| adopted.wait_until),
+            self.baseline.retention_end(),
+        ]))
+    }
+
+    /// The verdicts in force at a coming time, or now.
+    pub(super) fn opinions(&self, at: Option<Timestamp>) -> Opinions {
+        let pauses = self.all_layers().enumerate().flat_map(|(place, layer)| {
+            let opinions = layer.pause().pause_opinions(at);
+            opinions.map(move |opinion| (place, opinion))
+        });
+        Opinions {
+            rules: self.layers.iter().map(|it| it.opinions(at)).collect(),
+            pauses: pauses.collect(),
+        }
+    }
+}
