@@ -1,11 +1,13 @@
 //! trimsail's custom resources, and their translation into the engine's terms.
 
+pub mod checkpoint;
 pub mod compat;
 pub mod plugin;
 pub mod scaler;
 
 mod fault;
 
+pub use checkpoint::ScalerCheckpoint;
 pub use fault::{Fault, Faults};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::CustomResourceExt;
@@ -14,5 +16,5 @@ pub use scaler::{Scaler, ScalerSpec, ScalerStatus};
 
 /// The definitions of trimsail's own kinds.
 pub fn crds() -> Vec<CustomResourceDefinition> {
-    vec![Scaler::crd(), Plugin::crd()]
+    vec![Scaler::crd(), ScalerCheckpoint::crd(), Plugin::crd()]
 }

@@ -24,7 +24,7 @@ pub const FINALIZER: &str = "trimsail.dev/restore-baseline";
 pub const EXCLUDE: &str = "trimsail.dev/exclude";
 
 /// The most workloads that one selector may match.
-pub const MAX_TARGETS: usize = 1000;
+pub const MAX_TARGETS: usize = 50_000;
 
 /// What to scale, and by which policies.
 #[derive(CustomResource, KubeSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -51,6 +51,12 @@ pub struct ScalerSpec {
     /// What to scale.
     pub target: TargetSpec,
 
+    /// Makes this a layer, applied over the target's own Scaler or HPA. The highest has the last word. Without it,
+    /// only one Scaler applies to a target: the oldest that names it, else the oldest selector.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1, max = 2147483647))]
+    pub priority: Option<u32>,
+
     /// No policy takes the count below this. When absent, a want counts as at least 1, while bounds and pins may
     /// reach 0. Set it to 0 to let load scale the target to zero and back.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -67,7 +73,7 @@ pub struct ScalerSpec {
     #[schemars(length(max = 32))]
     pub interval: Option<String>,
 
-    /// Decide and report, but write nothing to the target.
+    /// Decide and report, but have no effect. Setting it gives the target its baseline back.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub dry_run: bool,
 

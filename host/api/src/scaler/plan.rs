@@ -32,13 +32,18 @@ impl ScalerSpec {
                 "it is above maxReplicas; lower the one or raise the other",
             );
         }
+        if self.priority == Some(0) {
+            faults.add(
+                "spec.priority",
+                "it must be 1 or more; raise it or remove it",
+            );
+        }
         for (name, input) in &self.inputs {
             input.check(&format!("spec.inputs.{name}"), &mut faults);
         }
         let plan = Plan {
             limits,
             interval: self.checked_interval(&mut faults),
-            dry_run: self.dry_run,
             policies: (0..self.policies.len())
                 .map(|index| Arc::new(self.checked_policy(index, &mut faults)))
                 .collect(),
@@ -171,6 +176,7 @@ mod tests {
     fn each_fault_names_its_field() {
         for (spec, field) in [
             ("minReplicas: 5\nmaxReplicas: 4", "spec.minReplicas"),
+            ("priority: 0", "spec.priority"),
             ("interval: 500ms", "spec.interval"),
             ("interval: soon", "spec.interval"),
             ("policies: [{plugin: pause}]", "spec.policies[0].plugin"),

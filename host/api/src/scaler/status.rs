@@ -1,14 +1,15 @@
-//! A Scaler's status: a report for people, and the store from which the next leader carries on.
+//! A Scaler's status. It is only a report: what must be remembered is in checkpoints.
 
-mod saved;
+mod convert;
 
+pub(crate) use convert::converted;
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// The version of the saved parts of status. It rises when an older host would misread them.
-pub const FORMAT_VERSION: u32 = 1;
+/// In format 1, status was the store of baselines. A host of that time leaves a later format alone.
+pub const FORMAT_VERSION: u32 = 2;
 
 /// True while the Scaler does its whole job.
 pub const READY: &str = "Ready";
@@ -16,6 +17,10 @@ pub const READY: &str = "Ready";
 pub const LIMITED: &str = "Limited";
 /// Present and true while a pause annotation applies.
 pub const PAUSED: &str = "Paused";
+/// Present and true while another Scaler hides this one on a target, or changes what it comes to.
+pub const OVERRIDDEN: &str = "Overridden";
+/// Present and true while `namespaceSelector` matches namespaces that the host does not serve.
+pub const UNSERVED: &str = "Unserved";
 
 /// Why `Ready` is false, from the most to the least basic fault. Status shows the first that applies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -33,9 +38,15 @@ pub enum NotReadyReason {
     ReplicasUnset,
     /// A selector matches more workloads than the limit.
     TooManyTargets,
+    /// A host with another Lease scales the target.
+    OtherHost,
     /// Something else scales the target.
     Conflict,
+    /// An older selector matches the same workload, and neither has a priority.
+    Hidden,
     WriteFailed,
+    /// It is being deleted, and a pause keeps a target from getting its baseline back.
+    DeletionPaused,
     /// A pause annotation cannot be read, so the count is held.
     InvalidPause,
     PluginNotFound,
@@ -53,13 +64,16 @@ pub enum NotReadyReason {
 #[derive(JsonSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct ScalerStatus {
-    /// The version of the format in which baselines and policy state are saved here.
+    /// The version of this format. From 2 on, baselines and policy state are in ScalerCheckpoints.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub format_version: Option<u32>,
     /// The generation of the spec that this describes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub observed_generation: Option<i64>,
-    /// `Ready`, and while they apply `Limited` and `Paused`.
+    /// The host that wrote this.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub host: Option<HostStatus>,
+    /// `Ready`, and while they apply `Limited`, `Paused`, `Overridden` and `Unserved`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
     /// One line on why the count is what it is, or on what is wrong.
@@ -74,12 +88,25 @@ pub struct ScalerStatus {
     /// The desired count, summed over the targets.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub desired_replicas: Option<u64>,
-    /// Each object that the Scaler scales, or still owes its baseline.
+    /// The objects that the Scaler scales or still owes their baseline, up to 1,000 and 512 KiB.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub targets: Vec<TargetStatus>,
-    /// The first 20 workloads that the selector matches but something else scales.
+    /// How many more there are than `targets` lists.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub omitted_targets: Option<u32>,
+    /// The first 20 workloads that the selector matches but leaves alone, and why.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub skipped: Vec<String>,
+}
+
+#[derive(JsonSchema, Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct HostStatus {
+    /// Its Lease, as `namespace/name`. The status is current only while that is being renewed.
+    pub lease: String,
+    /// It runs with `--dry-run`, and scales nothing.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub dry_run: bool,
 }
 
 /// One scaled object.

@@ -33,7 +33,7 @@ pub struct TargetSpec {
     #[schemars(length(min = 1, max = 253))]
     pub name: Option<String>,
 
-    /// In place of `name`: every workload with these labels, up to 1,000. `{}` matches all.
+    /// In place of `name`: every workload with these labels, up to 50,000. `{}` matches all.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub selector: Option<LabelSelector>,
 
