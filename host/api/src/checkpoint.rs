@@ -138,6 +138,9 @@ pub struct CheckpointRule {
     pub min_replicas: Option<u32>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub max_replicas: Option<u32>,
+    /// The count that its policies want, after `behavior`, where that is a floor.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub floor: Option<u32>,
     /// Its policies that have a verdict, a failure or saved state.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub policies: Vec<PolicyStatus>,

@@ -36,7 +36,7 @@ pub(crate) struct Baseline {
 pub(crate) struct ForeignCount {
     /// The count that it replaced.
     replaced: u32,
-    /// A manifest declares it, and declared another before.
+    /// A manifest declares it and did not before, or it starts a workload that was stopped.
     is_new_size: bool,
     /// The rules have had their say, and do not let it stand.
     pub is_rejected: bool,
@@ -97,7 +97,8 @@ impl Baseline {
 
     fn observe_count(&mut self, count: u32, author: Author) -> bool {
         let is_declared = author == Author::Manifest && count > 0;
-        let is_new_size = is_declared && self.declared.replace(count) != Some(count);
+        let is_newly_declared = is_declared && self.declared.replace(count) != Some(count);
+        let is_new_size = is_newly_declared || self.switched_off;
         let replaced = self.count.present;
         if count == replaced {
             return false;
@@ -239,7 +240,7 @@ impl Baseline {
     }
 
     /// Makes someone else's count the baseline if the verdicts let it stand, or if it is a new
-    /// declared size. Returns whether it has become the baseline.
+    /// size. Returns whether it has become the baseline.
     pub fn adopt_foreign_count(&mut self, opinions: &Opinions, is_dry_run: bool) -> bool {
         let Some(foreign) = self.foreign_count.filter(|foreign| !foreign.is_rejected) else {
             return false;

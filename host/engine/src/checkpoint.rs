@@ -59,6 +59,8 @@ pub struct SavedRule {
     pub priority: Option<u32>,
     pub keeps_on_delete: bool,
     pub limits: Limits,
+    /// The damped want, where that is a floor: in a layer, or on an autoscaler's range.
+    pub floor: Option<u32>,
     /// Those that have a verdict, a failure or saved state.
     pub policies: Vec<SavedPolicy>,
 }
@@ -146,7 +148,7 @@ impl SavedPolicy {
     }
 
     /// Whether the policy, or its fallback, may have been holding a number up with a want.
-    pub(crate) fn may_have_wanted(&self) -> bool {
+    pub fn may_have_wanted(&self) -> bool {
         self.failures > 0 || self.decision.has_want()
     }
 }

@@ -45,7 +45,7 @@ pub(crate) struct Following {
 
 impl Layer {
     /// Starts from what was saved of the rule. Update it next.
-    pub fn new(rule: &Arc<Rule>, saved: Option<&SavedRule>, observation: &Observation) -> Self {
+    pub fn new(rule: &Arc<Rule>, saved: Option<&SavedRule>) -> Self {
         let mut layer = Self {
             rule: rule.clone(),
             plan: rule.plan.clone(),
@@ -79,19 +79,13 @@ impl Layer {
             let saved = saved.policies.iter().find(|it| it.name == policy.name);
             PolicyRunner::new(policy.clone(), saved)
         });
-
-        // The floor is not saved. Where there may have been one, what it raised stands for it.
-        let present = observation.position();
-        let is_floor = saved.priority.is_some() || present.range.is_some();
-        if is_floor && saved.policies.iter().any(SavedPolicy::may_have_wanted) {
-            layer.floor = Some(present.range.map_or(present.replicas, |range| range.min));
-        }
+        layer.floor = saved.floor;
         layer
     }
 
     /// A rule with no policy but `pause`, which sees only the target's and the Namespace's pauses.
-    pub fn pause_only(observation: &Observation) -> Self {
-        Self::new(&Arc::default(), None, observation)
+    pub fn pause_only() -> Self {
+        Self::new(&Arc::default(), None)
     }
 
     /// Takes the latest version of the rule. Returns whether that changes anything.
@@ -131,8 +125,11 @@ impl Layer {
         self.plan = plan;
     }
 
-    /// Takes the state that policies saved on a predecessor of the target.
+    /// Takes the floor and the policies' state that were saved on a predecessor of the target.
     pub fn adopt(&mut self, saved: &SavedRule) {
+        if saved.priority == self.priority {
+            self.floor = self.floor.max(saved.floor);
+        }
         for runner in &mut self.policies {
             let earlier = saved.policies.iter().find(|it| it.name == runner.name());
             if earlier.is_some() {
@@ -298,6 +295,12 @@ impl Layer {
         Some(followed)
     }
 
+    /// Whether a policy's failures in a row are being counted toward its fallback.
+    pub fn counts_failures(&self) -> bool {
+        let mut listed = self.listed().iter();
+        listed.any(|runner| runner.saved.failures > 0 && runner.policy.fallback.is_some())
+    }
+
     pub fn saved(&self) -> SavedRule {
         let policies = self.policies.iter();
         SavedRule {
@@ -305,6 +308,7 @@ impl Layer {
             priority: self.priority,
             keeps_on_delete: self.rule.keeps_on_delete,
             limits: self.plan.limits,
+            floor: self.floor,
             policies: policies
                 .filter_map(|runner| runner.saved.for_checkpoint())
                 .collect(),

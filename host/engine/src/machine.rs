@@ -32,7 +32,8 @@ pub struct Machine {
     adopted: Option<rules::Adopted>,
     baseline: Baseline,
     contention: Contention,
-    altered: Option<Box<Altered>>,
+    /// The writes that a webhook alters: at most one of the count and one of the range.
+    altered: Vec<Altered>,
     /// A dry run decides, but follows whatever count it finds and asks for no write.
     is_dry_run: bool,
     is_unset: bool,
@@ -59,7 +60,7 @@ impl Machine {
             adopted: None,
             baseline: Baseline::new(checkpoint, found, now),
             contention: Contention::default(),
-            altered: None,
+            altered: Vec::new(),
             is_dry_run: false,
             is_unset: false,
             has_foreign_autoscaler: false,
@@ -68,7 +69,7 @@ impl Machine {
         };
         // The saved verdicts come first, as they judge a count that was set while no host ran.
         machine.note_deleting(&matches);
-        machine.resume_layers(observation, &matches);
+        machine.resume_layers(&matches);
         machine.observe_position(observation, now);
         machine.observe(observation, matches, now);
         machine

@@ -73,7 +73,6 @@ impl Altered {
         previous: Option<Self>,
         now: Timestamp,
     ) -> Self {
-        let previous = previous.filter(|previous| previous.asked == asked);
         let repeats = previous.map_or(0, |previous| (previous.repeats + 1).min(MOST_DOUBLINGS));
         Self {
             asked,

@@ -87,6 +87,7 @@ impl From<&SavedRule> for CheckpointRule {
             on_delete: rule.keeps_on_delete.then_some(OnDelete::Keep),
             min_replicas: rule.limits.min,
             max_replicas: rule.limits.max,
+            floor: rule.floor,
             policies: converted(&rule.policies),
         }
     }
@@ -102,6 +103,7 @@ impl From<&CheckpointRule> for SavedRule {
                 min: rule.min_replicas,
                 max: rule.max_replicas,
             },
+            floor: rule.floor,
             policies: converted(&rule.policies),
         }
     }
@@ -126,7 +128,7 @@ range: {baseline: {min: 2, max: 8}, configured: {min: 2, max: 9}, firstFound: {m
         announced: [{min: 6, max: 30, notBefore: "2027-01-04T06:45:00Z"}]}
 autoscaler: {name: web, uid: "2", goneAt: "2027-01-03T00:00:00Z"}
 rules:
-- {namespace: trimsail, name: nights, priority: 10, onDelete: Keep, minReplicas: 0, maxReplicas: 30,
+- {namespace: trimsail, name: nights, priority: 10, onDelete: Keep, minReplicas: 0, maxReplicas: 30, floor: 1,
    policies: [{name: night, plugin: schedule, digest: "sha256:00", reason: asleep, state: s, failures: 2,
                verdicts: [{want: 1}, {bound: {max: 0}}, {pin: 4}, {hold: down}]}]}
 reason: "night: asleep"

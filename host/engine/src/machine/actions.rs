@@ -12,7 +12,7 @@ use crate::{
 const ANNOUNCE_AHEAD: SignedDuration = SignedDuration::from_mins(15);
 
 impl Machine {
-    /// Notes that the outcome is about to be written, and lets go of leaving rules once it holds.
+    /// Notes that the outcome is about to be written.
     pub(super) fn intend(&mut self, outcome: &Outcome) {
         let desired = if self.is_dry_run {
             self.present()
@@ -26,23 +26,31 @@ impl Machine {
 
         let unwritten = self.unwritten(outcome);
         self.altered
-            .take_if(|altered| !unwritten.contains(&Some(altered.asked)));
+            .retain(|altered| unwritten.contains(&Some(altered.asked)));
+    }
+
+    /// Lets go of the leaving rules once the outcome holds. Returns whether it has.
+    pub(super) fn release_leaving(&mut self, outcome: &Outcome) -> bool {
         if self.leaving.is_empty() || self.reason_to_wait().is_some() {
-            return;
+            return false;
         }
         // A webhook that alters the baseline will do so every time, so that is as near as it gets.
-        let asked = self.altered.as_ref().map(|altered| altered.asked);
-        let has_arrived = unwritten.iter().all(|it| it.is_none() || *it == asked);
-        let has_arrived = has_arrived || self.is_dry_run;
-        if has_arrived
+        let mut unwritten = self.unwritten(outcome).into_iter().flatten();
+        let has_arrived = self.is_dry_run || unwritten.all(|it| self.alteration_of(it).is_some());
+        let is_released = has_arrived
             && self.unanswered_until().is_none()
-            && self.blocking_pause(outcome).is_none()
-        {
+            && self.blocking_pause(outcome).is_none();
+        if is_released {
             self.leaving.clear();
-            if self.layers.is_empty() && asked.is_some() {
+            if self.layers.is_empty() && !self.altered.is_empty() {
                 self.baseline.accept_present();
             }
         }
+        is_released
+    }
+
+    fn alteration_of(&self, asked: Setting) -> Option<&Altered> {
+        self.altered.iter().find(|altered| altered.asked == asked)
     }
 
     /// The parts of the outcome that the target does not hold.
@@ -112,9 +120,11 @@ impl Machine {
                 .map(Setting::Count),
             range.and_then(|it| it.next_write(now)).map(Setting::Range),
         ];
-        let backing_off = self.altered.as_ref().filter(|it| now < it.retry_at);
         let mut writes = writes.into_iter().flatten();
-        writes.find(|&setting| backing_off.is_none_or(|altered| altered.asked != setting))
+        writes.find(|&setting| {
+            self.alteration_of(setting)
+                .is_none_or(|it| it.retry_at <= now)
+        })
     }
 
     /// Whether a rule calls for replicas of a custom resource that has no count yet.
@@ -182,15 +192,17 @@ impl Machine {
             (Setting::Range(_), None) => {}
         }
         if stored != asked {
-            let previous = self.altered.as_deref().copied();
-            self.altered = Some(Box::new(Altered::new(asked, stored, previous, now)));
+            let previous = self.alteration_of(asked).copied();
+            self.altered.retain(|altered| altered.asked != asked);
+            self.altered
+                .push(Altered::new(asked, stored, previous, now));
         }
         self.decided = None;
     }
 
     /// The write that an admission webhook keeps altering, while it is still wanted.
     pub fn altered(&self) -> Option<&Altered> {
-        self.altered.as_deref()
+        self.altered.last()
     }
 
     /// Someone else's count that the rules undo, and that has not become the baseline.
@@ -227,8 +239,9 @@ impl Machine {
         // An autoscaler's own count is not ours to remember, even when it is 0.
         let writes_count = self.baseline.has_hpa || self.baseline.range.is_none();
         let has_zero = writes_count && (is_our_zero || announced.any(|it| it.value == 0));
-        !self.layers.is_empty()
-            && (has_zero || self.has_outside_rule || checkpoint.has_policy_state())
+        let has_state =
+            checkpoint.has_policy_state() || self.layers.iter().any(Layer::counts_failures);
+        !self.layers.is_empty() && (has_zero || self.has_outside_rule || has_state)
     }
 
     /// When the first unanswered write can no longer land. `None` if there is none.
@@ -245,9 +258,10 @@ impl Machine {
         let edge = self.next_change().filter(|_| !self.is_dry_run);
         let times = [
             edge.and_then(|edge| edge.at.checked_sub(ANNOUNCE_AHEAD).ok()),
-            self.altered.as_ref().map(|altered| altered.retry_at),
             self.unanswered_until(),
         ];
-        times.into_iter().flatten().filter(|&at| at > now).min()
+        let retries = self.altered.iter().map(|altered| altered.retry_at);
+        let times = times.into_iter().flatten().chain(retries);
+        times.filter(|&at| at > now).min()
     }
 }

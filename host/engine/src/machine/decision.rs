@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::Machine;
 use crate::{
-    Health, NextChange, Outcome, Range, RuleOutcome, Select, Stage, Verdict,
+    Direction, Health, NextChange, Outcome, Range, RuleOutcome, Select, Stage, Verdict,
     decide::{Opinions, Trace},
     layer::{Following, Layer},
     policy::PolicyRunner,
@@ -19,11 +19,16 @@ impl Machine {
     pub fn decide(&mut self, now: Timestamp) -> Arc<Outcome> {
         let still_holds =
             |at: Timestamp| at <= now && self.next_decision(at).is_none_or(|next| next > now);
-        let outcome = match &self.decided {
+        let mut outcome = match &self.decided {
             Some((outcome, at)) if still_holds(*at) => outcome.clone(),
             _ => Arc::new(self.decide_afresh(now)),
         };
         self.intend(&outcome);
+        if self.release_leaving(&outcome) && self.layers.is_empty() {
+            // That may have given up a baseline that a webhook does not allow.
+            outcome = Arc::new(self.decide_afresh(now));
+            self.intend(&outcome);
+        }
         self.decided = Some((outcome.clone(), now));
         outcome
     }
@@ -207,9 +212,15 @@ impl Machine {
 
     /// The verdicts in force at a coming time, or now.
     pub(super) fn opinions(&self, at: Option<Timestamp>) -> Opinions {
+        // With no rule the target is not ours to move, so `paused-replicas` only holds it.
+        let has_no_rule = self.layers.is_empty() && self.leaving.is_empty();
         let pauses = self.all_layers().enumerate().flat_map(|(place, layer)| {
-            let opinions = layer.pause().pause_opinions(at);
-            opinions.map(move |opinion| (place, opinion))
+            layer.pause().pause_opinions(at).map(move |mut opinion| {
+                if has_no_rule && opinion.verdict.freezes() {
+                    opinion.verdict = Verdict::Hold(Direction::Both);
+                }
+                (place, opinion)
+            })
         });
         Opinions {
             rules: self.layers.iter().map(|it| it.opinions(at)).collect(),

@@ -64,14 +64,13 @@ impl Machine {
     }
 
     /// Starts a layer for each rule that has a say, from what was saved of it.
-    pub(super) fn resume_layers(&mut self, observation: &Observation, matches: &[Match]) {
+    pub(super) fn resume_layers(&mut self, matches: &[Match]) {
         for Match { rule, state, .. } in matches {
             if state.has_a_say() && self.layer(&rule.id).is_none() {
                 let place = self.leaving.iter().position(|it| it.id == rule.id);
                 let saved = place.map(|place| self.leaving.remove(place));
                 self.layers.reserve_exact(1);
-                self.layers
-                    .push(Layer::new(rule, saved.as_ref(), observation));
+                self.layers.push(Layer::new(rule, saved.as_ref()));
                 self.decided = None;
             }
         }
@@ -97,7 +96,7 @@ impl Machine {
             self.leaving.push(layer.saved());
             self.decided = None;
         }
-        self.resume_layers(observation, &matches);
+        self.resume_layers(&matches);
         self.observe_leaving(&matches, now);
 
         for layer in &mut self.layers {
@@ -114,7 +113,7 @@ impl Machine {
         self.has_outside_rule = self.layers.iter().any(is_outside);
 
         if self.layers.is_empty() || !self.leaving.is_empty() {
-            let pause_only = || Box::new(Layer::pause_only(observation));
+            let pause_only = || Box::new(Layer::pause_only());
             let pause = self.own_pause.get_or_insert_with(pause_only);
             pause.observe(observation, None, now);
         } else if self.own_pause.take().is_some() {

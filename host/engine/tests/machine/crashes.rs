@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 
 use jiff::SignedDuration;
 use proptest::{collection::vec, prelude::*, sample::select};
-use trimsail_engine::{Direction, Range, Verdict};
+use trimsail_engine::{Direction, Range, Setting, Verdict};
 
-use crate::rig::*;
+use crate::{harness::*, scripts::*};
 
 const STEP_SECONDS: i64 = 300;
 /// The API server ends a request after this long.
@@ -63,20 +63,20 @@ fn lets_stand(verdicts: &[Verdict]) -> bool {
 }
 
 struct History {
-    rig: Rig,
+    test: Harness,
     schedule: Vec<Option<Verdict>>,
-    in_flight: Vec<(Effect, jiff::Timestamp)>,
+    in_flight: Vec<(Setting, jiff::Timestamp)>,
     newest_number: u32,
 }
 
 impl History {
-    fn new(mut rig: Rig, schedule: Vec<Option<Verdict>>) -> Self {
+    fn new(mut test: Harness, schedule: Vec<Option<Verdict>>) -> Self {
         let entries = (0..)
             .zip(&schedule)
             .map(|(step, verdict)| (step * STEP_SECONDS, verdict.as_slice()));
-        rig.timetable(CLOCK, &entries.collect::<Vec<_>>());
+        test.timetable(CLOCK, &entries.collect::<Vec<_>>());
         Self {
-            rig,
+            test,
             schedule,
             in_flight: Vec::new(),
             newest_number: 100,
@@ -85,8 +85,14 @@ impl History {
 
     fn in_force(&self) -> &[Verdict] {
         self.schedule
-            [((elapsed(self.rig.now) / STEP_SECONDS) as usize).min(self.schedule.len() - 1)]
+            [((elapsed(self.test.now) / STEP_SECONDS) as usize).min(self.schedule.len() - 1)]
         .as_slice()
+    }
+
+    fn saved_verdicts(&self) -> impl Iterator<Item = &[Verdict]> {
+        let rules = self.test.stored.iter().flat_map(|stored| &stored.rules);
+        let policies = rules.flat_map(|rule| &rule.policies);
+        policies.map(|policy| &policy.decision.verdicts[..])
     }
 
     fn new_number(&mut self) -> u32 {
@@ -95,38 +101,40 @@ impl History {
     }
 
     /// Every write names the version that it was decided on, so it voids those of the same object that are in flight.
-    fn write(&mut self, effect: Effect) {
+    fn write(&mut self, setting: Setting) {
         self.in_flight
-            .retain(|(other, _)| std::mem::discriminant(other) != std::mem::discriminant(&effect));
-        self.rig.apply(effect);
+            .retain(|(other, _)| std::mem::discriminant(other) != std::mem::discriminant(&setting));
+        self.test.set(setting);
     }
 
     fn run(&mut self, most_effects: usize) -> Option<Effect> {
         for _ in 0..most_effects {
-            let effect = self.rig.next_effect()?;
-            self.write(effect);
+            let effect = self.test.next_effect()?;
+            if let Effect::Write(setting) = effect {
+                self.write(setting);
+            }
+            self.test.apply(effect);
         }
-        self.rig.next_effect()
+        self.test.next_effect()
     }
 
     /// Plays the events that are the host's or the clock's.
     fn play(&mut self, event: Event) {
         match event {
-            Event::Time(seconds) => self.rig.now += SignedDuration::from_secs(seconds),
+            Event::Time(seconds) => self.test.now += SignedDuration::from_secs(seconds),
             Event::Turn => assert_eq!(self.run(10), None),
             Event::Kill(effects) => {
-                let unsent = self
-                    .run(effects)
-                    .filter(|effect| !matches!(effect, Effect::Save(_)));
-                self.in_flight
-                    .extend(unsent.map(|effect| (effect, self.rig.now + LONGEST_FLIGHT)));
-                self.rig.crash();
+                if let Some(Effect::Write(setting)) = self.run(effects) {
+                    self.in_flight
+                        .push((setting, self.test.now + LONGEST_FLIGHT));
+                }
+                self.test.crash();
             }
             Event::Land => {
                 self.in_flight
-                    .retain(|&(_, deadline)| self.rig.now <= deadline);
-                if let Some((effect, _)) = self.in_flight.first() {
-                    self.write(effect.clone());
+                    .retain(|&(_, deadline)| self.test.now <= deadline);
+                if let Some(&(setting, _)) = self.in_flight.first() {
+                    self.write(setting);
                 }
             }
             Event::Person { .. } | Event::Autoscale(_) => {}
@@ -139,54 +147,54 @@ proptest! {
 
     #[test]
     fn a_count_returns_to_what_a_person_last_set(schedule in schedule(), events in events()) {
-        let mut history = History::new(Rig::at(4), schedule);
+        let mut history = History::new(Harness::at(4), schedule);
         // There are several only while nobody can know whether a count was set before an edge or after it.
         let mut acceptable = BTreeSet::from([4]);
         for event in events {
             match event {
                 Event::Person { .. } => {
                     let count = history.new_number();
-                    if history.rig.status.as_ref().is_none_or(|saved| lets_stand(&saved.policies[1].decision.verdicts)) {
+                    if history.saved_verdicts().all(lets_stand) {
                         acceptable = [count].into();
                     }
-                    history.write(Effect::Count(count));
+                    history.write(Setting::Count(count));
                 }
-                Event::Turn | Event::Kill(_) if history.rig.count() > 100 && lets_stand(history.in_force()) => {
-                    acceptable.insert(history.rig.count());
+                Event::Turn | Event::Kill(_) if history.test.count() > 100 && lets_stand(history.in_force()) => {
+                    acceptable.insert(history.test.count());
                 }
                 _ => {}
             }
             history.play(event);
             if matches!(event, Event::Turn) {
-                prop_assert!(acceptable.contains(&history.rig.baseline()), "{acceptable:?}: {:?}", history.rig.effects);
-                acceptable = [history.rig.baseline()].into();
+                prop_assert!(acceptable.contains(&history.test.baseline()), "{acceptable:?}: {:?}", history.test.effects);
+                acceptable = [history.test.baseline()].into();
             }
         }
-        acceptable.extend(Some(history.rig.count()).filter(|&count| count > 100));
-        history.rig.crash();
-        prop_assert!(acceptable.contains(&history.rig.say(CLOCK, &[])), "{acceptable:?}: {:?}", history.rig.effects);
+        acceptable.extend(Some(history.test.count()).filter(|&count| count > 100));
+        history.test.crash();
+        prop_assert!(acceptable.contains(&history.test.say(CLOCK, &[])), "{acceptable:?}: {:?}", history.test.effects);
     }
 
     #[test]
     fn an_hpa_gets_its_own_pair_back_and_its_workload_wakes(schedule in schedule(), events in events()) {
-        let mut history = History::new(Rig::at(4).hpa(2, 8), schedule);
+        let mut history = History::new(Harness::at(4).hpa(2, 8), schedule);
         let mut own = (2, 8);
         for event in events {
-            let (min, max) = history.rig.range();
+            let (min, max) = history.test.range();
             match event {
                 Event::Person { both_ends } => {
                     let min = if both_ends { history.new_number() } else { min };
                     own = (if both_ends { min } else { own.0 }, history.new_number());
-                    history.write(Effect::Range(Range { min, max: own.1 }));
+                    history.write(Setting::Range(Range { min, max: own.1 }));
                 }
-                Event::Autoscale(count) if history.rig.count() > 0 && count.clamp(min, max) != history.rig.count() => {
-                    history.write(Effect::Count(count.clamp(min, max)));
+                Event::Autoscale(count) if history.test.count() > 0 && count.clamp(min, max) != history.test.count() => {
+                    history.write(Setting::Count(count.clamp(min, max)));
                 }
                 _ => history.play(event),
             }
         }
-        history.rig.crash();
-        prop_assert!(history.rig.say(CLOCK, &[]) > 0, "{:?}", history.rig.effects);
-        prop_assert_eq!(history.rig.range(), own, "{:?}", history.rig.effects);
+        history.test.crash();
+        prop_assert!(history.test.say(CLOCK, &[]) > 0, "{:?}", history.test.effects);
+        prop_assert_eq!(history.test.range(), own, "{:?}", history.test.effects);
     }
 }

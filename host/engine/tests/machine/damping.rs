@@ -6,7 +6,7 @@ use jiff::SignedDuration;
 use serde_json::Value;
 use trimsail_engine::{Amount, Behavior, Damper, Rate, Rules, Select};
 
-use crate::rig::*;
+use crate::{harness::*, scripts::*};
 
 fn rate(amount: Amount, seconds: i64) -> Rate {
     Rate {
@@ -17,52 +17,52 @@ fn rate(amount: Amount, seconds: i64) -> Rate {
 
 #[test]
 fn by_default_growth_doubles_or_adds_four_every_fifteen_seconds() {
-    let mut rig = Rig::at(1).damped();
-    rig.want(50);
+    let mut test = Harness::at(1).damped();
+    test.want(50);
     assert_eq!(
-        rig.outcome().reason,
+        test.outcome().reason,
         "load: want 50; behavior slows the move to 50"
     );
-    rig.wait(600);
+    test.wait(600);
     assert_eq!(
-        rig.writes(),
+        test.writes(),
         [(0, 5), (15, 10), (30, 20), (45, 40), (60, 50)]
     );
-    assert_eq!(rig.wake_at(), None);
+    assert_eq!(test.wake_at(), None);
 }
 
 #[test]
 fn a_shrink_follows_the_highest_want_of_the_window() {
-    let mut rig = Rig::at(10).damped();
+    let mut test = Harness::at(10).damped();
     for want in [10, 6, 8, 3] {
-        rig.want(want);
-        rig.wait(100);
+        test.want(want);
+        test.wait(100);
     }
-    rig.wait(600);
-    assert_eq!(rig.writes(), [(400, 8), (600, 3)]);
+    test.wait(600);
+    assert_eq!(test.writes(), [(400, 8), (600, 3)]);
 }
 
 #[test]
 fn growth_follows_the_lowest_want_of_its_window() {
-    let mut rig = Rig::at(4).damped();
-    rig.behavior().up.window = SignedDuration::from_secs(60);
+    let mut test = Harness::at(4).damped();
+    test.behavior().up.window = SignedDuration::from_secs(60);
     for want in [4, 8, 6] {
-        rig.want(want);
-        rig.wait(30);
+        test.want(want);
+        test.wait(30);
     }
-    assert_eq!(rig.writes(), [(90, 6)]);
+    assert_eq!(test.writes(), [(90, 6)]);
 }
 
 #[test]
 fn nothing_shrinks_for_a_window_after_a_start_or_a_failover() {
-    let mut rig = Rig::at(10).damped();
+    let mut test = Harness::at(10).damped();
     assert_eq!(
         [
-            rig.want(1),
-            rig.wait(200),
-            rig.restart(),
-            rig.wait(299),
-            rig.wait(1)
+            test.want(1),
+            test.wait(200),
+            test.restart(),
+            test.wait(299),
+            test.wait(1)
         ],
         [10, 10, 10, 10, 1]
     );
@@ -70,66 +70,66 @@ fn nothing_shrinks_for_a_window_after_a_start_or_a_failover() {
 
 #[test]
 fn a_new_leader_grows_at_once() {
-    let mut rig = Rig::at(10).damped();
-    rig.want(10);
-    rig.crash();
-    assert_eq!(rig.want(15), 15);
+    let mut test = Harness::at(10).damped();
+    test.want(10);
+    test.crash();
+    assert_eq!(test.want(15), 15);
 }
 
 #[test]
 fn a_rate_limits_shrinking_from_the_start_of_its_period() {
-    let mut rig = Rig::at(10).damped();
-    rig.behavior().down = Rules {
+    let mut test = Harness::at(10).damped();
+    test.behavior().down = Rules {
         window: SignedDuration::ZERO,
         select: Select::Max,
         rates: vec![rate(Amount::Percent(50), 60)],
     };
-    rig.want(8);
-    rig.wait(10);
-    rig.want(1);
-    rig.wait(600);
-    assert_eq!(rig.writes(), [(0, 8), (10, 5), (60, 4), (70, 2), (130, 1)]);
+    test.want(8);
+    test.wait(10);
+    test.want(1);
+    test.wait(600);
+    assert_eq!(test.writes(), [(0, 8), (10, 5), (60, 4), (70, 2), (130, 1)]);
 }
 
 #[test]
 fn select_picks_the_bigger_change_the_smaller_or_none() {
     for (select, expected) in [(Select::Max, 20), (Select::Min, 14), (Select::Disabled, 10)] {
-        let mut rig = Rig::at(10).damped();
-        rig.behavior().up.select = select;
-        assert_eq!(rig.want(100), expected);
+        let mut test = Harness::at(10).damped();
+        test.behavior().up.select = select;
+        assert_eq!(test.want(100), expected);
     }
 }
 
 #[test]
 fn growth_starts_from_the_count_where_a_bound_holds_it_above_the_baseline() {
-    let mut rig = Rig::at(2).damped();
-    rig.say(CLOCK, &[bound(20, None)]);
-    assert_eq!(rig.want(100), 40);
+    let mut test = Harness::at(2).damped();
+    test.say(CLOCK, &[bound(20, None)]);
+    assert_eq!(test.want(100), 40);
 }
 
 #[test]
 fn a_positive_want_never_damps_to_zero() {
-    let mut rig = Rig::at(0).limits(0, None).damped();
-    rig.behavior().up.rates = vec![rate(Amount::Percent(100), 60)];
-    rig.want(4);
-    rig.wait(600);
-    assert_eq!(rig.writes(), [(0, 1), (60, 2), (120, 4)]);
+    let mut test = Harness::at(0).limits(0, None).damped();
+    test.behavior().up.rates = vec![rate(Amount::Percent(100), 60)];
+    test.want(4);
+    test.wait(600);
+    assert_eq!(test.writes(), [(0, 1), (60, 2), (120, 4)]);
 }
 
 #[test]
 fn a_lowered_maximum_applies_at_once() {
-    let mut rig = Rig::at(10).damped();
-    rig.want(10);
-    rig.plan.limits.max = Some(4);
-    assert_eq!((rig.settle(), rig.baseline()), (4, 4));
+    let mut test = Harness::at(10).damped();
+    test.want(10);
+    test.plan.limits.max = Some(4);
+    assert_eq!((test.settle(), test.baseline()), (4, 4));
 }
 
 #[test]
 fn a_clock_that_jumps_back_does_not_stretch_a_window() {
-    let mut rig = Rig::at(10).damped();
-    rig.want(1);
-    rig.now = second(-86_400);
-    assert_eq!([rig.wait(299), rig.wait(1)], [10, 1]);
+    let mut test = Harness::at(10).damped();
+    test.want(1);
+    test.now = second(-86_400);
+    assert_eq!([test.wait(299), test.wait(1)], [10, 1]);
 }
 
 #[test]

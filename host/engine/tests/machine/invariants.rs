@@ -3,7 +3,7 @@
 use proptest::{collection::vec, option, prelude::*, sample::select};
 use trimsail_engine::{Control, Direction, PAUSE, Range, Verdict};
 
-use crate::rig::*;
+use crate::{harness::*, scripts::*};
 
 #[derive(Clone, Debug)]
 enum Event {
@@ -42,17 +42,17 @@ fn event() -> impl Strategy<Value = Event> {
 }
 
 /// Whether it is in the limits, or is one of the three things that may be outside them.
-fn respects_limits(rig: &Rig) -> bool {
-    let (outcome, pause) = (rig.outcome(), rig.saved().policies.last().unwrap());
+fn respects_limits(test: &Harness) -> bool {
+    let (outcome, pause) = (test.outcome(), test.policy(PAUSE));
     let excused = !pause.decision.verdicts.is_empty()
         || pause.failures > 0
         || outcome.switched_off
         || outcome.contested;
-    let inside = |count| rig.plan.limits.clamp(count) == count;
+    let inside = |count| test.plan.limits.clamp(count) == count;
     excused
-        || match rig.control {
-            Control::Count => inside(rig.count()),
-            Control::Hpa(_) if rig.count() == 0 => true,
+        || match test.observation.control {
+            Control::Count => inside(test.count()),
+            Control::Hpa(_) if test.count() == 0 => true,
             Control::Hpa(range) | Control::Group(range) => inside(range.min) && inside(range.max),
         }
 }
@@ -67,41 +67,41 @@ proptest! {
         damped in any::<bool>(),
         events in vec(event(), 1..30),
     ) {
-        let mut rig = Rig::at(4).limits(min, max).fallback(2, 7);
-        rig.control = control;
-        rig.plan.behavior = damped.then(Default::default);
-        rig.settle();
+        let mut test = Harness::at(4).limits(min, max).fallback(2, 7);
+        test.observation.control = control;
+        test.plan.behavior = damped.then(Default::default);
+        test.settle();
         for event in events {
-            let (before, baseline, was_contested, runs) = (rig.count(), rig.baseline(), rig.outcome().contested, rig.runs.len());
+            let (before, baseline, was_contested, runs) = (test.count(), test.baseline(), test.outcome().contested, test.runs.len());
             match &event {
-                Event::Say(policy, verdicts) => rig.say(policy, verdicts),
-                Event::Fail(policy) => rig.fail(policy),
-                Event::Scale(count) => rig.scale(*count),
-                Event::Wait(seconds) => rig.wait(*seconds),
-                Event::Restart => rig.restart(),
+                Event::Say(policy, verdicts) => test.say(policy, verdicts),
+                Event::Fail(policy) => test.fail(policy),
+                Event::Scale(count) => test.scale(*count),
+                Event::Wait(seconds) => test.wait(*seconds),
+                Event::Restart => test.restart(),
             };
-            prop_assert!(respects_limits(&rig), "outside the limits: {:?}", rig.outcome());
-            if let Some(range) = rig.control.range() {
+            prop_assert!(respects_limits(&test), "outside the limits: {:?}", test.outcome());
+            if let Some(range) = test.observation.control.range() {
                 prop_assert!(range.min <= range.max && (range.min > 0 || matches!(control, Control::Group(_))));
             }
             match event {
-                Event::Scale(_) => prop_assert_eq!(rig.runs.len(), runs, "a change of count ran a policy"),
-                Event::Fail(_) if !was_contested => prop_assert!(rig.count() >= before, "a failure shrank it"),
+                Event::Scale(_) => prop_assert_eq!(test.runs.len(), runs, "a change of count ran a policy"),
+                Event::Fail(_) if !was_contested => prop_assert!(test.count() >= before, "a failure shrank it"),
                 Event::Restart if !was_contested => {
-                    prop_assert!(rig.count() >= before && rig.baseline() >= baseline, "a restart shrank it");
+                    prop_assert!(test.count() >= before && test.baseline() >= baseline, "a restart shrank it");
                 }
                 _ => {}
             }
-            let runs = rig.runs.len();
-            prop_assert_eq!((rig.next_effect(), rig.runs.len()), (None, runs), "it acted when nothing changed");
+            let runs = test.runs.len();
+            prop_assert_eq!((test.next_effect(), test.runs.len()), (None, runs), "it acted when nothing changed");
         }
 
         // Once damping has run its course, neither time nor a new leader has anything to write.
-        rig.wait(2000);
-        rig.effects.clear();
-        rig.wait(300);
-        rig.restart();
-        rig.wait(400);
-        prop_assert_eq!(rig.effects, []);
+        test.wait(2000);
+        test.effects.clear();
+        test.wait(300);
+        test.restart();
+        test.wait(400);
+        prop_assert_eq!(test.effects, []);
     }
 }

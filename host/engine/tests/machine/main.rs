@@ -1,13 +1,23 @@
-//! The state machine through its public API, with scripted policies and a target that is a few variables.
+//! The state machine through its public API, with scripted policies and an in-memory cluster.
 
+mod adoption;
 mod baseline;
-mod contest;
+mod checkpoints;
+mod contention;
 mod crashes;
 mod damping;
+mod declared;
+mod deletion;
+mod dry_run;
 mod due;
 mod failures;
-mod foresight;
+mod harness;
 mod invariants;
+mod layers;
+mod lookahead;
+mod outages;
 mod ranges;
-mod rig;
+mod scripts;
+mod unset;
 mod verdicts;
+mod writes;

@@ -1,17 +1,17 @@
 //! Targets that are autoscalers themselves: an HPA, or a group that accepts 0.
 
-use trimsail_engine::{Direction::*, PAUSE, PluginState, Position, Range, Verdict::*};
+use trimsail_engine::{Direction::*, PAUSE, PluginState, Range, Verdict::*};
 
-use crate::rig::*;
+use crate::{harness::*, scripts::*};
 
 /// An HPA of 2..8 that has its workload at 5.
-fn hpa() -> Rig {
-    Rig::at(5).hpa(2, 8)
+fn hpa() -> Harness {
+    Harness::at(5).hpa(2, 8)
 }
 
-fn edit(rig: &mut Rig, min: u32, max: u32) {
-    rig.set_range(Range { min, max });
-    rig.settle();
+fn edit(test: &mut Harness, min: u32, max: u32) {
+    test.set_range(Range { min, max });
+    test.settle();
 }
 
 #[test]
@@ -31,13 +31,13 @@ fn each_verdict_reshapes_the_pair_and_its_own_comes_back() {
         (&[Hold(Up)], (2, 5)),
         (&[Hold(Both)], (5, 5)),
     ] {
-        let mut rig = hpa();
-        rig.say(CLOCK, verdicts);
-        assert_eq!(rig.range(), expected, "{verdicts:?}");
-        rig.restart();
-        rig.say(CLOCK, &[]);
+        let mut test = hpa();
+        test.say(CLOCK, verdicts);
+        assert_eq!(test.range(), expected, "{verdicts:?}");
+        test.restart();
+        test.say(CLOCK, &[]);
         assert_eq!(
-            (rig.range(), rig.writes()),
+            (test.range(), test.writes()),
             ((2, 8), vec![]),
             "{verdicts:?}"
         );
@@ -46,46 +46,46 @@ fn each_verdict_reshapes_the_pair_and_its_own_comes_back() {
 
 #[test]
 fn the_limits_clamp_both_ends_and_pause_beats_them() {
-    let mut rig = hpa().limits(3, 10);
-    rig.say(CLOCK, &[bound(1, 30)]);
-    assert_eq!(rig.range(), (3, 10));
-    assert!(rig.outcome().limited.is_some());
-    rig.say(PAUSE, &[Pin(20)]);
-    assert_eq!(rig.range(), (20, 20));
+    let mut test = hpa().limits(3, 10);
+    test.say(CLOCK, &[bound(1, 30)]);
+    assert_eq!(test.range(), (3, 10));
+    assert!(test.outcome_of(BASE).limited.is_some());
+    test.say(PAUSE, &[Pin(20)]);
+    assert_eq!(test.range(), (20, 20));
 }
 
 #[test]
 fn a_maximum_of_zero_puts_the_workload_to_sleep_and_leaves_the_hpa_its_pair() {
-    let mut rig = hpa();
-    rig.settle();
-    rig.scale(7);
+    let mut test = hpa();
+    test.settle();
+    test.scale(7);
     assert_eq!(
-        [rig.say(CLOCK, &[ASLEEP]), rig.restart(), rig.scale(3)],
+        [test.say(CLOCK, &[ASLEEP]), test.restart(), test.scale(3)],
         [0; 3]
     );
-    assert_eq!(rig.range(), (2, 8));
-    assert_eq!(rig.say(CLOCK, &[]), 7);
+    assert_eq!(test.range(), (2, 8));
+    assert_eq!(test.say(CLOCK, &[]), 7);
 }
 
 #[test]
 fn a_workload_wakes_inside_the_pair_that_is_then_in_force() {
-    let mut rig = hpa();
-    rig.say(CLOCK, &[ASLEEP]);
+    let mut test = hpa();
+    test.say(CLOCK, &[ASLEEP]);
     assert_eq!(
-        (rig.say(CLOCK, &[bound(10, 30)]), rig.range()),
+        (test.say(CLOCK, &[bound(10, 30)]), test.range()),
         (10, (10, 30))
     );
 }
 
 #[test]
 fn a_workload_that_is_deployed_during_a_sleep_is_woken() {
-    let mut rig = Rig::at(0).hpa(2, 8);
+    let mut test = Harness::at(0).hpa(2, 8);
     assert_eq!(
         [
-            rig.say(CLOCK, &[ASLEEP]),
-            rig.scale(3),
-            rig.restart(),
-            rig.say(CLOCK, &[])
+            test.say(CLOCK, &[ASLEEP]),
+            test.scale(3),
+            test.restart(),
+            test.say(CLOCK, &[])
         ],
         [0, 0, 0, 3]
     );
@@ -93,35 +93,35 @@ fn a_workload_that_is_deployed_during_a_sleep_is_woken() {
 
 #[test]
 fn a_persons_zero_under_an_hpa_stands_and_is_reported() {
-    let mut rig = hpa();
-    rig.settle();
+    let mut test = hpa();
+    test.settle();
     assert_eq!(
         [
-            rig.scale(0),
-            rig.say(CLOCK, &[ASLEEP]),
-            rig.say(CLOCK, &[bound(3, None)])
+            test.scale(0),
+            test.say(CLOCK, &[ASLEEP]),
+            test.say(CLOCK, &[bound(3, None)])
         ],
         [0; 3]
     );
-    assert!(rig.outcome().reason.contains("its HPA is off"));
-    rig.scale(3);
-    assert_eq!(rig.outcome().reason, "clock: at least 3");
+    assert!(test.outcome().reason.contains("its HPA is off"));
+    test.scale(3);
+    assert_eq!(test.outcome().reason, "clock: at least 3");
 }
 
 #[test]
 fn an_hpa_whose_own_minimum_is_zero_keeps_it() {
-    let mut rig = Rig::at(5).hpa(0, 8);
-    assert_eq!((rig.wait(60), rig.scale(0), rig.range()), (5, 0, (0, 8)));
+    let mut test = Harness::at(5).hpa(0, 8);
+    assert_eq!((test.wait(60), test.scale(0), test.range()), (5, 0, (0, 8)));
 }
 
 #[test]
 fn a_group_takes_zero_as_its_pair() {
-    let mut rig = Rig::at(5).group(2, 8);
-    rig.say(CLOCK, &[ASLEEP]);
-    assert_eq!(rig.range(), (0, 0));
-    rig.scale(0);
-    rig.say(CLOCK, &[]);
-    assert_eq!((rig.range(), rig.writes()), ((2, 8), vec![]));
+    let mut test = Harness::at(5).group(2, 8);
+    test.say(CLOCK, &[ASLEEP]);
+    assert_eq!(test.range(), (0, 0));
+    test.scale(0);
+    test.say(CLOCK, &[]);
+    assert_eq!((test.range(), test.writes()), ((2, 8), vec![]));
 }
 
 #[test]
@@ -132,43 +132,43 @@ fn the_end_that_a_person_edits_becomes_the_hpas_own() {
         ((2, 8), (2, 8)),
         ((10, 30), (10, 30)),
     ] {
-        let mut rig = hpa();
-        rig.say(CLOCK, &[bound(6, 30)]);
-        edit(&mut rig, edited.0, edited.1);
-        assert_eq!(rig.range(), (6, 30));
-        rig.say(CLOCK, &[]);
-        assert_eq!(rig.range(), own, "{edited:?}");
+        let mut test = hpa();
+        test.say(CLOCK, &[bound(6, 30)]);
+        edit(&mut test, edited.0, edited.1);
+        assert_eq!(test.range(), (6, 30));
+        test.say(CLOCK, &[]);
+        assert_eq!(test.range(), own, "{edited:?}");
     }
 }
 
 #[test]
 fn a_want_raises_the_minimum_at_the_pace_of_behavior() {
-    let mut rig = Rig::at(2).hpa(2, 50).damped();
-    rig.want(20);
-    assert_eq!(rig.range(), (6, 50));
-    rig.scale(6);
-    assert_eq!(rig.range(), (6, 50));
-    rig.wait(30);
-    assert_eq!(rig.range(), (20, 50));
-    rig.want(1);
-    rig.wait(299);
-    assert_eq!(rig.range(), (20, 50));
-    rig.wait(1);
-    assert_eq!(rig.range(), (2, 50));
+    let mut test = Harness::at(2).hpa(2, 50).damped();
+    test.want(20);
+    assert_eq!(test.range(), (6, 50));
+    test.scale(6);
+    assert_eq!(test.range(), (6, 50));
+    test.wait(30);
+    assert_eq!(test.range(), (20, 50));
+    test.want(1);
+    test.wait(299);
+    assert_eq!(test.range(), (20, 50));
+    test.wait(1);
+    assert_eq!(test.range(), (2, 50));
 }
 
 #[test]
 fn a_raised_minimum_outlasts_an_outage_and_any_number_of_failovers() {
-    let mut rig = hpa();
-    rig.want(6);
-    rig.fail(LOAD);
-    rig.restart();
-    rig.set_plugin(LOAD, PluginState::Loading);
-    rig.restart();
-    rig.restart();
-    assert_eq!(rig.range(), (6, 8));
-    rig.want(3);
-    assert_eq!(rig.range(), (3, 8));
+    let mut test = hpa();
+    test.want(6);
+    test.fail(LOAD);
+    test.restart();
+    test.set_plugin(LOAD, PluginState::Loading);
+    test.restart();
+    test.restart();
+    assert_eq!(test.range(), (6, 8));
+    test.want(3);
+    assert_eq!(test.range(), (3, 8));
 }
 
 #[test]
@@ -178,43 +178,37 @@ fn a_failing_policy_keeps_the_ends_that_it_raised_and_loses_those_that_it_lowere
         (bound(3, 4), (3, 8)),
         (ASLEEP, (2, 8)),
     ] {
-        let mut rig = hpa();
-        rig.say(CLOCK, &[verdict]);
-        assert_eq!((rig.fail(CLOCK), rig.range()), (5, expected), "{verdict}");
+        let mut test = hpa();
+        test.say(CLOCK, &[verdict]);
+        assert_eq!((test.fail(CLOCK), test.range()), (5, expected), "{verdict}");
     }
 }
 
 #[test]
-fn an_hpa_that_moves_its_workload_is_no_rival() {
-    let mut rig = hpa();
-    rig.say(CLOCK, &[Hold(Up)]);
+fn an_hpa_that_moves_its_workload_is_no_competing_writer() {
+    let mut test = hpa();
+    test.say(CLOCK, &[Hold(Up)]);
     for count in [4, 3, 2] {
-        rig.scale(count);
+        test.scale(count);
     }
-    assert_eq!((rig.range(), rig.outcome().contested), ((2, 2), false));
+    assert_eq!((test.range(), test.outcome().contested), ((2, 2), false));
 }
 
 #[test]
-fn a_writer_that_keeps_resetting_the_pair_is_one() {
-    let mut rig = hpa();
-    rig.say(CLOCK, &[bound(4, 6)]);
-    (0..3).for_each(|_| edit(&mut rig, 2, 8));
-    assert_eq!((rig.range(), rig.outcome().contested), ((4, 8), true));
-    rig.wait(30);
-    assert_eq!(rig.range(), (4, 6));
+fn a_writer_that_keeps_resetting_the_pair_causes_a_back_off() {
+    let mut test = hpa();
+    test.say(CLOCK, &[bound(4, 6)]);
+    (0..3).for_each(|_| edit(&mut test, 2, 8));
+    assert_eq!((test.range(), test.outcome().contested), ((4, 8), true));
+    test.wait(30);
+    assert_eq!(test.range(), (4, 6));
 }
 
 #[test]
-fn letting_go_restores_the_pair_and_wakes_the_workload() {
+fn deleting_the_scaler_restores_the_pair_and_wakes_the_workload() {
     for verdict in [bound(6, 30), ASLEEP] {
-        let mut rig = hpa();
-        rig.say(CLOCK, &[verdict]);
-        assert_eq!(
-            rig.machine().release(second(0)),
-            Position {
-                replicas: 5,
-                range: Some(Range { min: 2, max: 8 })
-            }
-        );
+        let mut test = hpa();
+        test.say(CLOCK, &[verdict]);
+        assert_eq!((test.delete(BASE), test.range()), (5, (2, 8)));
     }
 }

@@ -4,33 +4,33 @@ use trimsail_engine::{
     Decision, Direction::*, Failure, Health, PAUSE, PluginState, Stage, Verdict::*,
 };
 
-use crate::rig::*;
+use crate::{harness::*, scripts::*};
 
 #[test]
 fn with_no_verdict_nothing_is_written() {
-    let mut rig = Rig::at(4);
-    assert_eq!((rig.wait(3600), rig.writes()), (4, vec![]));
-    assert_eq!(rig.outcome().reason, "at its baseline of 4");
+    let mut test = Harness::at(4);
+    assert_eq!((test.wait(3600), test.writes()), (4, vec![]));
+    assert_eq!(test.outcome().reason, "at its baseline of 4");
 }
 
 #[test]
 fn the_largest_want_wins_and_is_named() {
-    let mut rig = Rig::at(4);
-    rig.want(6);
+    let mut test = Harness::at(4);
+    test.want(6);
     assert_eq!(
-        (rig.say(CLOCK, &[Want(2), Want(9)]), rig.baseline()),
+        (test.say(CLOCK, &[Want(2), Want(9)]), test.baseline()),
         (9, 9)
     );
-    assert!(rig.outcome().reason.starts_with("clock: "));
-    assert_eq!(rig.say(CLOCK, &[Want(2)]), 6);
-    assert_eq!(rig.outcome().reason, "load: want 6");
+    assert!(test.outcome().reason.starts_with("clock: "));
+    assert_eq!(test.say(CLOCK, &[Want(2)]), 6);
+    assert_eq!(test.outcome().reason, "load: want 6");
 }
 
 #[test]
 fn the_baseline_stays_when_a_want_goes() {
-    let mut rig = Rig::at(4);
-    rig.want(9);
-    assert_eq!(rig.say(LOAD, &[]), 9);
+    let mut test = Harness::at(4);
+    test.want(9);
+    assert_eq!(test.say(LOAD, &[]), 9);
 }
 
 #[test]
@@ -49,10 +49,10 @@ fn bounds_apply_in_turn_then_the_last_pin_then_the_holds() {
         (&[Hold(Both), Want(9)], &[], 4),
         (&[Hold(Up), Want(9)], &[Hold(Down)], 4),
     ] {
-        let mut rig = Rig::at(4);
-        rig.timetable(LOAD, &[(0, first)]);
+        let mut test = Harness::at(4);
+        test.timetable(LOAD, &[(0, first)]);
         assert_eq!(
-            rig.say(CLOCK, second),
+            test.say(CLOCK, second),
             expected,
             "{first:?}, then {second:?}"
         );
@@ -61,9 +61,9 @@ fn bounds_apply_in_turn_then_the_last_pin_then_the_holds() {
 
 #[test]
 fn a_bound_is_not_damped_either_way() {
-    let mut rig = Rig::at(4).damped();
-    assert_eq!(rig.say(CLOCK, &[bound(100, None)]), 100);
-    assert_eq!(rig.say(CLOCK, &[]), 4);
+    let mut test = Harness::at(4).damped();
+    assert_eq!(test.say(CLOCK, &[bound(100, None)]), 100);
+    assert_eq!(test.say(CLOCK, &[]), 4);
 }
 
 #[test]
@@ -74,80 +74,80 @@ fn the_limits_beat_every_listed_verdict_and_say_so() {
         (Pin(50), 10, "maxReplicas 10"),
         (ASLEEP, 2, "minReplicas 2"),
     ] {
-        let mut rig = Rig::at(4).limits(2, 10);
-        assert_eq!(rig.say(CLOCK, &[verdict]), expected, "{verdict}");
-        let outcome = rig.outcome();
+        let mut test = Harness::at(4).limits(2, 10);
+        assert_eq!(test.say(CLOCK, &[verdict]), expected, "{verdict}");
+        let outcome = test.outcome();
         assert!(
             outcome.reason.ends_with(&format!("held to {limit}")),
             "{outcome:?}"
         );
         assert!(
-            outcome
+            outcome.rules[0]
                 .limited
                 .as_ref()
                 .is_some_and(|why| why.contains(limit) && why.contains(CLOCK)),
             "{outcome:?}"
         );
     }
-    assert_eq!(Rig::at(40).limits(2, 10).say(CLOCK, &[FROZEN]), 10);
+    assert_eq!(Harness::at(40).limits(2, 10).say(CLOCK, &[FROZEN]), 10);
 }
 
 #[test]
 fn a_want_under_the_minimum_and_a_bound_inside_the_limits_are_routine() {
     for verdict in [Want(0), bound(10, None)] {
-        let mut rig = Rig::at(4).limits(2, 10);
-        rig.say(CLOCK, &[verdict]);
-        assert_eq!(rig.outcome().limited, None, "{verdict}");
+        let mut test = Harness::at(4).limits(2, 10);
+        test.say(CLOCK, &[verdict]);
+        assert_eq!(test.outcome_of(BASE).limited, None, "{verdict}");
     }
 }
 
 #[test]
 fn a_want_reaches_zero_only_when_the_minimum_is_zero() {
-    assert_eq!(Rig::at(4).want(0), 1);
-    assert_eq!(Rig::at(4).say(CLOCK, &[Pin(0)]), 0);
-    let mut rig = Rig::at(4).limits(0, None);
-    assert_eq!([rig.want(0), rig.restart(), rig.want(3)], [0, 0, 3]);
+    assert_eq!(Harness::at(4).want(0), 1);
+    assert_eq!(Harness::at(4).say(CLOCK, &[Pin(0)]), 0);
+    let mut test = Harness::at(4).limits(0, None);
+    assert_eq!([test.want(0), test.restart(), test.want(3)], [0, 0, 3]);
 }
 
 #[test]
 fn a_verdict_above_a_thousand_needs_a_maximum() {
     for verdict in [Want(1001), Pin(u32::MAX), bound(1001, None)] {
-        let mut rig = Rig::at(4);
-        assert_eq!(rig.say(LOAD, &[verdict]), 4);
-        let health = &rig.saved().policies[0].health;
+        let mut test = Harness::at(4);
+        assert_eq!(test.say(LOAD, &[verdict]), 4);
+        let health = &test.policy(LOAD).health;
         assert!(
             matches!(health, Health::Failing(Failure::Other(cause)) if cause.contains("set spec.maxReplicas"))
         );
-        assert_eq!(Rig::at(4).limits(None, 1001).say(LOAD, &[verdict]), 1001);
+        assert_eq!(
+            Harness::at(4).limits(None, 1001).say(LOAD, &[verdict]),
+            1001
+        );
     }
-    assert_eq!(Rig::at(4).want(1000), 1000);
+    assert_eq!(Harness::at(4).want(1000), 1000);
 }
 
 #[test]
 fn a_bound_that_crosses_is_a_failure() {
-    let mut rig = Rig::at(4);
+    let mut test = Harness::at(4);
     assert_eq!(
-        (
-            rig.say(LOAD, &[bound(9, 8)]),
-            rig.saved().policies[0].failures
-        ),
+        (test.say(LOAD, &[bound(9, 8)]), test.policy(LOAD).failures),
         (4, 1)
     );
 }
 
 #[test]
 fn pause_beats_the_limits_and_every_policy() {
-    let mut rig = Rig::at(4).limits(2, 10);
-    rig.say(CLOCK, &[Pin(6), FROZEN]);
+    let mut test = Harness::at(4).limits(2, 10);
+    test.say(CLOCK, &[Pin(6), FROZEN]);
     assert_eq!(
         [
-            rig.say(PAUSE, &[Pin(0)]),
-            rig.say(PAUSE, &[Pin(50)]),
-            rig.say(PAUSE, &[FROZEN])
+            test.say(PAUSE, &[Pin(0)]),
+            test.say(PAUSE, &[Pin(50)]),
+            test.say(PAUSE, &[FROZEN])
         ],
         [0, 50, 50]
     );
-    assert_eq!(rig.outcome().reason, "pause: hold");
+    assert_eq!(test.outcome().reason, "pause: hold");
 }
 
 #[test]
@@ -159,78 +159,78 @@ fn not_being_paused_is_a_reason_only_after_a_pause() {
         })
         .into()
     };
-    let mut rig = Rig::at(4);
-    rig.script(PAUSE, not_paused);
+    let mut test = Harness::at(4);
+    test.script(PAUSE, not_paused);
     assert_eq!(
-        (rig.settle(), rig.outcome().reason.as_str()),
+        (test.settle(), test.outcome().reason.as_str()),
         (4, "at its baseline of 4")
     );
-    rig.say(PAUSE, &[Pin(0)]);
-    rig.script(PAUSE, not_paused);
+    test.say(PAUSE, &[Pin(0)]);
+    test.script(PAUSE, not_paused);
     assert_eq!(
-        (rig.settle(), rig.outcome().reason.as_str()),
+        (test.settle(), test.outcome().reason.as_str()),
         (4, "at its baseline of 4 (pause: not paused)")
     );
 }
 
 #[test]
 fn a_pause_one_way_lets_the_count_move_the_other() {
-    let mut rig = Rig::at(4);
-    rig.say(PAUSE, &[Hold(Down)]);
-    assert_eq!([rig.want(2), rig.want(8), rig.want(3)], [4, 8, 8]);
+    let mut test = Harness::at(4);
+    test.say(PAUSE, &[Hold(Down)]);
+    assert_eq!([test.want(2), test.want(8), test.want(3)], [4, 8, 8]);
     assert_eq!(
-        [rig.say(PAUSE, &[Hold(Up)]), rig.want(8), rig.want(2)],
+        [test.say(PAUSE, &[Hold(Up)]), test.want(8), test.want(2)],
         [3, 3, 2]
     );
 }
 
 #[test]
 fn pause_needs_no_input_and_no_other_plugin() {
-    let mut rig = Rig::at(4).fallback(1, 9);
-    rig.set_plugin(CLOCK, PluginState::Loading);
-    rig.script(LOAD, |_| failure("connection refused"));
-    assert_eq!(rig.say(PAUSE, &[Pin(0)]), 0);
+    let mut test = Harness::at(4).fallback(1, 9);
+    test.set_plugin(CLOCK, PluginState::Loading);
+    test.script(LOAD, |_| failure("connection refused"));
+    assert_eq!(test.say(PAUSE, &[Pin(0)]), 0);
 }
 
 #[test]
 fn a_pause_that_fails_holds_both_ways() {
-    let mut rig = Rig::at(4);
-    rig.fail(PAUSE);
-    assert_eq!([rig.want(9), rig.want(1)], [4, 4]);
+    let mut test = Harness::at(4);
+    test.fail(PAUSE);
+    assert_eq!([test.want(9), test.want(1)], [4, 4]);
     assert_eq!(
-        rig.outcome().reason,
+        test.outcome().reason,
         "pause is failing, so the count is held"
     );
-    assert_eq!(rig.say(PAUSE, &[]), 1);
+    assert_eq!(test.say(PAUSE, &[]), 1);
 }
 
 #[test]
 fn nothing_moves_until_pause_has_answered() {
-    let mut rig = Rig::at(1).damped();
-    assert_eq!(rig.want(50), 5);
-    rig.set_plugin(PAUSE, PluginState::Loading);
-    assert_eq!(rig.wait(600), 5);
-    assert_eq!(rig.say(PAUSE, &[]), 10);
+    let mut test = Harness::at(1).damped();
+    assert_eq!(test.want(50), 5);
+    test.set_plugin(PAUSE, PluginState::Loading);
+    assert_eq!(test.wait(600), 5);
+    assert_eq!(test.say(PAUSE, &[]), 10);
 }
 
 #[test]
-fn a_pause_in_old_status_drives_no_write() {
-    let mut rig = Rig::at(4);
-    rig.say(PAUSE, &[Pin(0)]);
-    rig.crash();
-    rig.set_count(6);
-    rig.set_plugin(PAUSE, PluginState::Loading);
-    assert_eq!([rig.wait(60), rig.say(PAUSE, &[])], [6, 6]);
-    assert_eq!(rig.writes(), [(0, 0)]);
+fn a_pause_in_an_old_checkpoint_drives_no_write() {
+    let mut test = Harness::at(4);
+    test.say(PAUSE, &[Pin(0)]);
+    test.crash();
+    test.set_count(6);
+    test.set_plugin(PAUSE, PluginState::Loading);
+    assert_eq!([test.wait(60), test.say(PAUSE, &[])], [6, 6]);
+    assert_eq!(test.writes(), [(0, 0)]);
 }
 
 #[test]
 fn the_steps_show_how_the_count_came_about() {
-    let mut rig = Rig::at(4).limits(None, 20).damped();
-    rig.timetable(CLOCK, &[(0, &[bound(None, 6)])]);
-    rig.timetable(LOAD, &[(0, &[Want(30)])]);
-    rig.next_effect();
-    let steps: Vec<_> = rig
+    let mut test = Harness::at(4).limits(None, 20).damped();
+    test.timetable(CLOCK, &[(0, &[bound(None, 6)])]);
+    test.timetable(LOAD, &[(0, &[Want(30)])]);
+    test.next_effect();
+    let steps: Vec<_> = test
         .outcome()
         .steps
         .iter()
@@ -246,5 +246,5 @@ fn the_steps_show_how_the_count_came_about() {
             (Stage::Bound, 6)
         ]
     );
-    assert_eq!(rig.outcome().reason, "clock: at most 6");
+    assert_eq!(test.outcome().reason, "clock: at most 6");
 }

@@ -91,7 +91,10 @@ impl TargetStatus {
             uid: self.uid.as_str().into(),
         });
         let policies = self.policies.iter().map(SavedPolicy::from);
-        let policies = policies.filter_map(|policy| policy.for_checkpoint());
+        let policies: Vec<_> = policies.filter_map(|it| it.for_checkpoint()).collect();
+        // Format 1 has no floor. Where wants may have raised a minimum, that stands for it.
+        let minimum = self.range.as_ref().map(|range| range.configured.min);
+        let floor = minimum.filter(|_| policies.iter().any(SavedPolicy::may_have_wanted));
         Checkpoint {
             count: SavedValue {
                 baseline: self.baseline,
@@ -112,7 +115,8 @@ impl TargetStatus {
             switched_off: self.switched_off,
             declared: None,
             rules: vec![SavedRule {
-                policies: policies.collect(),
+                floor,
+                policies,
                 ..rule
             }],
             reason: self.reason.clone(),
@@ -323,6 +327,7 @@ targets:
         ];
         assert_eq!(policies[0].decision.verdicts, verdicts);
         assert_eq!(checkpoint.count.baseline, 5);
+        assert_eq!(checkpoint.rules[0].floor, Some(2));
 
         let desired = Position {
             replicas: 0,
