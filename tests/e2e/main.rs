@@ -7,6 +7,7 @@ mod commands;
 mod compat;
 mod conflicts;
 mod deploy;
+mod downgrade;
 mod harness;
 mod hpa_target;
 mod inputs;

@@ -1,26 +1,32 @@
-//! `trimsail explain`: why a count is what it is, from a Scaler's status and its Events.
+//! `trimsail explain`: why a count is what it is, from Scalers' status, checkpoints and Events.
 
+mod events;
 mod forecast;
-mod story;
+mod report;
+mod text;
 
-use std::process::ExitCode;
+use std::{collections::HashSet, process::ExitCode};
 
-use anyhow::bail;
-use k8s_openapi::api::core::v1::Event;
-use kube::ResourceExt;
-use serde::Serialize;
-use trimsail_api::{Scaler, scaler::status::TargetStatus};
+use anyhow::{Context as _, bail};
+use kube::{ResourceExt, api::ObjectMeta};
+use trimsail_api::{
+    Scaler, ScalerCheckpoint,
+    scaler::status::{OVERRIDDEN, TargetStatus},
+};
 use trimsail_controller::discovery::Kind;
+use trimsail_engine::RuleId;
+use trimsail_manifests::names::is_dns_label;
 
-use self::story::{PastChange, Story};
+use self::report::{Entry, Report, ScalerReport};
 use crate::{
+    autoscalers::{ForeignAutoscalers, ScaledBy, ScalerIndex, Workload, objects_of},
+    checkpoints::{find_rule, scaler_id, status_entry},
     cluster::ClusterArgs,
     flags::Namespace,
-    output::{Output, Page, count, plain},
-    survey::{ScaledBy, Survey, objects_of},
+    hosts::{Hosts, print_warnings},
+    output::{Format, Output},
+    survey::Survey,
 };
-
-const RECENT_CHANGES: usize = 5;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -41,153 +47,202 @@ pub struct Args {
     output: Output,
 }
 
-#[derive(Default, Serialize)]
-#[serde(rename_all = "camelCase")]
-struct Report {
-    scalers: Vec<Story>,
-    /// For a workload, the autoscalers other than Scalers that scale it.
-    other_autoscalers: Vec<ScaledBy>,
-}
-
 pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let config = args.cluster.config().await?;
     let namespace = args.namespace.or_default(&config);
     let survey = Survey::connect(config).await?;
     let (kind, name) = match args.subject.split_once('/') {
-        Some((kind, name)) => (Some(survey.kind_called(kind)?), name),
+        Some((kind, name)) => (Some(survey.resolve_kind(kind)?), name),
         None => (None, args.subject.as_str()),
     };
-    if !name.split('.').all(trimsail_manifests::names::is_dns_label) {
+    if !name.split('.').all(is_dns_label) {
         bail!("{name:?} is not a name; write a Scaler's, or a workload such as deploy/web");
     }
-    let Some(kind) = kind.filter(|kind| kind.resource != Kind::of::<Scaler>().resource) else {
-        let scaler = survey.existing_scaler(&namespace, name).await?;
-        let report = Report {
-            scalers: vec![tell(&survey, &scaler, |_| true).await],
-            ..Report::default()
-        };
-        args.output
-            .format
-            .print(&report, |page| report.scalers[0].describe(page))?;
-        return Ok(ExitCode::SUCCESS);
-    };
 
-    let subject = format!("{} {namespace}/{name}", kind.resource.kind);
-    let Some(object) = survey.get(&kind, &namespace, name).await? else {
-        bail!("there is no {subject}; check the name and -n")
-    };
-    let scalers = survey.scalers(Some(&namespace)).await;
-    let mut links = survey.links(&scalers, Some(&namespace)).await;
-    links.retain(|link| link.is_to(&kind, &namespace, name));
-    let mut report = Report::default();
-    for scaler in &scalers {
-        let is_linked = links.iter().any(|link| {
-            link.by.kind == "Scaler"
-                && link.by.name == scaler.name_any()
-                && Some(&link.by.namespace) == scaler.metadata.namespace.as_ref()
-        });
-        // A ScheduledScaler or a CustomPodAutoscaler is explained by the Scaler that it owns.
-        let is_owned = scaler
-            .owner_references()
-            .iter()
-            .any(|owner| object["metadata"]["uid"] == owner.uid);
-        let is_subject = |entry: &TargetStatus| {
-            is_owned
-                || entry.namespace == namespace
-                    && objects_of(entry)
-                        .any(|(its, called)| its.kind == kind.resource.kind && called == name)
-        };
-        if is_linked || is_owned {
-            report.scalers.push(tell(&survey, scaler, is_subject).await);
+    let format = args.output.format;
+    match kind.filter(|kind| kind.resource != Kind::of::<Scaler>().resource) {
+        Some(kind) => {
+            let metadata = &read_metadata(&survey, &kind, &namespace, name).await?;
+            let kind = &*kind;
+            explain_workload(&survey, Workload { kind, metadata }, format).await?;
+        }
+        None => {
+            let scaler = survey.existing_scaler(&namespace, name).await?;
+            explain_scaler(&survey, &scaler, format).await?;
         }
     }
-    report.other_autoscalers = links
-        .into_iter()
-        .map(|link| link.by)
-        .filter(|by| by.kind != "Scaler")
-        .collect();
-    let replicas = if report.scalers.is_empty() && kind.scalable {
-        survey.replicas(&kind, &namespace, name).await
-    } else {
-        None
-    };
-    args.output
-        .format
-        .print(&report, |page| describe(page, &report, &subject, replicas))?;
     Ok(ExitCode::SUCCESS)
 }
 
-fn describe(page: &mut Page, report: &Report, subject: &str, replicas: Option<u32>) {
-    report.scalers.iter().for_each(|story| story.describe(page));
-    if report.scalers.is_empty() {
-        let size =
-            replicas.map(|replicas| format!(", which has {}", count(replicas as usize, "replica")));
-        page.heading(format_args!(
-            "No Scaler scales {subject}{}",
-            size.unwrap_or_default()
-        ));
+async fn explain_scaler(survey: &Survey, scaler: &Scaler, format: Format) -> anyhow::Result<()> {
+    let hosts = Hosts::read(survey, [scaler], []).await;
+    let warnings = hosts.warnings([scaler]);
+    print_warnings(format, &warnings)?;
+
+    let entries = entries_of(survey, scaler).await;
+    let mut described = ScalerReport::new(scaler, &entries, &hosts);
+    described.omitted_targets = omitted(scaler).saturating_sub(recovered(&entries));
+    described.changes = events::recent(survey, &scaler_id(scaler), Some(scaler), &entries).await;
+
+    let mut rules = Vec::new();
+    if let [only] = &entries[..] {
+        let (index, found) = rules_of_entry(survey, &only.status).await;
+        rules = found;
+        let is_overridden = (scaler.status.iter()).any(|it| it.condition(OVERRIDDEN).is_some());
+        if !rules.is_empty() {
+            described.extend_forecast(forecast::later_changes(&index, &rules, only).await);
+        } else if !is_overridden {
+            described.extend_forecast(forecast::of_scalers(&[scaler], &only.status).await);
+        }
     }
-    if !report.other_autoscalers.is_empty() {
-        page.heading("Other autoscalers of it");
-        page.table(
-            2,
-            report.other_autoscalers.iter().map(|other| [plain(other)]),
-        );
-    }
+
+    let report = Report {
+        warnings,
+        scalers: vec![described],
+        rules,
+        other_autoscalers: Vec::new(),
+    };
+    format.print(&report, |page| text::describe(page, &report))
 }
 
-/// The story of those of a Scaler's targets that `is_subject` accepts.
-async fn tell(
+async fn explain_workload(
     survey: &Survey,
-    scaler: &Scaler,
-    is_subject: impl Fn(&TargetStatus) -> bool,
-) -> Story {
-    let entries: Vec<&TargetStatus> = scaler
-        .status
-        .iter()
-        .flat_map(|status| &status.targets)
-        .filter(|entry| is_subject(entry))
-        .collect();
-    let mut story = Story::new(scaler, &entries);
-    if let ([entry], [target]) = (&entries[..], &mut story.targets[..]) {
-        target
-            .next_changes
-            .extend(forecast::after_the_next(scaler, entry).await);
+    workload: Workload<'_>,
+    format: Format,
+) -> anyhow::Result<()> {
+    let (kind, namespace, name) = (workload.kind, workload.namespace(), workload.name());
+    let index = ScalerIndex::read(survey, Some(namespace)).await;
+    let checkpoint = index.checkpoint(workload);
+    let mut rules = index.rules(workload);
+
+    // A ScheduledScaler or a CustomPodAutoscaler is explained by the Scaler that it owns.
+    let is_owned = |scaler: &&Scaler| {
+        let mut owners = scaler.owner_references().iter();
+        owners.any(|owner| Some(&owner.uid) == workload.metadata.uid.as_ref())
+    };
+    if let Some(owned) = index
+        .scalers
+        .values()
+        .find(is_owned)
+        .filter(|_| !kind.scalable)
+    {
+        return explain_scaler(survey, owned, format).await;
     }
 
-    // An Event is in the namespace of its workload. A GCE autoscaler has none, so its Events are the Scaler's.
-    let namespace = match &entries[..] {
-        [only] if only.api_version != trimsail_api::scaler::target::INSTANCE_GROUP_API_VERSION => {
-            Some(only.namespace.as_str())
-        }
-        _ => scaler
-            .metadata
-            .namespace
-            .as_deref()
-            .filter(|_| scaler.spec.target.namespace_selector.is_none()),
+    let readable = rules.iter().filter_map(|it| index.scalers.get(&it.id()));
+    let readable: Vec<&Scaler> = readable.collect();
+    let hosts = Hosts::read(survey, readable.iter().copied(), checkpoint).await;
+    let warnings = hosts.warnings(readable);
+    print_warnings(format, &warnings)?;
+    rules.iter_mut().for_each(|rule| rule.note_host(&hosts));
+
+    let replicas = match kind.scalable {
+        true => survey.replicas(kind, namespace, name).await,
+        false => None,
     };
-    let events = survey
-        .list_or_note(&Kind::of::<Event>(), namespace, "reason=Scaled")
-        .await;
-    let changes = events.into_iter().filter_map(|event| {
-        let event: Event = event.try_parse().ok()?;
-        let (regarding, related) = (event.involved_object, event.related.unwrap_or_default());
-        let (kind, name) = (regarding.kind?, regarding.name?);
-        let is_about = |entry: &&TargetStatus| {
-            objects_of(entry).any(|(its, called)| its.kind == kind && called == name)
+    let mut scalers = Vec::new();
+    for rule in rules.iter().filter(|rule| !rule.is_left_out()) {
+        let (id, scaler) = (rule.id(), index.scalers.get(&rule.id()));
+        let entry = match index.entry(workload, &id) {
+            Some(status) => Some(Entry::listed(status)),
+            None => checkpoint.and_then(|it| recorded_entry(it, &id, replicas)),
         };
-        let is_ours = regarding.uid == scaler.metadata.uid
-            || related.uid == scaler.metadata.uid && entries.iter().any(is_about);
-        is_ours.then_some(PastChange {
-            at: event.event_time?.0,
-            object: format!("{kind}/{name}"),
-            message: event.message?,
-        })
-    });
-    story.changes = changes.collect();
-    story.changes.sort_by_key(|change| change.at);
-    story
-        .changes
-        .drain(..story.changes.len().saturating_sub(RECENT_CHANGES));
-    story
+        let entries = entry.as_slice();
+
+        let mut described = match scaler {
+            Some(scaler) => ScalerReport::new(scaler, entries, &hosts),
+            None => ScalerReport::unreadable(rule, entries, &hosts),
+        };
+        described.changes = events::recent(survey, &id, scaler, entries).await;
+        if let Some(entry) = entry.as_ref().filter(|_| rule.is_in_force()) {
+            described.extend_forecast(forecast::later_changes(&index, &rules, entry).await);
+        }
+        scalers.push(described);
+    }
+
+    let foreign = ForeignAutoscalers::read(survey, Some(namespace)).await;
+    let report = Report {
+        warnings,
+        scalers,
+        rules,
+        other_autoscalers: foreign.of(workload),
+    };
+    let subject = format!("{} {namespace}/{name}", kind.resource.kind);
+    format.print(&report, |page| {
+        text::describe_workload(page, &report, &subject, replicas);
+    })
+}
+
+async fn read_metadata(
+    survey: &Survey,
+    kind: &Kind,
+    namespace: &str,
+    name: &str,
+) -> anyhow::Result<ObjectMeta> {
+    let mut object = survey.get(kind, namespace, name).await?.with_context(|| {
+        let kind = &kind.resource.kind;
+        format!("there is no {kind} {namespace}/{name}; check the name and -n")
+    })?;
+    Ok(serde_json::from_value(object["metadata"].take())?)
+}
+
+/// The rules of an entry's workload. There are none if that cannot be read, as a GCE group cannot.
+async fn rules_of_entry(survey: &Survey, entry: &TargetStatus) -> (ScalerIndex, Vec<ScaledBy>) {
+    let read = async {
+        let (kind, name) = objects_of(entry).last()?;
+        let kind = survey.catalog.find(&kind).ok()?;
+        let namespace = Some(&entry.namespace).filter(|it| is_dns_label(it))?;
+        let metadata = &read_metadata(survey, &kind, namespace, name).await.ok()?;
+
+        let index = ScalerIndex::read(survey, Some(namespace)).await;
+        let kind = &*kind;
+        let rules = index.rules(Workload { kind, metadata });
+        Some((index, rules))
+    };
+    read.await.unwrap_or_default()
+}
+
+/// The targets that a Scaler's status lists, and those cut from it that have a checkpoint.
+async fn entries_of(survey: &Survey, scaler: &Scaler) -> Vec<Entry> {
+    let listed = scaler.status.iter().flat_map(|status| &status.targets);
+    let mut entries: Vec<Entry> = listed.map(Entry::listed).collect();
+    if omitted(scaler) == 0 {
+        return entries;
+    }
+
+    let (id, own) = (scaler_id(scaler), scaler.metadata.namespace.as_deref());
+    let reach = own.filter(|_| scaler.spec.target.namespace_selector.is_none());
+    let mut seen: HashSet<_> = entries.iter().map(|it| it.status.reference()).collect();
+    let checkpoints: Vec<ScalerCheckpoint> = survey.list_visible(reach, own).await;
+    let recorded = (checkpoints.iter())
+        .filter(|checkpoint| checkpoint.spec.target_gone_at.is_none())
+        .filter_map(|checkpoint| recorded_entry(checkpoint, &id, None));
+    entries.extend(recorded.filter(|entry| seen.insert(entry.status.reference())));
+    entries
+}
+
+/// A rule's entry from a checkpoint, whose own count may be from before the last write.
+fn recorded_entry(checkpoint: &ScalerCheckpoint, id: &RuleId, count: Option<u32>) -> Option<Entry> {
+    find_rule(checkpoint, id)?;
+    let mut status = status_entry(checkpoint, id);
+    if let Some(count) = count {
+        // While it is awake, an HPA sets the count.
+        if status.workload.is_some() && status.desired > 0 && count > 0 {
+            (status.desired, status.baseline) = (count, count);
+        }
+        status.configured = count;
+    }
+    Some(Entry {
+        status,
+        is_listed: false,
+    })
+}
+
+fn omitted(scaler: &Scaler) -> usize {
+    let status = scaler.status.as_ref();
+    status.and_then(|it| it.omitted_targets).unwrap_or(0) as usize
+}
+
+fn recovered(entries: &[Entry]) -> usize {
+    entries.iter().filter(|entry| !entry.is_listed).count()
 }

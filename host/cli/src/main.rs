@@ -1,12 +1,16 @@
 //! The `trimsail` binary. Each command has its own file, with its arguments and its output.
 
 mod answer;
+mod autoscalers;
+mod checkpoints;
 mod cluster;
 mod completion;
 mod crds;
+mod downgrade;
 mod eval;
 mod explain;
 mod flags;
+mod hosts;
 mod import;
 mod output;
 mod plugin;
@@ -60,6 +64,8 @@ enum Command {
     Plugin(plugin::Args),
     /// Turn other autoscalers' manifests into Scalers
     Import(import::Args),
+    /// Prepare a rollback to a release from before ScalerCheckpoints
+    Downgrade(downgrade::Args),
     /// Print a shell's completion script
     Completion(completion::Args),
     /// Print the help of every command as Markdown
@@ -109,6 +115,7 @@ async fn dispatch(command: Command) -> anyhow::Result<ExitCode> {
         Command::Reference => reference::run(Cli::command()),
         Command::Plugin(args) => plugin::run(args).await,
         Command::Import(args) => import::run(&args),
+        Command::Downgrade(args) => downgrade::run(&args).await,
         Command::Completion(args) => completion::run(&args, Cli::command()),
     }
 }

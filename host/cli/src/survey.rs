@@ -1,52 +1,27 @@
-//! Reads a cluster once, for the commands that report on it: its objects, and who scales which.
+//! Reads objects from a cluster, for the commands that look at it once.
 
-use std::{fmt, sync::Arc};
+use std::sync::Arc;
 
 use anyhow::{Context, anyhow};
 use kube::{
-    Api, ResourceExt,
+    Api, Resource,
     api::{DynamicObject, ListParams},
 };
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
-use trimsail_api::{
-    Scaler,
-    scaler::{
-        KindName,
-        status::{READY, TargetStatus},
-    },
-};
+use trimsail_api::Scaler;
 use trimsail_controller::{
     cluster::{CALL_TIMEOUT, CallError, Cluster, within},
     discovery::{Catalog, Kind},
-    foreign_autoscalers,
 };
 
 use crate::output;
 
-const PAGE: u32 = 500;
+const PAGE_SIZE: u32 = 500;
 
 pub struct Survey {
     pub cluster: Cluster,
     pub catalog: Catalog,
-}
-
-/// One autoscaler's hold on one object.
-pub struct Link {
-    pub namespace: String,
-    pub kind: KindName,
-    pub name: String,
-    pub by: ScaledBy,
-}
-
-#[derive(Clone, Serialize)]
-pub struct ScaledBy {
-    pub kind: String,
-    pub namespace: String,
-    pub name: String,
-    /// For a Scaler: `dry run`, or why it is not ready.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub state: Option<String>,
 }
 
 impl Survey {
@@ -77,8 +52,10 @@ impl Survey {
             }
             None => Api::all_with(self.cluster.client(), &kind.resource),
         };
-        let (mut objects, mut params) =
-            (Vec::new(), ListParams::default().limit(PAGE).fields(fields));
+        let (mut objects, mut params) = (
+            Vec::new(),
+            ListParams::default().limit(PAGE_SIZE).fields(fields),
+        );
         loop {
             let page = within(CALL_TIMEOUT, api.list(&params)).await?;
             objects.extend(page.items);
@@ -156,35 +133,22 @@ impl Survey {
         ))
     }
 
-    /// Every Scaler that the user may see, since one in the admin namespace can reach into any other.
-    pub async fn scalers(&self, namespace: Option<&str>) -> Vec<Scaler> {
-        let kind = Kind::of::<Scaler>();
-        let objects = match self.list(&kind, None, "").await {
+    /// The objects of one of trimsail's kinds that the user may see: those of `preferred`, which is
+    /// `None` for all namespaces, or else those of `fallback`. There are none if its CRD is absent.
+    pub async fn list_visible<K>(&self, preferred: Option<&str>, fallback: Option<&str>) -> Vec<K>
+    where
+        K: Resource<DynamicType = ()> + DeserializeOwned,
+    {
+        let kind = Kind::of::<K>();
+        let objects = match self.list(&kind, preferred, "").await {
             Ok(objects) => objects,
             Err(error) if error.code() == Some(404) => Vec::new(),
-            Err(_) => self.list_or_note(&kind, namespace, "").await,
+            Err(_) => self.list_or_note(&kind, fallback, "").await,
         };
         objects
             .into_iter()
             .filter_map(|object| object.try_parse().ok())
             .collect()
-    }
-
-    /// What `scalers` and the other autoscalers scale.
-    pub async fn links(&self, scalers: &[Scaler], namespace: Option<&str>) -> Vec<Link> {
-        let mut links: Vec<Link> = scalers.iter().flat_map(links_of_scaler).collect();
-        for (api_version, name) in foreign_autoscalers::KINDS {
-            let Ok(kind) = self.catalog.find(&KindName::new(api_version, name)) else {
-                continue;
-            };
-            links.extend(
-                self.list_or_note(&kind, namespace, "")
-                    .await
-                    .iter()
-                    .filter_map(|object| link_of_rival(name, object)),
-            );
-        }
-        links
     }
 
     /// A workload's configured count. `None` if it has none, or it cannot be read.
@@ -202,7 +166,7 @@ impl Survey {
     }
 
     /// The kind that kubectl would take `word` for: a kind, a plural or a short name, with or without `.group`.
-    pub fn kind_called(&self, word: &str) -> anyhow::Result<Arc<Kind>> {
+    pub fn resolve_kind(&self, word: &str) -> anyhow::Result<Arc<Kind>> {
         let (word, group) = word
             .split_once('.')
             .map_or((word, None), |(word, group)| (word, Some(group)));
@@ -217,112 +181,4 @@ impl Survey {
             format!("the cluster has no kind {word}; write one such as deploy, sts or hpa")
         })
     }
-}
-
-impl Link {
-    pub fn is_to(&self, kind: &Kind, namespace: &str, name: &str) -> bool {
-        (self.namespace.as_str(), self.name.as_str(), &self.kind.kind)
-            == (namespace, name, &kind.resource.kind)
-            && self
-                .kind
-                .group
-                .as_ref()
-                .is_none_or(|group| *group == kind.resource.group)
-    }
-}
-
-/// Such as `Scaler/web (dry run)`.
-impl fmt::Display for ScaledBy {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}", self.kind, self.name)?;
-        self.state
-            .iter()
-            .try_for_each(|state| write!(f, " ({state})"))
-    }
-}
-
-/// An entry's own object and, for an HPA, its workload.
-pub fn objects_of(entry: &TargetStatus) -> impl Iterator<Item = (KindName, &str)> {
-    let workload = entry
-        .workload
-        .iter()
-        .map(|it| (KindName::new(&it.api_version, &it.kind), it.name.as_str()));
-    std::iter::once((
-        KindName::new(&entry.api_version, &entry.kind),
-        entry.name.as_str(),
-    ))
-    .chain(workload)
-}
-
-fn links_of_scaler(scaler: &Scaler) -> Vec<Link> {
-    let state = match scaler
-        .status
-        .as_ref()
-        .and_then(|status| status.condition(READY))
-    {
-        None => Some("no host runs it".into()),
-        Some(ready) if ready.status != "True" => Some(ready.reason.clone()),
-        Some(_) => scaler.spec.dry_run.then(|| "dry run".into()),
-    };
-    let by = ScaledBy {
-        kind: "Scaler".into(),
-        namespace: scaler.namespace().unwrap_or_default(),
-        name: scaler.name_any(),
-        state,
-    };
-    let link = |namespace: &str, kind, name: &str| Link {
-        namespace: namespace.into(),
-        kind,
-        name: name.into(),
-        by: by.clone(),
-    };
-    let entries = scaler.status.iter().flat_map(|status| &status.targets);
-    let mut links: Vec<Link> = entries
-        .flat_map(|entry| objects_of(entry).map(|(kind, name)| link(&entry.namespace, kind, name)))
-        .collect();
-    let target = &scaler.spec.target;
-    if let Some((kind, name)) = target
-        .kind
-        .as_ref()
-        .zip(target.name.as_ref())
-        .filter(|_| links.is_empty())
-    {
-        links.push(link(
-            &by.namespace,
-            kind_name(target.api_version.as_deref(), kind),
-            name,
-        ));
-    }
-    links
-}
-
-fn link_of_rival(kind: &str, object: &DynamicObject) -> Option<Link> {
-    let field = |name: &str| {
-        object.data["spec"]["scaleTargetRef"][name]
-            .as_str()
-            .filter(|text| !text.is_empty())
-    };
-    let by = ScaledBy {
-        kind: kind.into(),
-        namespace: object.namespace()?,
-        name: object.name_any(),
-        state: None,
-    };
-    let kind = kind_name(field("apiVersion"), field("kind").unwrap_or("Deployment"));
-    Some(Link {
-        namespace: by.namespace.clone(),
-        kind,
-        name: field("name")?.into(),
-        by,
-    })
-}
-
-fn kind_name(api_version: Option<&str>, kind: &str) -> KindName {
-    api_version.map_or_else(
-        || KindName {
-            group: None,
-            kind: kind.into(),
-        },
-        |version| KindName::new(version, kind),
-    )
 }

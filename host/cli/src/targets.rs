@@ -1,6 +1,6 @@
 //! `trimsail targets`: everything that can be scaled, and who scales it.
 
-use std::{collections::HashMap, process::ExitCode};
+use std::process::ExitCode;
 
 use futures::{StreamExt, stream};
 use kube::{ResourceExt, api::DynamicObject};
@@ -9,10 +9,12 @@ use trimsail_api::scaler::KindName;
 use trimsail_controller::discovery::Kind;
 
 use crate::{
+    autoscalers::{ForeignAutoscalers, ScaledBy, ScalerIndex, Workload},
     cluster::ClusterArgs,
     flags::Namespaces,
+    hosts::{Hosts, Warning, print_warnings},
     output::{BOLD, DIM, Output, Page, plain, styled},
-    survey::{Link, ScaledBy, Survey},
+    survey::Survey,
 };
 
 const CONCURRENT_READS: usize = 16;
@@ -38,6 +40,7 @@ pub struct Args {
 
 #[derive(Serialize)]
 struct Report {
+    warnings: Vec<Warning>,
     targets: Vec<Target>,
 }
 
@@ -50,6 +53,9 @@ struct Target {
     name: String,
     replicas: Option<u32>,
     scaled_by: Vec<ScaledBy>,
+    /// The Scalers that match it, but are hidden or skip it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    left_alone_by: Vec<ScaledBy>,
     /// Its controlling owner, such as `Deployment/web`.
     #[serde(skip_serializing_if = "Option::is_none")]
     owner: Option<String>,
@@ -59,13 +65,18 @@ pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let config = args.cluster.config().await?;
     let namespace = args.namespaces.or_default(&config);
     let (survey, namespace) = (Survey::connect(config).await?, namespace.as_deref());
-    let mut links: HashMap<String, Vec<Link>> = HashMap::new();
-    for link in survey
-        .links(&survey.scalers(namespace).await, namespace)
-        .await
-    {
-        links.entry(link.name.clone()).or_default().push(link);
-    }
+    let index = ScalerIndex::read(&survey, namespace).await;
+    let scalers = index.scalers_of(namespace);
+    let hosts = Hosts::read(&survey, scalers.iter().copied(), &index.checkpoints).await;
+    let warnings = hosts.warnings(scalers);
+    print_warnings(args.output.format, &warnings)?;
+
+    let foreign = ForeignAutoscalers::read(&survey, namespace).await;
+    let autoscalers_of = |workload: Workload<'_>| {
+        let mut rules = index.rules(workload);
+        rules.iter_mut().for_each(|rule| rule.note_host(&hosts));
+        [rules, foreign.of(workload)].concat()
+    };
 
     let mut targets = Vec::new();
     for kind in survey
@@ -75,7 +86,15 @@ pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
     {
         let mut objects = survey.list_or_note(kind, namespace, "").await;
         objects.retain(|object| args.owned || !is_part_of_a_workload(&survey, object));
-        let described = stream::iter(&objects).map(|object| target(&survey, kind, object, &links));
+        let described = stream::iter(&objects).map(|object| {
+            let metadata = &object.metadata;
+            target(
+                &survey,
+                kind,
+                object,
+                autoscalers_of(Workload { kind, metadata }),
+            )
+        });
         targets.extend(
             described
                 .buffered(CONCURRENT_READS)
@@ -84,7 +103,7 @@ pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
         );
     }
     targets.sort_by(|a, b| (&a.namespace, &a.kind, &a.name).cmp(&(&b.namespace, &b.kind, &b.name)));
-    let report = Report { targets };
+    let report = Report { warnings, targets };
     args.output
         .format
         .print(&report, |page| describe(page, &report, namespace))?;
@@ -108,7 +127,7 @@ async fn target(
     survey: &Survey,
     kind: &Kind,
     object: &DynamicObject,
-    links: &HashMap<String, Vec<Link>>,
+    autoscalers: Vec<ScaledBy>,
 ) -> Target {
     let (namespace, name) = (object.namespace().unwrap_or_default(), object.name_any());
     // A custom resource may keep its count anywhere.
@@ -116,11 +135,7 @@ async fn target(
         "" | "apps" => u32::deserialize(&object.data["spec"]["replicas"]).ok(),
         _ => survey.replicas(kind, &namespace, &name).await,
     };
-    let scaled_by = links
-        .get(&name)
-        .into_iter()
-        .flatten()
-        .filter(|link| link.is_to(kind, &namespace, &name));
+    let (left_alone_by, scaled_by) = autoscalers.into_iter().partition(ScaledBy::is_left_out);
     let owner = object
         .owner_references()
         .iter()
@@ -128,7 +143,8 @@ async fn target(
     Target {
         api_version: kind.resource.api_version.clone(),
         kind: kind.resource.kind.clone(),
-        scaled_by: scaled_by.map(|link| link.by.clone()).collect(),
+        scaled_by,
+        left_alone_by,
         owner: owner.map(|owner| format!("{}/{}", owner.kind, owner.name)),
         namespace,
         name,
@@ -154,7 +170,8 @@ fn describe(page: &mut Page, report: &Report, namespace: Option<&str>) {
                 format!("{by} in {}", by.namespace)
             }
         };
-        let scaled_by = match (&target.scaled_by[..], &target.owner) {
+        let autoscalers = [&target.scaled_by[..], &target.left_alone_by].concat();
+        let scaled_by = match (&autoscalers[..], &target.owner) {
             ([], None) => styled(DIM, "<none>"),
             ([], Some(owner)) => styled(DIM, format_args!("<none> (owned by {owner})")),
             (scalers, _) => plain(scalers.iter().map(name).collect::<Vec<_>>().join(", ")),

@@ -103,6 +103,7 @@ fn autoscaler<'a, 'f>(
     }
     let spec = ScalerSpec {
         target: TargetSpec::named(&api_version?, &kind?, &name?),
+        priority: None,
         min_replicas,
         max_replicas,
         interval: signals

@@ -84,6 +84,7 @@ pub(crate) fn translate(root: &Field<'_>, endpoints: &Endpoints) -> Option<Scale
         .map(|seconds| format!("{seconds}s"));
     spec.finish(target.map(|target| ScalerSpec {
         target,
+        priority: None,
         min_replicas: Some(min),
         max_replicas: Some(max),
         interval,

@@ -97,7 +97,7 @@ fn report_skipped_by_selectors(merged: &[Translation<'_>], findings: &mut Vec<Fi
         }
 
         let cause = "a selector skips workloads that have a Scaler of their own";
-        let message = format!("{cause}; copy its schedule to those that should sleep: {names}");
+        let message = format!("{cause}; give it `priority: 1` if these should sleep too: {names}");
         findings.push(Finding::new(Severity::Loss, selector.source, "", &message));
     }
 }

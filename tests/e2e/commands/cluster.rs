@@ -104,14 +104,14 @@ fn explain_says_why_what_changed_what_fails_and_what_comes_next() {
             "Scaled from 2 to 6",
         ],
     );
-    let story = &json_of(&mut ask(&ns, "explain scaler/web"))["scalers"][0];
+    let report = &json_of(&mut ask(&ns, "explain scaler/web"))["scalers"][0];
     let expected = json!([
         ["2035-01-01T00:00:00Z", 2],
         ["2035-02-01T00:00:00Z", 0],
         ["2035-03-01T00:00:00Z", 2]
     ]);
     assert_eq!(
-        columns(&story["targets"][0]["nextChanges"], &["/at", "/replicas"]),
+        columns(&report["targets"][0]["nextChanges"], &["/at", "/replicas"]),
         expected
     );
 
