@@ -205,7 +205,7 @@ impl Baseline {
             Some(moved_to) => moved_to.max(earlier.count.baseline),
             None => earlier.count.baseline,
         };
-        self.count.set_baseline(baseline);
+        self.count.inherit_baseline(baseline);
         self.switched_off &= earlier.switched_off;
         self.declared = earlier.declared;
         Some(adoption)
@@ -214,7 +214,7 @@ impl Baseline {
     fn adopt_autoscaler(&mut self, earlier: &SavedAutoscaler, now: Timestamp) -> bool {
         match &mut self.range {
             Some(range) if range.was_found_as_left(&earlier.range, now) => {
-                range.set_baseline(earlier.range.baseline);
+                range.inherit_baseline(earlier.range.baseline);
                 true
             }
             None if earlier.range.is_owed(now) && self.missing_autoscaler.is_none() => {

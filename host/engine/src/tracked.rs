@@ -83,6 +83,14 @@ impl<T: Copy + PartialEq> Tracked<T> {
 
     /// Makes a value that someone else chose the baseline.
     pub fn set_baseline(&mut self, baseline: T) {
+        // A write of the baseline is not announced, so after a crash our own looks like another's.
+        if baseline != self.baseline {
+            self.inherit_baseline(baseline);
+        }
+    }
+
+    /// Takes a baseline that explains or replaces what was first found.
+    pub fn inherit_baseline(&mut self, baseline: T) {
         self.baseline = baseline;
         self.first_found = None;
     }

@@ -52,6 +52,20 @@ fn a_checkpoint_is_adopted_after_the_host_has_written_and_restarted() {
 }
 
 #[test]
+fn a_checkpoint_is_adopted_after_a_crash_that_hid_our_own_write() {
+    let mut test = under(Pin(9), Harness::at(5));
+    let checkpoint = restore_workload(&mut test);
+    test.say(CLOCK, &[Pin(12)]);
+    test.timetable(CLOCK, &[]);
+    let sent = test.next_write();
+    test.set(sent);
+    assert_eq!(test.restart(), 9);
+
+    test.predecessors.push(checkpoint);
+    assert_eq!(test.settle(), 5);
+}
+
+#[test]
 fn a_backup_restored_after_the_sleep_has_ended_wakes_at_once() {
     let mut test = under(ASLEEP, Harness::at(5));
     test.scaler(BASE).rule.is_selector = true;

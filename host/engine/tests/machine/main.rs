@@ -15,6 +15,7 @@ mod harness;
 mod invariants;
 mod layers;
 mod lookahead;
+mod model;
 mod outages;
 mod ranges;
 mod scripts;
