@@ -37,6 +37,8 @@ pub struct Machine {
     /// A dry run decides, but follows whatever count it finds and asks for no write.
     is_dry_run: bool,
     is_unset: bool,
+    /// Set once an unset count has been written. If that did not stick, another write would not.
+    has_set_count: bool,
     has_foreign_autoscaler: bool,
     /// Whether a rule of another namespace applies, which tenants can learn of only from here.
     has_outside_rule: bool,
@@ -63,6 +65,7 @@ impl Machine {
             altered: Vec::new(),
             is_dry_run: false,
             is_unset: false,
+            has_set_count: false,
             has_foreign_autoscaler: false,
             has_outside_rule: false,
             decided: None,
@@ -93,6 +96,7 @@ impl Machine {
         let flags = (observation.is_unset, observation.has_foreign_autoscaler);
         if flags != (self.is_unset, self.has_foreign_autoscaler) {
             (self.is_unset, self.has_foreign_autoscaler) = flags;
+            self.has_set_count &= self.is_unset;
             self.decided = None;
         }
         self.observe_rules(observation, matches, now);

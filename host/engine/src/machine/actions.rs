@@ -133,7 +133,7 @@ impl Machine {
             let opinions = self.opinions(None);
             !opinions.is_frozen() && opinions.rules.iter().any(RuleOpinions::needs_a_replica)
         };
-        self.is_unset && needs_a_replica()
+        self.is_unset && !self.has_set_count && needs_a_replica()
     }
 
     /// Whether a successor that finds `setting` on the target would know the baseline.
@@ -191,6 +191,7 @@ impl Machine {
             (Setting::Range(range), Some(tracked)) => tracked.set_present(range),
             (Setting::Range(_), None) => {}
         }
+        self.has_set_count |= self.is_unset && matches!(asked, Setting::Count(_));
         if stored != asked {
             let previous = self.alteration_of(asked).copied();
             self.altered.retain(|altered| altered.asked != asked);

@@ -1,6 +1,6 @@
 //! A custom resource with no count in its spec, of whose size the host has only a guess.
 
-use trimsail_engine::{PAUSE, Verdict::*};
+use trimsail_engine::{PAUSE, Verdict::*, WriteResult};
 
 use crate::{harness::*, scripts::*};
 
@@ -51,6 +51,15 @@ fn a_rule_that_needs_a_replica_writes_the_guess_once() {
         test.wait(3600);
         assert_eq!(test.writes(), [(0, 1)], "{verdict}");
     }
+}
+
+#[test]
+fn a_count_that_the_server_drops_is_not_written_in_a_loop() {
+    let mut test = unset(1);
+    test.timetable(CLOCK, &[(0, &[bound(1, None)])]);
+    let sent = test.next_write();
+    test.end_write(sent, WriteResult::Accepted(sent));
+    assert_eq!(test.next_effect(), None);
 }
 
 #[test]
