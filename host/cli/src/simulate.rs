@@ -18,7 +18,7 @@ use trimsail_manifests::{
     scalers::{self, CheckedScaler},
 };
 use trimsail_simulate::{
-    Loads, Period, Report, SimulatedTarget, Timeline,
+    Loads, Period, Report, SimulatedTarget, Timeline, layers,
     loads::{self, Gaps},
     report::Version,
     time::{later, zone_name},
@@ -181,9 +181,11 @@ async fn simulate(
         plugins::add_to(&mut library, set.manifests.iter().copied());
 
         let mut timelines = Vec::new();
-        for checked in &set.scalers {
-            let target =
-                SimulatedTarget::new(&checked.scaler, &index, &options, loads.of(checked)?);
+        for layers in layers::group(&set.scalers, &index) {
+            let mut target = SimulatedTarget::new(&layers.subject.scaler, &index, &options);
+            for checked in &layers.scalers {
+                target.add_inputs(&checked.scaler, loads.of(checked)?);
+            }
             for assumption in target.assumptions() {
                 if noted.insert(assumption.clone()) {
                     output::note(assumption);
@@ -193,7 +195,7 @@ async fn simulate(
             let progress = Progress::new(period);
             let on_progress = |now| progress.advance(now);
             timelines
-                .push(Timeline::simulate(checked, target, &library, period, on_progress).await?);
+                .push(Timeline::simulate(&layers, target, &library, period, on_progress).await?);
         }
         versions.push(Version {
             label: set.label.clone(),

@@ -32,6 +32,10 @@ impl<'a> Index<'a> {
         }
     }
 
+    pub fn iter(&self) -> impl Iterator<Item = &'a Manifest> {
+        self.manifests.iter().copied()
+    }
+
     /// The manifest with exactly this namespace, or with none.
     pub fn get(&self, kind: &str, namespace: Option<&str>, name: &str) -> Option<&'a Manifest> {
         let position = self.by_identity.get(&(kind, namespace, name))?;

@@ -7,6 +7,7 @@ pub mod names;
 pub mod plugins;
 pub mod policy_faults;
 pub mod scalers;
+pub mod scope;
 
 mod findings;
 mod index;

@@ -1,10 +1,10 @@
 //! Finds the valid Scalers among manifests.
 
-use std::fmt;
+use std::{fmt, sync::Arc};
 
 use jiff::tz::TimeZone;
 use trimsail_api::{Scaler, ScalerSpec};
-use trimsail_engine::{Failure, Plan, calendar};
+use trimsail_engine::{Failure, Plan, Rule, RuleId, calendar};
 use trimsail_sandbox::closest;
 
 use crate::{check::check, foreign, manifest::Manifest, policy_faults::fault_of, problem::Problem};
@@ -95,6 +95,23 @@ impl CheckedScaler<'_> {
         self.manifest
             .namespace()
             .map_or_else(|| name.into(), |namespace| format!("{namespace}/{name}"))
+    }
+
+    pub fn rule_id(&self) -> RuleId {
+        let name = self.scaler.metadata.name.as_deref().unwrap_or_default();
+        RuleId::new(self.manifest.namespace().unwrap_or("default"), name)
+    }
+
+    /// The Scaler as the engine takes it.
+    pub fn rule(&self) -> Rule {
+        let Scaler { metadata, spec, .. } = &self.scaler;
+        Rule {
+            id: self.rule_id(),
+            priority: spec.priority,
+            is_selector: spec.target.selector.is_some(),
+            annotations: Arc::new(metadata.annotations.clone().unwrap_or_default()),
+            ..Rule::of(self.plan.clone())
+        }
     }
 
     /// A policy's failure, at the line that it is about.

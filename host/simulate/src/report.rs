@@ -6,7 +6,7 @@ use trimsail_engine::Range;
 
 use crate::{
     time::{Period, zone_name},
-    timeline::{self, Outage, Timeline},
+    timeline::{self, Layer, Outage, Timeline},
 };
 
 /// One set of manifests, and what each of its Scalers did.
@@ -61,6 +61,9 @@ pub struct ScalerSummary<'a> {
     pub failures: &'a [Outage],
     #[serde(skip_serializing_if = "Option::is_none")]
     pub limited: Option<&'a str>,
+    /// Every Scaler that applied to this one's target, lowest first. Empty if it was alone.
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    pub layers: &'a [Layer],
 }
 
 #[derive(Serialize)]
@@ -115,11 +118,16 @@ impl<'a> Summary<'a> {
         });
         let mut changes: Vec<Change> = changes.collect();
         changes.sort_by_key(|change| change.at);
-        let scalers = version.timelines.iter().map(|timeline| ScalerSummary {
-            name: &timeline.scaler,
-            totals: Totals::new(std::slice::from_ref(timeline), period, price),
-            failures: &timeline.outages,
-            limited: timeline.limited.as_deref(),
+        let scalers = version.timelines.iter().map(|timeline| {
+            let layers = &timeline.layers[..];
+            let own = layers.iter().find(|layer| layer.name == timeline.scaler);
+            ScalerSummary {
+                name: &timeline.scaler,
+                totals: Totals::new(std::slice::from_ref(timeline), period, price),
+                failures: own.map_or(&[], |own| &own.outages),
+                limited: own.and_then(|own| own.limited.as_deref()),
+                layers: if layers.len() > 1 { layers } else { &[] },
+            }
         });
         let totals = Totals::new(&version.timelines, period, price);
         Self {

@@ -1,16 +1,19 @@
 //! What stands in for the cluster: one target, its pods and its inputs.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
 use serde_json::Value;
 use trimsail_api::{
     Scaler,
-    scaler::{Selection, input::ResourceSource},
+    scaler::{Selection, input::ResourceSource, target::HPA_KIND},
 };
-use trimsail_engine::{Control, Labels, ObjectRef, Position, Range, World, units::parse_quantity};
-use trimsail_manifests::Index;
+use trimsail_engine::{
+    Control, Labels, ObjectRef, Observation, Position, Range, Reading, Target,
+    units::parse_quantity,
+};
+use trimsail_manifests::{Index, Manifest, scope};
 
 use crate::{
     input::{Load, SimulatedInput, TooManyPods},
@@ -34,24 +37,29 @@ pub struct TargetOptions {
 
 pub struct SimulatedTarget {
     options: TargetOptions,
-    world: World,
+    target: Target,
+    namespace_annotations: Arc<Labels>,
     control: Control,
     /// The count at the start, to which a simulated HPA returns as far as its range allows.
     starting_count: u32,
     pods: PodSet,
     containers: Vec<Value>,
-    inputs: Vec<SimulatedInput>,
+    /// In the order in which they were added.
+    scalers: Vec<ScalerInputs>,
     assumptions: Vec<String>,
 }
 
+/// Each input's latest reading.
+pub type Readings = BTreeMap<String, Arc<Reading>>;
+
+struct ScalerInputs {
+    inputs: Vec<SimulatedInput>,
+    readings: Readings,
+}
+
 impl SimulatedTarget {
-    /// The Scaler's target, as `manifests` describe it if they have it. `loads` has the load of each input.
-    pub fn new(
-        scaler: &Scaler,
-        manifests: &Index,
-        options: &TargetOptions,
-        loads: Vec<(String, Load)>,
-    ) -> Self {
+    /// The Scaler's target, as `manifests` describe it if they have it.
+    pub fn new(scaler: &Scaler, manifests: &Index, options: &TargetOptions) -> Self {
         let find = |kind: &str, name: &str| {
             let found = manifests.find(kind, scaler.metadata.namespace.as_deref(), name);
             found.map_or(&Value::Null, |manifest| &manifest.object)
@@ -67,7 +75,14 @@ impl SimulatedTarget {
         };
 
         let mut assumptions = Vec::new();
-        let range = options.range.or_else(|| range_of(object));
+        // With no priority, a Scaler that names a workload which has an HPA is a Conflict.
+        let hpa = scaler
+            .spec
+            .priority
+            .and_then(|_| hpa_over(scaler, manifests));
+        let range = options
+            .range
+            .or_else(|| range_of(hpa.map_or(object, |hpa| &hpa.object)));
         let known_count = options.replicas.or_else(|| count_in(workload, "replicas"));
         let starting_count = known_count.unwrap_or_else(|| {
             let min = range.map(|range| range.min).or(scaler.spec.min_replicas);
@@ -90,40 +105,50 @@ impl SimulatedTarget {
         let control = match scaler.spec.target.selection() {
             Ok(Selection::Hpa { .. }) => Control::Hpa(own_range()),
             Ok(Selection::InstanceGroup(_)) => Control::Group(own_range()),
+            _ if hpa.is_some() => Control::Hpa(own_range()),
             _ => Control::Count,
         };
 
-        let mut world = World {
-            scaler_annotations: Arc::new(scaler.metadata.annotations.clone().unwrap_or_default()),
-            namespace_annotations: metadata_in(namespace, "annotations"),
-            ..World::default()
+        let mut target = Target {
+            reference: Arc::new(reference),
+            labels: metadata_in(object, "labels"),
+            annotations: metadata_in(object, "annotations"),
+            ..Target::default()
         };
-        world.target.reference = Arc::new(reference);
-        world.target.labels = metadata_in(object, "labels");
-        world.target.annotations = metadata_in(object, "annotations");
         if !object.is_null() {
-            world.target.json = object.to_string().into();
+            target.json = object.to_string().into();
         }
 
         let containers = workload["spec"]["template"]["spec"]["containers"].as_array();
-        let mut target = Self {
+        Self {
             options: options.clone(),
-            world,
+            target,
+            namespace_annotations: metadata_in(namespace, "annotations"),
             control,
             starting_count,
             pods: PodSet::default(),
             containers: containers.cloned().unwrap_or_default(),
-            inputs: Vec::new(),
+            scalers: Vec::new(),
             assumptions,
-        };
-        for (name, load) in loads {
-            target.add_input(scaler, name, load);
         }
-        target
+    }
+
+    /// Adds the inputs of the next Scaler that applies. `loads` has the load of each.
+    pub fn add_inputs(&mut self, scaler: &Scaler, loads: Vec<(String, Load)>) {
+        let inputs = loads.into_iter();
+        let inputs = inputs.filter_map(|(name, load)| self.input(scaler, name, load));
+        let inputs = ScalerInputs {
+            inputs: inputs.collect(),
+            readings: Readings::new(),
+        };
+        self.scalers.push(inputs);
     }
 
     /// A target with one pod, on which every input reads 1. Policies' configs are checked against it.
-    pub fn example(scaler: &Scaler, now: Timestamp) -> Result<(World, Control), TooManyPods> {
+    pub fn example(
+        scaler: &Scaler,
+        now: Timestamp,
+    ) -> Result<(Observation, Readings), TooManyPods> {
         let options = TargetOptions {
             replicas: Some(1),
             ..TargetOptions::default()
@@ -131,10 +156,11 @@ impl SimulatedTarget {
         let names = scaler.spec.inputs.keys();
         let loads = names.map(|name| (name.clone(), Load::constant(1.0)));
 
-        let mut target = Self::new(scaler, &Index::new([]), &options, loads.collect());
+        let mut target = Self::new(scaler, &Index::new([]), &options);
+        target.add_inputs(scaler, loads.collect());
         target.start(now);
-        target.read(now, true)?;
-        Ok(target.view(now))
+        target.read(0, now, true)?;
+        Ok((target.observation(now), target.readings(0).clone()))
     }
 
     /// The values that had to be assumed, each with the flag that sets it.
@@ -142,22 +168,20 @@ impl SimulatedTarget {
         &self.assumptions
     }
 
-    fn add_input(&mut self, scaler: &Scaler, name: String, load: Load) {
-        let Some(spec) = scaler.spec.inputs.get(&name) else {
-            return;
-        };
+    fn input(&mut self, scaler: &Scaler, name: String, load: Load) -> Option<SimulatedInput> {
+        let spec = scaler.spec.inputs.get(&name)?;
         let request = spec
             .resource
             .as_ref()
             .map(|resource| self.request(resource));
         let is_divided = self.options.divided.contains(&name);
-        self.inputs.push(SimulatedInput {
+        Some(SimulatedInput {
             name,
             spec: spec.clone(),
             load,
             request,
             is_divided,
-        });
+        })
     }
 
     fn request(&mut self, resource: &ResourceSource) -> f64 {
@@ -209,10 +233,20 @@ impl SimulatedTarget {
         }
     }
 
-    pub(crate) fn view(&self, now: Timestamp) -> (World, Control) {
-        let mut world = self.world.clone();
-        world.target.counts = self.pods.counts(now);
-        (world, self.control)
+    pub(crate) fn observation(&self, now: Timestamp) -> Observation {
+        Observation {
+            target: Target {
+                counts: self.pods.counts(now),
+                ..self.target.clone()
+            },
+            namespace_annotations: self.namespace_annotations.clone(),
+            control: self.control,
+            ..Observation::default()
+        }
+    }
+
+    pub(crate) fn readings(&self, scaler: usize) -> &Readings {
+        &self.scalers[scaler].readings
     }
 
     /// Applies a count and a range, as the host's writer would.
@@ -237,14 +271,15 @@ impl SimulatedTarget {
         }
     }
 
-    /// Takes a reading of the watched inputs that have changed and, at a poll, of all the others.
-    pub(crate) fn read(&mut self, now: Timestamp, is_poll: bool) -> Result<(), TooManyPods> {
-        let readings = &mut self.world.inputs;
-        for input in self
-            .inputs
-            .iter()
-            .filter(|input| is_poll || input.is_watched())
-        {
+    /// Reads those of a Scaler's watched inputs that have changed and, at a poll, all its others.
+    pub(crate) fn read(
+        &mut self,
+        scaler: usize,
+        now: Timestamp,
+        is_poll: bool,
+    ) -> Result<(), TooManyPods> {
+        let ScalerInputs { inputs, readings } = &mut self.scalers[scaler];
+        for input in inputs.iter().filter(|input| is_poll || input.is_watched()) {
             let reading = input.read(&mut self.pods, now)?;
             match readings.get_mut(&input.name) {
                 Some(old) if input.is_watched() && **old == reading => {}
@@ -257,8 +292,9 @@ impl SimulatedTarget {
 
     /// When a watched input next changes.
     pub(crate) fn next_watched_change(&self, now: Timestamp) -> Option<Timestamp> {
-        let watched = self.inputs.iter().filter(|input| input.is_watched());
-        watched
+        let inputs = self.scalers.iter().flat_map(|scaler| &scaler.inputs);
+        inputs
+            .filter(|input| input.is_watched())
             .filter_map(|input| input.load.numbers()?.next_point(now))
             .min()
     }
@@ -277,6 +313,17 @@ fn reference_of(scaler: &Scaler) -> ObjectRef {
             .into(),
         name: target.name.as_deref().unwrap_or("each-match").into(),
     }
+}
+
+/// The HPA of the workload that a Scaler names.
+fn hpa_over<'a>(scaler: &Scaler, manifests: &Index<'a>) -> Option<&'a Manifest> {
+    let target = &scaler.spec.target;
+    let named = target.kind.clone().zip(target.name.clone())?;
+    manifests.iter().find(|manifest| {
+        manifest.kind() == HPA_KIND
+            && manifest.namespace() == scaler.metadata.namespace.as_deref()
+            && scope::workload_of(manifest).is_some_and(|(kind, name)| (kind.kind, name) == named)
+    })
 }
 
 fn range_of(hpa: &Value) -> Option<Range> {

@@ -4,11 +4,14 @@ use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
-use trimsail_engine::{Cadence, Failure, Health, Machine, Plan, Plugins, Position};
+use trimsail_engine::{
+    Cadence, Failure, Health, Machine, Match, Plan, Plugins, Position, Rule, SavedPolicy,
+};
 use trimsail_manifests::{Problem, scalers::CheckedScaler};
 
 use crate::{
     input::TooManyPods,
+    layers::Layers,
     series::Series,
     target::SimulatedTarget,
     time::{Period, later},
@@ -35,13 +38,26 @@ pub enum SimulationError {
     Policy(Problem),
 }
 
-/// What one Scaler did.
+/// What happened to one target.
 pub struct Timeline {
+    /// The name of [`Layers::subject`].
     pub scaler: String,
     pub start: Position,
     pub changes: Vec<Change>,
+    /// The Scalers that applied: the base, and then by priority.
+    pub layers: Vec<Layer>,
+}
+
+/// How one Scaler fared on a target.
+#[derive(Serialize)]
+pub struct Layer {
+    pub name: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub priority: Option<u32>,
+    #[serde(rename = "failures")]
     pub outages: Vec<Outage>,
     /// The first time that a limit cut a verdict short.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub limited: Option<String>,
 }
 
@@ -64,43 +80,57 @@ pub struct Outage {
 }
 
 impl Timeline {
-    /// Runs one Scaler over the period. `on_progress` is given the simulated time after each decision.
+    /// Runs one target's Scalers over the period. `target` has their inputs, in the same order.
+    /// `on_progress` is given the simulated time after each decision.
     pub async fn simulate(
-        checked: &CheckedScaler<'_>,
+        layers: &Layers<'_>,
         mut target: SimulatedTarget,
         plugins: &impl Plugins,
         period: &Period,
         mut on_progress: impl FnMut(Timestamp),
     ) -> Result<Self, SimulationError> {
-        // A dry run is simulated as it would act.
-        let plan = Arc::new(Plan {
-            dry_run: false,
-            ..checked.plan.clone()
-        });
         let mut now = period.from;
         target.start(now);
-        let mut timeline = Self {
-            scaler: checked.name(),
-            start: target.position(),
-            changes: Vec::new(),
+        let layer = |checked: &&CheckedScaler| Layer {
+            name: checked.name(),
+            priority: checked.scaler.spec.priority,
             outages: Vec::new(),
             limited: None,
         };
-        let (world, control) = target.view(now);
-        let mut machine = Machine::new(plan.clone(), world, control, None, now);
-        let mut next_poll = has_polled_inputs(&plan).then_some(now);
+        let mut timeline = Self {
+            scaler: layers.subject.name(),
+            start: target.position(),
+            changes: Vec::new(),
+            layers: layers.scalers.iter().map(layer).collect(),
+        };
+
+        // A dry run is simulated as it would act.
+        let rules: Vec<_> = layers
+            .scalers
+            .iter()
+            .map(|it| Arc::new(it.rule()))
+            .collect();
+        let first_poll = |rule: &Arc<Rule>| has_polled_inputs(&rule.plan).then_some(now);
+        let mut next_polls: Vec<_> = rules.iter().map(first_poll).collect();
+        let mut machine = Machine::new(
+            &target.observation(now),
+            matches(&rules, &target),
+            None,
+            now,
+        );
         let mut decisions = 0;
 
         while now < period.to {
-            let is_poll = next_poll == Some(now);
-            if is_poll {
-                next_poll = Some(later(now, plan.interval));
+            for (place, next_poll) in next_polls.iter_mut().enumerate() {
+                let is_poll = *next_poll == Some(now);
+                if is_poll {
+                    *next_poll = Some(later(now, rules[place].plan.interval));
+                }
+                target.read(place, now, is_poll)?;
             }
-            target.read(now, is_poll)?;
-            let (world, control) = target.view(now);
-            machine.observe(world, control, now);
-            machine.evaluate(plugins, now).await;
-            timeline.act(&mut machine, &mut target, now);
+            machine.observe(&target.observation(now), matches(&rules, &target), now);
+            machine.evaluate(plugins, now, |_, _| {}).await;
+            timeline.act(&mut machine, &rules, &mut target, now);
 
             decisions += 1;
             if timeline.changes.len() > MAX_CHANGES || decisions > MAX_DECISIONS {
@@ -113,33 +143,48 @@ impl Timeline {
 
             let events = [
                 machine.wake_at(now),
-                next_poll,
                 target.next_watched_change(now),
                 Some(period.to),
             ];
             let next = events
                 .into_iter()
+                .chain(next_polls.iter().copied())
                 .flatten()
                 .filter(|&at| at > now)
                 .min()
                 .unwrap_or(period.to);
-            timeline.record_failures(checked, &machine, now, next.duration_since(now))?;
+            for (place, layer) in timeline.layers.iter_mut().enumerate() {
+                let policies = machine.policies(&rules[place].id);
+                layer.record_failures(
+                    layers.scalers[place],
+                    policies,
+                    now,
+                    next.duration_since(now),
+                )?;
+            }
             now = next;
         }
         Ok(timeline)
     }
 
     /// Decides, writes, and shows the machine the write, as its watch would.
-    fn act(&mut self, machine: &mut Machine, target: &mut SimulatedTarget, now: Timestamp) {
+    fn act(
+        &mut self,
+        machine: &mut Machine,
+        rules: &[Arc<Rule>],
+        target: &mut SimulatedTarget,
+        now: Timestamp,
+    ) {
         // In a cluster a write causes another decision, which may change the count again.
         for _ in 0..2 {
             let (outcome, from) = (machine.decide(now), target.position());
-            if self.limited.is_none() {
-                self.limited.clone_from(&outcome.limited);
+            for (layer, rule) in self.layers.iter_mut().zip(rules) {
+                if layer.limited.is_none() {
+                    layer.limited = outcome.rule(&rule.id).and_then(|it| it.limited.clone());
+                }
             }
             let mut show = |target: &SimulatedTarget| {
-                let (world, control) = target.view(now);
-                machine.observe(world, control, now);
+                machine.observe(&target.observation(now), matches(rules, target), now);
             };
             if outcome.desired != from {
                 target.write(outcome.desired, now);
@@ -158,16 +203,18 @@ impl Timeline {
             });
         }
     }
+}
 
+impl Layer {
     /// Adds to the failing policies' outages. A wrong config or a missing plugin is permanent, so it is an error.
-    fn record_failures(
+    fn record_failures<'a>(
         &mut self,
         checked: &CheckedScaler,
-        machine: &Machine,
+        policies: impl Iterator<Item = &'a SavedPolicy>,
         now: Timestamp,
         duration: SignedDuration,
     ) -> Result<(), SimulationError> {
-        for policy in machine.policies() {
+        for policy in policies {
             let Health::Failing(failure) = &policy.health else {
                 continue;
             };
@@ -205,6 +252,14 @@ pub fn check_polls(checked: &CheckedScaler, period: &Period) -> Result<(), Simul
         });
     }
     Ok(())
+}
+
+fn matches(rules: &[Arc<Rule>], target: &SimulatedTarget) -> Vec<Match> {
+    let with_readings = |(place, rule): (usize, &Arc<Rule>)| Match {
+        inputs: target.readings(place).clone(),
+        ..Match::new(rule.clone())
+    };
+    rules.iter().enumerate().map(with_readings).collect()
 }
 
 fn has_polled_inputs(plan: &Plan) -> bool {

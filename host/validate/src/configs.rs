@@ -5,13 +5,15 @@ use std::{collections::BTreeMap, sync::Arc};
 use jiff::Timestamp;
 use serde_json::{Map, Value};
 use trimsail_api::{Fault, Scaler, scaler::PolicySpec};
-use trimsail_engine::{Control, Failure, Health, Limits, Machine, PAUSE, Plan, Policy, World};
+use trimsail_engine::{
+    Failure, Health, Labels, Limits, Machine, Match, Observation, PAUSE, Plan, Policy, Rule, Run,
+};
 use trimsail_manifests::{
     Findings, Index,
     policy_faults::{fault_of, split_config_error},
 };
 use trimsail_sandbox::{Library, closest};
-use trimsail_simulate::SimulatedTarget;
+use trimsail_simulate::{Readings, SimulatedTarget};
 
 /// How many faults are looked for in one config.
 const MAX_FAULTS: usize = 50;
@@ -19,8 +21,9 @@ const MAX_FAULTS: usize = 50;
 struct ConfigChecker<'a> {
     library: &'a Library,
     limits: Limits,
-    world: World,
-    control: Control,
+    annotations: Arc<Labels>,
+    observation: Observation,
+    readings: Readings,
     now: Timestamp,
 }
 
@@ -32,7 +35,7 @@ pub async fn check(
     findings: &mut Findings,
 ) {
     let spec = &scaler.spec;
-    let Ok((world, control)) = SimulatedTarget::example(scaler, now) else {
+    let Ok((observation, readings)) = SimulatedTarget::example(scaler, now) else {
         return;
     };
     let checker = ConfigChecker {
@@ -41,8 +44,9 @@ pub async fn check(
             min: spec.min_replicas,
             max: spec.max_replicas,
         },
-        world,
-        control,
+        annotations: Arc::new(scaler.metadata.annotations.clone().unwrap_or_default()),
+        observation,
+        readings,
         now,
     };
     findings.faults.extend(
@@ -121,17 +125,21 @@ impl ConfigChecker<'_> {
             policies: policy.into_iter().map(Arc::new).collect(),
             ..Plan::default()
         };
-        let now = self.now;
-        let mut machine = Machine::new(Arc::new(plan), self.world.clone(), self.control, None, now);
-        let runs = machine.evaluate(self.library, now).await;
-        match &machine.policies().next()?.health {
-            Health::Failing(Failure::Other(_))
-                if runs
-                    .iter()
-                    .any(|run| !run.evaluation.inputs_read.is_empty()) =>
-            {
-                None
-            }
+        let rule = Arc::new(Rule {
+            annotations: self.annotations.clone(),
+            ..Rule::of(plan)
+        });
+        let applied = Match {
+            inputs: self.readings.clone(),
+            ..Match::new(rule.clone())
+        };
+
+        let mut machine = Machine::new(&self.observation, vec![applied], None, self.now);
+        let mut has_read_input = false;
+        let on_run = |_: &_, run: Run| has_read_input |= !run.evaluation.inputs_read.is_empty();
+        machine.evaluate(self.library, self.now, on_run).await;
+        match &machine.policies(&rule.id).next()?.health {
+            Health::Failing(Failure::Other(_)) if has_read_input => None,
             Health::Failing(failure) => Some(failure.clone()),
             Health::Good | Health::Waiting => None,
         }

@@ -204,3 +204,50 @@ spec: {scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}}
     )
     .await;
 }
+
+fn scaler(name: &str, spec: &str) -> String {
+    format!(
+        "---\n{{apiVersion: trimsail.dev/v1alpha1, kind: Scaler, metadata: {{name: {name}}}, \
+         spec: {{minReplicas: 1, policies: [], {spec}}}}}\n"
+    )
+}
+
+#[tokio::test]
+async fn a_second_scaler_of_one_workload_is_a_conflict_unless_either_has_a_priority() {
+    let target = "target: {kind: Deployment, name: web}";
+    let base = |name| scaler(name, target);
+    let layer = |name| scaler(name, &format!("priority: 10, {target}"));
+
+    let conflict = "f:4 Warning spec.target: Scaler a at f:2…Conflict…spec.priority";
+    assert_findings(&(base("a") + &base("b")), &[conflict]).await;
+    assert_findings(&(layer("a") + &base("b") + &layer("c")), &[]).await;
+}
+
+#[tokio::test]
+async fn a_layer_may_name_a_workload_that_has_an_hpa_but_not_one_that_keda_scales() {
+    let layer = scaler("a", "priority: 10, target: {kind: Deployment, name: web}");
+    let under = |kind| {
+        format!(
+            "{layer}---\n{{kind: {kind}, metadata: {{name: other}}, \
+             spec: {{scaleTargetRef: {{kind: Deployment, name: web}}}}}}\n"
+        )
+    };
+    assert_findings(&under("HorizontalPodAutoscaler"), &[]).await;
+    assert_findings(&under("ScaledObject"), &["ScaledObject other…Conflict"]).await;
+}
+
+#[tokio::test]
+async fn a_selector_that_another_hides_is_reported_unless_it_is_a_layer_or_a_dry_run() {
+    let front = "target: {selector: {matchLabels: {tier: front}}}";
+    let after_front = |spec: &str| scaler("a", front) + &scaler("b", spec);
+
+    let hidden = "f:4 Warning spec.target: Scaler a at f:2…Hidden…spec.priority";
+    assert_findings(&after_front("target: {selector: {}}"), &[hidden]).await;
+    for spec in [
+        "priority: 10, target: {selector: {}}",
+        "dryRun: true, target: {selector: {}}",
+        "target: {selector: {matchLabels: {tier: back}}}",
+    ] {
+        assert_findings(&after_front(spec), &[]).await;
+    }
+}

@@ -28,7 +28,7 @@ pub async fn validate(
 
     plugins::add_to(&mut library, manifests.iter());
     let index = Index::new(&manifests);
-    let mut conflicts = Conflicts::new(&manifests);
+    let mut conflicts = Conflicts::new(&index);
     for manifest in &manifests {
         let Some(mut findings) = check(manifest) else {
             report.skipped += 1;

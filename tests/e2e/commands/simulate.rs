@@ -89,6 +89,29 @@ fn the_workload_and_the_hpa_are_taken_from_their_manifests() {
 }
 
 #[test]
+fn the_text_lists_the_layers_and_names_the_one_that_made_a_change() {
+    let files = office();
+    let sale = yaml(&format!(
+        "{{{WEB_TARGET}, priority: 10, policies: [{{plugin: schedule, config: {{steps: \
+         [{{cron: '0 10 * * *', min: 20}}, {{cron: '0 12 * * *', min: 0}}]}}}}]}}"
+    ));
+    files.write("b.json", scaler("sale", sale).to_string());
+    let text = succeed(&mut trimsail_in(
+        &files,
+        "simulate -f a.yaml -f b.json --from 2027-01-04 --to +1d --replicas 4",
+    ));
+    assert_says(
+        &text,
+        &[
+            "Layers of web",
+            "base web",
+            "priority 10 sale",
+            "6 → 20 schedule: step 0 10 * * * (Scaler default/sale, priority 10)",
+        ],
+    );
+}
+
+#[test]
 fn a_scheduled_scaler_is_simulated_as_the_scaler_that_it_becomes() {
     let files = Scratch::new();
     let manifest = "{apiVersion: scaling.k8s.restdev.com/v1alpha1, kind: ScheduledScaler, metadata: {name: web}, spec: {

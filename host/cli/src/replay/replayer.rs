@@ -5,11 +5,12 @@ use std::{
     sync::Arc,
 };
 
+use jiff::Timestamp;
 use serde::Serialize;
 use trimsail_controller::recording::Entry;
 use trimsail_engine::{
-    Control, Evaluation, Failure, Ledger, Limits, Machine, ObjectRef, PAUSE, Plan, PluginState,
-    Plugins, Policy, Saved, SavedPolicy, Snapshot,
+    Checkpoint, Evaluation, Failure, Limits, Machine, Match, ObjectRef, Observation, PAUSE, Plan,
+    PluginState, Plugins, Policy, Rule, SavedPolicy, SavedRule, Snapshot, World,
 };
 use trimsail_manifests::scalers::CheckedScaler;
 use trimsail_sandbox::Library;
@@ -119,22 +120,12 @@ impl<'a> Replayer<'a> {
             .unwrap_or(recorded);
 
         let Snapshot { now, world, .. } = entry.snapshot.clone();
-        let count = world.target.counts.configured;
-        let saved = Saved {
-            count: Ledger {
-                baseline: count,
-                present: count,
-                announced: Vec::new(),
-            },
-            range: None,
-            switched_off: false,
-            policies: vec![SavedPolicy {
-                name: policy.name.clone(),
-                plugin: plugin.clone(),
-                digest: Some(saved_by),
-                state,
-                ..SavedPolicy::default()
-            }],
+        let saved = SavedPolicy {
+            name: policy.name.clone(),
+            plugin: plugin.clone(),
+            digest: Some(saved_by),
+            state,
+            ..SavedPolicy::default()
         };
         let policies = if plugin == PAUSE {
             Vec::new()
@@ -146,13 +137,17 @@ impl<'a> Replayer<'a> {
             policies,
             ..Plan::default()
         };
-        let mut machine = Machine::new(Arc::new(plan), world, Control::Count, Some(&saved), now);
+        let mut machine = machine_for(plan, world, saved, now);
         let plugins = SinglePlugin {
             library: self.library,
             plugin: &plugin,
             limits: limits_of(&entry.evaluation),
         };
-        let Some(run) = machine.evaluate(&plugins, now).await.into_iter().next() else {
+        let mut ran = None;
+        machine
+            .evaluate(&plugins, now, |_, run| ran = Some(run))
+            .await;
+        let Some(run) = ran else {
             return Replayed::Skipped;
         };
         if altered.any() {
@@ -195,6 +190,31 @@ impl Altered {
     pub fn any(self) -> bool {
         self.plugin || self.config
     }
+}
+
+/// A machine that shows `world` to the plan's policies, one of which carries on from `saved`.
+fn machine_for(plan: Plan, world: World, saved: SavedPolicy, now: Timestamp) -> Machine {
+    let observation = Observation {
+        target: world.target,
+        namespace_annotations: world.namespace_annotations,
+        ..Observation::default()
+    };
+    let rule = Rule {
+        annotations: world.scaler_annotations,
+        ..Rule::of(plan)
+    };
+    let applied = Match {
+        inputs: world.inputs,
+        ..Match::new(Arc::new(rule))
+    };
+    let checkpoint = Checkpoint {
+        rules: vec![SavedRule {
+            policies: vec![saved],
+            ..SavedRule::default()
+        }],
+        ..Checkpoint::default()
+    };
+    Machine::new(&observation, vec![applied], Some(&checkpoint), now)
 }
 
 /// A run that passed the default limits and still answered had a Plugin object that raised them.

@@ -16,6 +16,7 @@ pub fn describe(page: &mut Page, report: &Report, chart: &Chart, list_all: bool)
     page.heading(title(report, chart.period));
     page.line("");
     terminal::draw(page, chart);
+    layers(page, report);
     changes(
         page,
         report,
@@ -82,6 +83,22 @@ pub fn brief(totals: &Totals) -> String {
 fn saved_share(totals: &Totals) -> Option<f64> {
     Some(100.0 * (1.0 - totals.replica_hours / totals.replica_hours_unscaled))
         .filter(|share| share.is_finite())
+}
+
+/// The Scalers of each target that has several, lowest first.
+fn layers(page: &mut Page, report: &Report) {
+    for version in report.versions() {
+        for scaler in version.scalers.iter().filter(|it| !it.layers.is_empty()) {
+            page.heading(format!("Layers of {}", name(report, version, scaler.name)));
+            let rows = scaler.layers.iter().map(|layer| {
+                let place = layer
+                    .priority
+                    .map_or("base".into(), |it| format!("priority {it}"));
+                [place, plain(&layer.name)]
+            });
+            page.table(2, rows);
+        }
+    }
 }
 
 /// One row for each change. With two versions, each has a column, and a change that both make has one row.
@@ -195,18 +212,23 @@ fn warnings(page: &mut Page, report: &Report, period: &Period) {
         .versions()
         .flat_map(|version| version.scalers.iter().map(move |scaler| (version, scaler)))
     {
-        let name = name(report, version, scaler.name);
-        lines.extend(scaler.limited.map(|limited| format!("{name}: {limited}")));
-        for outage in scaler.failures {
-            let (length, first) = (
-                SignedDuration::from_secs(outage.seconds as i64),
-                local_time(outage.first_at, &period.zone),
-            );
-            let (policy, length) = (&outage.policy, output::span(length));
-            lines.push(format!(
-                "{name}: policy {policy} fails for {length}, first on {first}: {}",
-                outage.message
-            ));
+        let own = (scaler.name, scaler.limited, scaler.failures);
+        let others = scaler
+            .layers
+            .iter()
+            .filter(|layer| layer.name != scaler.name);
+        let others = others.map(|it| (&*it.name, it.limited.as_deref(), &it.outages[..]));
+        for (scaler, limited, outages) in std::iter::once(own).chain(others) {
+            let name = name(report, version, scaler);
+            lines.extend(limited.map(|limited| format!("{name}: {limited}")));
+            for outage in outages {
+                let length = output::span(SignedDuration::from_secs(outage.seconds as i64));
+                let first = local_time(outage.first_at, &period.zone);
+                lines.push(format!(
+                    "{name}: policy {} fails for {length}, first on {first}: {}",
+                    outage.policy, outage.message
+                ));
+            }
         }
     }
     if !lines.is_empty() {
