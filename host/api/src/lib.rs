@@ -1,5 +1,6 @@
 //! trimsail's custom resources, and their translation into the engine's terms.
 
+pub mod annotations;
 pub mod checkpoint;
 pub mod compat;
 pub mod plugin;

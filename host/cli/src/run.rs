@@ -53,7 +53,7 @@ pub struct Args {
     #[arg(long, value_name = "DIR", env = "TRIMSAIL_CACHE_DIR", hide_env_values = true, value_hint = clap::ValueHint::DirPath)]
     cache_dir: Option<PathBuf>,
 
-    /// Make every Scaler a dry run, which reports in its status and writes to no target
+    /// Decide, but scale nothing. It reports in status unless a real host does
     #[arg(long)]
     dry_run: bool,
 
@@ -76,6 +76,10 @@ pub struct Args {
     /// Serve only the namespaces with these labels, such as shard=a
     #[arg(long, value_name = "SELECTOR", value_parser = parse_selector)]
     namespace_selector: Option<kube::core::Selector>,
+
+    /// The Deployment in the admin namespace that runs this host, which it never scales to zero
+    #[arg(long, value_name = "NAME")]
+    own_deployment: Option<String>,
 
     /// The Lease to compete for; hosts that serve different namespaces need different ones
     #[arg(long, value_name = "NAME", default_value_t = Settings::default().lease_name, value_parser = lease_name)]
@@ -125,6 +129,7 @@ pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
         lease_name: args.lease_name.clone(),
         lease_duration: args.lease_duration,
         max_concurrent_writes: args.max_concurrent_writes.into(),
+        own_deployment: args.own_deployment.clone(),
         dry_run: args.dry_run,
         cpa_pods: args.cpa_pods,
         plugin_dir: args.plugin_dir.clone(),

@@ -6,6 +6,7 @@ use anyhow::Context as _;
 use kube::core::{Selector, SelectorExt};
 use serde_json::{Value, json};
 use tokio_util::task::AbortOnDropHandle;
+use trimsail_api::scaler::KindName;
 
 use crate::{
     cluster::Cluster,
@@ -16,7 +17,7 @@ use crate::{
     metrics::{Metrics, WatchGauges},
     notify::Observable,
     recording::Recorder,
-    watches::{Object, Watches},
+    watches::{Key, Object, Watches},
     writer::Writer,
 };
 
@@ -32,7 +33,9 @@ pub struct Settings {
     pub lease_name: String,
     pub lease_duration: Duration,
     pub max_concurrent_writes: usize,
-    /// Makes every Scaler a dry run.
+    /// The Deployment in the admin namespace that runs this host.
+    pub own_deployment: Option<String>,
+    /// Decide and report, but write no count, checkpoint or finalizer.
     pub dry_run: bool,
     /// Run each CustomPodAutoscaler that names no plugin in its own pod.
     pub cpa_pods: bool,
@@ -68,6 +71,7 @@ impl Default for Settings {
             lease_name: "trimsail".into(),
             lease_duration: Duration::from_secs(15),
             max_concurrent_writes: 16,
+            own_deployment: None,
             dry_run: false,
             cpa_pods: false,
             plugin_dir: None,
@@ -82,11 +86,45 @@ impl Settings {
     /// Whether this host serves the Scalers of a Namespace.
     pub fn serves(&self, namespace: &Object) -> bool {
         let meta = namespace.meta();
-        (self.watch_namespaces.is_empty() || self.watch_namespaces.contains(&meta.name))
-            && self
-                .namespace_selector
-                .as_ref()
-                .is_none_or(|selector| selector.matches(&meta.labels))
+        let selector = self.namespace_selector.as_ref();
+        self.watches(&meta.name) && selector.is_none_or(|it| it.matches(&meta.labels))
+    }
+
+    /// Whether the host's watches cover a namespace.
+    pub(crate) fn watches(&self, namespace: &str) -> bool {
+        self.watch_namespaces.is_empty() || self.watch_namespaces.iter().any(|it| it == namespace)
+    }
+
+    /// Whether a Scaler of one namespace may scale a target in another, or in none.
+    pub(crate) fn may_reach(&self, scaler_namespace: &str, target_namespace: Option<&str>) -> bool {
+        scaler_namespace == self.admin_namespace
+            || target_namespace.is_none_or(|it| it == scaler_namespace)
+    }
+
+    /// A dry run has a Lease of its own, so that it never keeps a real host from leading.
+    pub(crate) fn own_lease_name(&self) -> String {
+        let suffix = if self.dry_run { "-dry-run" } else { "" };
+        format!("{}{suffix}", self.lease_name)
+    }
+
+    /// This host's Lease, as `namespace/name`.
+    pub(crate) fn lease(&self) -> String {
+        format!("{}/{}", self.admin_namespace, self.own_lease_name())
+    }
+
+    /// The Lease that this host would have if it were not a dry run.
+    pub(crate) fn real_lease(&self) -> String {
+        format!("{}/{}", self.admin_namespace, self.lease_name)
+    }
+
+    pub(crate) fn is_own_lease(&self, lease: &str) -> bool {
+        lease == self.lease()
+    }
+
+    pub(crate) fn is_own_deployment(&self, kind: &KindName, key: &Key) -> bool {
+        self.own_deployment.as_ref() == Some(&key.name)
+            && key.namespace == self.admin_namespace
+            && *kind == KindName::new("apps/v1", "Deployment")
     }
 }
 
@@ -150,14 +188,23 @@ impl Context {
     }
 }
 
-/// Asks ahead, so that a host with Roles alone never makes a request that is denied. A review stores nothing.
 async fn may_watch(cluster: &Cluster, group: &str, resource: &str) -> anyhow::Result<bool> {
-    let review = json!({"spec": {"resourceAttributes": {"group": group, "resource": resource, "verb": "watch"}}});
+    is_allowed(cluster, "watch", group, resource, "").await
+}
+
+/// Asks ahead, so that a host with Roles alone never makes a request that is denied. A review stores
+/// nothing. An empty `namespace` stands for all.
+pub(crate) async fn is_allowed(
+    cluster: &Cluster,
+    verb: &str,
+    group: &str,
+    resource: &str,
+    namespace: &str,
+) -> anyhow::Result<bool> {
+    let attributes = json!({"verb": verb, "group": group, "resource": resource, "namespace": namespace});
+    let review = json!({"spec": {"resourceAttributes": attributes}});
     let path = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews";
-    let reply: Value = serde_json::from_str(
-        &cluster
-            .call(http::Method::POST, path, review.to_string())
-            .await?,
-    )?;
+    let reply = cluster.call(http::Method::POST, path, review.to_string()).await?;
+    let reply: Value = serde_json::from_str(&reply)?;
     Ok(reply["status"]["allowed"] == true)
 }

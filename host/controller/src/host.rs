@@ -6,15 +6,15 @@ use anyhow::bail;
 use k8s_openapi::api::coordination::v1::Lease;
 use tokio::{net::TcpListener, task::JoinSet};
 use tokio_util::task::AbortOnDropHandle;
-use trimsail_api::{Scaler, scaler::KindName};
 
 use crate::{
     Context, compat,
     discovery::Kind,
-    lease::{ClusterLease, Elector},
+    lease::{ClusterLease, Elector, Served},
     notify::Observable,
-    scaler::{Services, supervise},
-    server,
+    preflight, server,
+    services::Services,
+    supervisor::supervise,
 };
 
 /// How long Events that are still queued may delay a handover.
@@ -26,17 +26,7 @@ pub async fn run(
     listener: TcpListener,
     stop: impl Future<Output = ()>,
 ) -> anyhow::Result<()> {
-    let scaler = Kind::of::<Scaler>().resource;
-    if context
-        .catalog
-        .get()
-        .find(&KindName::new(&scaler.api_version, &scaler.kind))
-        .is_err()
-    {
-        bail!(
-            "the cluster has no Scaler kind; install it with: trimsail crds | kubectl apply --server-side -f -"
-        );
-    }
+    preflight::check(&context).await?;
     let obstacle = Observable::new(Some("starting".into()));
     tracing::info!(address = %listener.local_addr()?, version = env!("CARGO_PKG_VERSION"), "listening");
     let _server = AbortOnDropHandle::new(tokio::spawn(server::serve(
@@ -72,11 +62,13 @@ pub async fn run(
 
 /// A host that can never lead would only look healthy, so it does not start.
 async fn stand_for_election(context: &Context) -> anyhow::Result<Elector<ClusterLease>> {
-    let (namespace, name) = (
-        &context.settings.admin_namespace,
-        &context.settings.lease_name,
-    );
-    let lease = ClusterLease::new(&context.cluster, namespace, name);
+    let settings = &context.settings;
+    let (namespace, name) = (&settings.admin_namespace, settings.own_lease_name());
+    let served = Served {
+        names: settings.watch_namespaces.clone(),
+        selector: settings.namespace_selector.clone().unwrap_or_default(),
+    };
+    let lease = ClusterLease::new(&context.cluster, namespace, &name, served);
     let mut elector = Elector::new(
         lease,
         context.identity.clone(),

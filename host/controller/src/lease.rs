@@ -2,10 +2,11 @@
 //! own monotonic clock, and its holder stops writing well before that.
 
 mod api;
+mod served;
 #[cfg(test)]
 mod tests;
 
-use std::{sync::Arc, time::Duration};
+use std::{sync::{Arc, atomic::{AtomicBool, Ordering}}, time::Duration};
 
 pub(crate) use api::ClusterLease;
 use futures::{Stream, StreamExt};
@@ -14,6 +15,7 @@ use k8s_openapi::{
     apimachinery::pkg::apis::meta::v1::MicroTime,
 };
 use parking_lot::Mutex;
+pub(crate) use served::Served;
 use tokio::time::{Instant, sleep_until};
 
 use crate::{
@@ -21,11 +23,15 @@ use crate::{
     notify::Observable,
 };
 
-/// One unbroken spell as leader. What was decided in one term is never written in another.
+/// How long a host that has resigned leaves the Lease to others.
+const STEP_ASIDE: Duration = Duration::from_secs(3);
+
+/// One unbroken period as leader. What was decided in one term is never written in another.
 #[derive(Clone, Debug)]
 pub struct Term {
     began: Instant,
     deadline: Arc<Mutex<Instant>>,
+    is_resigned: Arc<AtomicBool>,
 }
 
 impl Term {
@@ -33,6 +39,7 @@ impl Term {
         Self {
             began: Instant::now(),
             deadline: Arc::new(Mutex::new(deadline)),
+            is_resigned: Arc::default(),
         }
     }
 
@@ -57,6 +64,12 @@ impl Term {
             *held = deadline;
         }
         is_running
+    }
+
+    /// Ends the term, and has the Lease handed to a standby. Returns whether it was still running.
+    pub(crate) fn resign(&self) -> bool {
+        self.is_resigned.store(true, Ordering::Relaxed);
+        self.set_deadline(Instant::now())
     }
 
     pub(crate) fn end(&self) {
@@ -107,7 +120,7 @@ impl<A: LeaseApi> Elector<A> {
         }
     }
 
-    /// Shorter than the Lease, so that we stop writing before a rival can start.
+    /// Shorter than the Lease, so that we stop writing before another host can start.
     fn renew_deadline(&self) -> Duration {
         self.duration * 2 / 3
     }
@@ -139,7 +152,11 @@ impl<A: LeaseApi> Elector<A> {
                     self.lead(&term).await;
                     term.end();
                     self.role.publish(None);
-                    tracing::warn!("lost the Lease, and stopped writing");
+                    if term.is_resigned.load(Ordering::Relaxed) {
+                        self.step_aside().await;
+                    } else {
+                        tracing::warn!("lost the Lease, and stopped writing");
+                    }
                 }
                 None => self.stand_by().await,
             }
@@ -150,6 +167,20 @@ impl<A: LeaseApi> Elector<A> {
     pub async fn release(&mut self) {
         let Some(term) = self.role.get() else { return };
         term.end();
+        self.clear_holder().await;
+    }
+
+    /// Gives a standby the first chance. If there is none, this host soon leads again.
+    async fn step_aside(&mut self) {
+        // Writes that are under way get a moment to end.
+        tokio::time::sleep(self.retry_period()).await;
+        if self.is_ours() {
+            self.clear_holder().await;
+        }
+        tokio::time::sleep(STEP_ASIDE).await;
+    }
+
+    async fn clear_holder(&mut self) {
         let mut released = self.write(None, self.retry_period()).await;
         // A renewal that was cut short may have landed, and moved the version.
         if released.is_err() && self.reread().await.is_ok() && self.is_ours() {
@@ -257,8 +288,8 @@ impl<A: LeaseApi> Elector<A> {
             .spec
             .as_ref()
             .and_then(|spec| u64::try_from(spec.lease_duration_seconds?).ok());
-        let held_by_a_rival = self.holder().is_some() && !self.is_ours();
-        let wait = if held_by_a_rival {
+        let is_held_by_another = self.holder().is_some() && !self.is_ours();
+        let wait = if is_held_by_another {
             seconds.map_or(self.duration, Duration::from_secs)
         } else {
             Duration::ZERO

@@ -2,7 +2,7 @@
 
 use trimsail_api::scaler::status::NotReadyReason;
 
-use crate::{cluster::CallError, watches::Watch};
+use crate::{cluster::CallError, discovery::Kind, watches::Freshness};
 
 /// A fault as `Ready` shows it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -24,20 +24,48 @@ impl NotReady {
         Self::new(NotReadyReason::Starting, format!("waiting for {awaited}"))
     }
 
-    pub(crate) fn of_watch(watch: &Watch, error: &CallError) -> Self {
-        let message = format!(
-            "cannot watch {}: {}",
-            watch.kind().resource.plural,
-            watch.explain(error)
-        );
-        Self::new(
-            if error.is_denied() {
-                NotReadyReason::Forbidden
-            } else {
-                NotReadyReason::TargetUnavailable
-            },
-            message,
-        )
+    /// Why a watch in this state is not to be acted on, if it is not.
+    pub(crate) fn of_freshness(kind: &Kind, freshness: &Freshness) -> Option<Self> {
+        match freshness {
+            Freshness::Listing => Some(Self::starting(format_args!(
+                "the list of {}",
+                kind.resource.plural
+            ))),
+            Freshness::Failed(error) => Some(Self::of_watch(kind, error)),
+            Freshness::Stale(error) if error.is_denied() => Some(Self::of_watch(kind, error)),
+            // Every write names its version, so an old view can delay a change but not undo anyone's.
+            Freshness::Current | Freshness::Stale(_) => None,
+        }
+    }
+
+    pub(crate) fn of_watch(kind: &Kind, error: &CallError) -> Self {
+        let cause = kind.explain(error, "", "get, list, watch");
+        let reason = match error.is_denied() {
+            true => NotReadyReason::Forbidden,
+            false => NotReadyReason::TargetUnavailable,
+        };
+        Self::new(reason, format!("cannot watch {}: {cause}", kind.resource.plural))
+    }
+
+    /// A write that keeps failing. `permission` is what to say if it is denied.
+    pub(crate) fn of_write(what: &str, error: &CallError, permission: &str) -> Self {
+        let (reason, cause) = match error {
+            _ if error.is_denied() => (NotReadyReason::Forbidden, permission.into()),
+            CallError::Refused { code: 409, .. } => (
+                NotReadyReason::WriteFailed,
+                "something else keeps changing the object first".into(),
+            ),
+            _ => (NotReadyReason::WriteFailed, error.to_string()),
+        };
+        Self::new(reason, format!("cannot {what}: {cause}"))
+    }
+
+    pub(crate) fn is_forbidden(&self) -> bool {
+        self.reason == NotReadyReason::Forbidden
+    }
+
+    pub(crate) fn is_starting(&self) -> bool {
+        self.reason == NotReadyReason::Starting
     }
 
     /// The most basic of several, and of those the first.

@@ -1,111 +1,84 @@
-//! What a Scaler scales: how each kind of target is read, and how a position is written to it.
+//! How each kind of target is read, and how a count or a range is written to it.
 
-mod address;
-mod dial;
-mod followed;
 mod gce;
 mod hpa;
+mod id;
+mod view;
+mod watched;
 mod workload;
 
 use std::{sync::Arc, time::Duration};
 
-pub(crate) use address::{Address, WorkloadId};
-pub(crate) use dial::Cause;
-use dial::Dial;
-pub(crate) use followed::listed;
 use gce::Group;
-pub(crate) use gce::Locator;
+pub(crate) use gce::{GroupId, Locator};
 use hpa::Hpa;
+pub(crate) use id::{TargetId, WorkloadId};
 use tokio::time::Instant;
 use trimsail_api::scaler::status::NotReadyReason;
-use trimsail_engine::{Control, ObjectRef, Position};
+use trimsail_engine::{Labels, Setting, WriteResult};
+pub(crate) use view::View;
+pub(crate) use workload::Schemas;
 use workload::Workload;
 
 use crate::{
-    Context, lease::Term, not_ready::NotReady, notify::Notify, watches::Object, writer::Priority,
+    Context,
+    not_ready::NotReady,
+    notify::Notify,
+    writer::{Change, Written},
 };
 
-/// One Scaler's means to reach its targets.
+/// One task's means to read its target.
 #[derive(Clone, Copy)]
 pub(crate) struct Access<'a> {
     pub context: &'a Context,
-    /// `None` on a standby, which writes nothing.
-    pub term: Option<&'a Term>,
-    /// The Scaler's namespace, in whose turn its writes queue.
-    pub namespace: &'a str,
-    /// That of the writes to a target.
-    pub priority: Priority,
+    pub schemas: &'a Schemas,
+    /// When this host began to lead. What was read earlier may lack the last leader's writes.
+    pub since: Option<Instant>,
     pub notify: &'a Notify,
-}
-
-/// A target as it is now.
-#[derive(Clone)]
-pub(crate) struct View {
-    /// What policies are shown. Under an HPA, that is its workload.
-    pub target: trimsail_engine::Target,
-    pub control: Control,
-    /// The object that status names.
-    pub reference: Arc<ObjectRef>,
-    /// That object, where it is in the cluster.
-    pub object: Option<Arc<Object>>,
-    pub pod_selector: Option<Arc<str>>,
-    /// A custom resource that has no count yet. It is shown as 0.
-    pub unset: bool,
 }
 
 /// Why there is no [`View`].
 #[derive(Clone, Debug)]
-pub(crate) enum Unseen {
-    /// It does not exist, so nothing is owed to it.
+pub(crate) enum ReadError {
+    /// The target does not exist.
     Gone(NotReady),
     /// It may well exist.
-    Hidden(NotReady),
+    Unavailable(NotReady),
 }
 
-/// One target, with the watches that show it and the writes that are on their way to it.
+/// One target, with the watches or polls that show it.
 pub(crate) enum Target {
-    Workload(Box<Workload>),
-    Hpa(Box<Hpa>),
+    Workload {
+        workload: Box<Workload>,
+        hpa: Option<Box<Hpa>>,
+    },
     Group(Box<Group>),
 }
 
-impl Access<'_> {
-    /// Only what was read after this can be trusted.
-    pub fn since(&self) -> Option<Instant> {
-        self.term.map(Term::began)
-    }
-}
-
-impl View {
-    pub fn uid(&self) -> &str {
-        self.object
-            .as_ref()
-            .filter(|_| !self.unset)
-            .map_or("", |object| &object.meta().uid)
-    }
-}
-
-impl Unseen {
-    fn hidden(reason: NotReadyReason, message: impl Into<String>) -> Self {
-        Self::Hidden(NotReady::new(reason, message))
-    }
-
-    pub fn trouble(&self) -> &NotReady {
-        let (Self::Gone(trouble) | Self::Hidden(trouble)) = self;
-        trouble
+impl ReadError {
+    fn unavailable(reason: NotReadyReason, message: impl Into<String>) -> Self {
+        Self::Unavailable(NotReady::new(reason, message))
     }
 }
 
 impl Target {
-    pub fn new(address: &Address, access: Access<'_>) -> Self {
-        match address {
-            Address::Workload(workload) => {
-                Self::Workload(Box::new(Workload::new(workload, access)))
-            }
-            Address::Hpa { name, workload } => {
-                Self::Hpa(Box::new(Hpa::new(name, workload, access)))
-            }
-            Address::Group(id) => Self::Group(Box::new(Group::new(id, access))),
+    pub fn new(id: &TargetId, access: Access<'_>) -> Self {
+        match id {
+            TargetId::Workload(id) => Self::Workload {
+                workload: Box::new(Workload::new(id, access)),
+                hpa: None,
+            },
+            TargetId::Group(id) => Self::Group(Box::new(Group::new(id, access))),
+        }
+    }
+
+    /// Names the workload's HPA, if it has one.
+    pub fn set_hpa(&mut self, name: Option<&str>, access: Access<'_>) {
+        if let Self::Workload { workload, hpa } = self
+            && hpa.as_deref().map(Hpa::name) != name
+        {
+            let namespace = &workload.id.key.namespace;
+            *hpa = name.map(|name| Box::new(Hpa::new(namespace, name, access)));
         }
     }
 
@@ -116,73 +89,88 @@ impl Target {
         }
     }
 
-    /// Takes the results of earlier writes, and shows the target as it is after them.
-    pub fn look(&mut self, access: Access<'_>) -> Result<View, Unseen> {
-        match self {
-            Self::Workload(workload) => workload.look(access),
-            Self::Hpa(hpa) => hpa.look(access),
-            Self::Group(group) => group.look(access),
-        }
-    }
-
-    /// Makes `desired` the one thing to write, on the version of the last look. What is equal already is not written.
-    pub fn pursue(&mut self, desired: Position, cause: &dyn Fn() -> Cause, access: Access<'_>) {
-        match self {
-            Self::Workload(workload) => workload.pursue(desired.replicas, cause, access),
-            Self::Hpa(hpa) => hpa.pursue(desired, cause, access),
-            Self::Group(group) => group.pursue(desired, cause, access),
-        }
-    }
-
-    /// Takes back the writes that have not started, for now: their backoff and their trouble stay.
-    pub fn withdraw(&mut self) {
-        self.each_dial(Dial::withdraw);
-    }
-
-    /// Takes back the writes that have not started, and forgets their failures.
-    pub fn rest(&mut self) {
-        self.each_dial(Dial::rest);
-    }
-
-    /// Whether a write is queued or under way.
-    pub fn is_busy(&self) -> bool {
-        self.dials().any(Dial::is_busy)
-    }
-
-    /// Whether nothing is left to write, no earlier write can still land, and the watch shows the last one. A Scaler
-    /// that took the target over any sooner would start from a count that it no longer has.
-    pub fn is_settled(&self) -> bool {
-        let watch_lags = matches!(self, Self::Workload(workload) if workload.watch_lags())
-            || matches!(self, Self::Hpa(hpa) if hpa.workload.watch_lags());
-        !watch_lags && self.dials().all(Dial::is_settled)
-    }
-
-    /// When to look and pursue again, if that is later than `after`.
-    pub fn retry_at(&self, after: Instant) -> Option<Instant> {
-        self.dials().filter_map(|dial| dial.retry_at(after)).min()
-    }
-
-    /// Why writes keep failing.
-    pub fn trouble(&self) -> Option<NotReady> {
-        self.dials().find_map(Dial::trouble)
-    }
-
-    fn each_dial(&mut self, turn: fn(&mut Dial)) {
-        match self {
-            Self::Workload(workload) => turn(&mut workload.dial),
-            Self::Hpa(hpa) => [&mut hpa.dial, &mut hpa.workload.dial]
-                .into_iter()
-                .for_each(turn),
-            Self::Group(group) => turn(&mut group.dial),
-        }
-    }
-
-    fn dials(&self) -> impl Iterator<Item = &Dial> {
-        let dials = match self {
-            Self::Workload(workload) => [Some(&workload.dial), None],
-            Self::Hpa(hpa) => [Some(&hpa.dial), Some(&hpa.workload.dial)],
-            Self::Group(group) => [Some(&group.dial), None],
+    /// The target as it is now. Under an HPA, the workload itself need not exist.
+    pub fn read(&mut self, access: Access<'_>) -> Result<View, ReadError> {
+        let (workload, hpa) = match self {
+            Self::Group(group) => return group.read(access),
+            Self::Workload { workload, hpa } => (workload, hpa),
         };
-        dials.into_iter().flatten()
+        let autoscaler = match hpa.as_mut().map(|hpa| hpa.read(access)) {
+            Some(Ok(autoscaler)) => Some(autoscaler),
+            Some(Err(ReadError::Gone(_))) | None => None,
+            Some(Err(unavailable)) => return Err(unavailable),
+        };
+        let view = match workload.read(access) {
+            Err(ReadError::Gone(_)) if autoscaler.is_some() => workload.absent(),
+            other => other?,
+        };
+        Ok(View { autoscaler, ..view })
+    }
+
+    /// The annotations that the watches show now, which may be newer than the last [`View`].
+    pub fn annotations(&self) -> [Option<Arc<Labels>>; 2] {
+        match self {
+            Self::Workload { workload, hpa } => [
+                workload.annotations(),
+                hpa.as_deref().and_then(Hpa::annotations),
+            ],
+            Self::Group(_) => [None, None],
+        }
+    }
+
+    /// The `resourceVersion` of the last read, on which a write of `setting` is made.
+    pub fn version(&self, setting: Setting) -> &str {
+        match (self, setting) {
+            (Self::Workload { workload, .. }, Setting::Count(_)) => workload.version(),
+            (Self::Workload { hpa: Some(hpa), .. }, Setting::Range(_)) => hpa.version(),
+            _ => "",
+        }
+    }
+
+    /// The request that writes `setting`. `None` if the last read showed nothing to write it to.
+    pub fn change(&self, setting: Setting, context: &Context) -> Option<Change> {
+        match (self, setting) {
+            (Self::Workload { workload, .. }, Setting::Count(count)) => {
+                workload.change(count, context)
+            }
+            (Self::Workload { hpa, .. }, Setting::Range(range)) => {
+                hpa.as_ref()?.change(range, context)
+            }
+            (Self::Group(group), Setting::Range(range)) => group.change(range),
+            (Self::Group(_), Setting::Count(_)) => None,
+        }
+    }
+
+    /// Takes the answer to a write of `asked`, so that the next read is no older.
+    pub fn take_reply(&mut self, asked: Setting, reply: &Written, context: &Context) -> WriteResult {
+        let stored = match (self, asked) {
+            (Self::Workload { workload, .. }, Setting::Count(_)) => {
+                workload.take_reply(reply, context).map(Setting::Count)
+            }
+            (Self::Workload { hpa: Some(hpa), .. }, Setting::Range(_)) => {
+                hpa.take_reply(reply, context).map(Setting::Range)
+            }
+            _ => None,
+        };
+        match reply {
+            Ok(_) => WriteResult::Accepted(stored.unwrap_or(asked)),
+            Err(error) if error.may_have_landed() => WriteResult::Unanswered,
+            Err(error) if error.code() == Some(409) => WriteResult::Conflict,
+            Err(_) => WriteResult::Refused,
+        }
+    }
+
+    /// What to say when a write of `setting` is denied.
+    pub fn missing_permission(&self, setting: Setting) -> String {
+        match (self, setting) {
+            (Self::Workload { workload, .. }, Setting::Count(_)) => workload.missing_rule(),
+            (Self::Workload { .. }, Setting::Range(_)) => Hpa::missing_rule(),
+            (Self::Group(_), _) => gce::PERMISSIONS.into(),
+        }
+    }
+
+    /// Whether the watch has yet to show our last write.
+    pub fn watch_lags(&self) -> bool {
+        matches!(self, Self::Workload { workload, .. } if workload.watch_lags())
     }
 }

@@ -1,5 +1,6 @@
 //! Shared watches: one for each kind in use, started by its first reference and stopped with its last.
 
+mod managed_fields;
 mod object;
 mod store;
 mod stream;
@@ -13,7 +14,7 @@ use std::{
 pub use object::{Key, Meta, Object, is_older};
 use parking_lot::Mutex;
 pub use store::Interest;
-use store::Store;
+use store::{Header, Store};
 use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -63,7 +64,7 @@ pub struct Watches {
 
 type Identity = (TypeId, kube::api::ApiResource, Scope);
 
-/// One reader's reference to a watch. Its bell rings when an object of its interest changes, or the freshness does.
+/// One reader's reference to a watch. The reader is notified when an object of its interest changes, or the freshness does.
 pub struct Watch<T: Stored = Object> {
     running: Arc<Running<T>>,
     interest: Interest,
@@ -134,31 +135,23 @@ impl Watches {
     }
 
     fn start<T: Stored>(&self, kind: &Kind, scope: &Scope) -> Running<T> {
+        let is_polled = kind.resource.plural == "namespaces" && !self.may_watch_namespaces;
         let shards = match scope {
             Scope::Namespace(namespace) if kind.namespaced => vec![Some(namespace.clone())],
-            Scope::Served if kind.namespaced && !self.served.is_empty() => {
+            Scope::Served if (kind.namespaced || is_polled) && !self.served.is_empty() => {
                 self.served.iter().cloned().map(Some).collect()
             }
             _ => vec![None],
         };
         let store = Arc::new(Store::new(kind.clone(), &shards));
-        let streams = if kind.resource.plural == "namespaces" && !self.may_watch_namespaces {
-            vec![AbortOnDropHandle::new(tokio::spawn(stream::poll(
-                self.cluster.clone(),
-                store.clone(),
-                self.served.clone(),
-            )))]
-        } else {
-            (0..shards.len())
-                .map(|shard| {
-                    AbortOnDropHandle::new(tokio::spawn(stream::follow(
-                        self.cluster.client(),
-                        store.clone(),
-                        shard,
-                    )))
-                })
-                .collect()
-        };
+        let streams = (0..shards.len()).map(|shard| {
+            let (cluster, store) = (self.cluster.clone(), store.clone());
+            AbortOnDropHandle::new(match is_polled {
+                true => tokio::spawn(stream::poll(cluster, store, shard)),
+                false => tokio::spawn(stream::follow(cluster.client(), store, shard)),
+            })
+        });
+        let streams = streams.collect();
         Running {
             store,
             _streams: streams,
@@ -200,6 +193,16 @@ impl<T: Stored> Watch<T> {
         self.running.store.freshness(&self.interest, since)
     }
 
+    /// [`Watch::freshness_since`] for each namespace that is watched on its own. `None` stands for
+    /// the whole cluster.
+    pub fn freshness_by_namespace(
+        &self,
+        since: Option<Instant>,
+    ) -> impl Iterator<Item = (Option<&str>, Freshness)> {
+        let shards = self.running.store.shards.iter();
+        shards.map(move |shard| (shard.namespace.as_deref(), shard.freshness(since)))
+    }
+
     /// Why it cannot list or watch, or for a denial the rule to add.
     pub fn explain(&self, error: &CallError) -> String {
         self.kind().explain(error, "", "get, list, watch")
@@ -214,6 +217,12 @@ impl<T: Stored> Watch<T> {
         self.running.store.list(&self.interest)
     }
 
+    /// The objects of one namespace, in order.
+    pub fn list_in(&self, namespace: &str) -> Vec<Arc<T>> {
+        let interest = Interest::Namespace(namespace.into());
+        self.running.store.list(&interest)
+    }
+
     /// The keys of objects that came, changed or went since the last call. See [`Watch::tracking`].
     pub fn take_changed(&self) -> Vec<Key> {
         self.running.store.take_changed(self.id)
@@ -224,28 +233,35 @@ impl<T: Stored> Watch<T> {
         self.running.store.offer(json);
     }
 
-    /// Starts to read the object of this reader's interest afresh. Call it after a 409, in case the watch has fallen
-    /// silent. A 404 removes nothing, since it can be a storage error.
-    pub fn reread(&mut self, cluster: &Cluster) {
-        let Interest::Object(key) = &self.interest else {
-            return;
+    /// Takes note that this version of an object has been deleted, ahead of the watch.
+    pub fn offer_deletion(&self, key: &Key, version: &str) {
+        let header = Header {
+            namespace: key.namespace.clone(),
+            name: key.name.clone(),
+            resource_version: version.into(),
         };
-        if self
-            .rereading
-            .as_ref()
-            .is_none_or(AbortOnDropHandle::is_finished)
+        self.running.store.put(&header, None, None);
+    }
+
+    /// [`Watch::reread_object`] for the object of this reader's interest.
+    pub fn reread(&mut self, cluster: &Cluster) {
+        if let Interest::Object(key) = &self.interest
+            && self.rereading.as_ref().is_none_or(|it| it.is_finished())
         {
-            let (cluster, store) = (cluster.clone(), self.running.store.clone());
-            let path = self.kind().path(&key.namespace, &key.name);
-            let read = async move {
-                cluster
-                    .get(&path)
-                    .await
-                    .iter()
-                    .for_each(|json| store.offer(json))
-            };
-            self.rereading = Some(AbortOnDropHandle::new(tokio::spawn(read)));
+            self.rereading = Some(self.reread_object(key, cluster));
         }
+    }
+
+    /// Starts to read an object afresh. Call it after a 409, in case the watch has fallen silent. A
+    /// 404 removes nothing, since it can be a storage error.
+    pub fn reread_object(&self, key: &Key, cluster: &Cluster) -> AbortOnDropHandle<()> {
+        let (cluster, store) = (cluster.clone(), self.running.store.clone());
+        let path = self.kind().path(&key.namespace, &key.name);
+        AbortOnDropHandle::new(tokio::spawn(async move {
+            if let Ok(json) = cluster.get(&path).await {
+                store.offer(&json);
+            }
+        }))
     }
 }
 

@@ -8,7 +8,7 @@ use kube::{
     runtime::{WatchStreamExt, watcher},
 };
 
-use super::LeaseApi;
+use super::{LeaseApi, Served};
 use crate::{
     cluster::{CallError, Cluster},
     writer::FIELD_MANAGER,
@@ -17,13 +17,15 @@ use crate::{
 pub(crate) struct ClusterLease {
     api: Api<Lease>,
     name: String,
+    served: Served,
 }
 
 impl ClusterLease {
-    pub fn new(cluster: &Cluster, namespace: &str, name: &str) -> Self {
+    pub fn new(cluster: &Cluster, namespace: &str, name: &str, served: Served) -> Self {
         Self {
             api: Api::namespaced(cluster.client(), namespace),
             name: name.into(),
+            served,
         }
     }
 }
@@ -40,6 +42,7 @@ impl LeaseApi for ClusterLease {
         };
         let mut lease = lease.clone();
         lease.metadata.name = Some(self.name.clone());
+        self.served.write_to(&mut lease);
         Ok(match lease.metadata.resource_version {
             Some(_) => self.api.replace(&self.name, &params, &lease).await?,
             None => self.api.create(&params, &lease).await?,

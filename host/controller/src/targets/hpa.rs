@@ -1,144 +1,136 @@
-//! A HorizontalPodAutoscaler: its minimum and maximum, and its workload's count to sleep and wake.
+//! A HorizontalPodAutoscaler's minimum and maximum.
 
 use std::sync::Arc;
 
 use k8s_openapi::api::autoscaling::v2::HorizontalPodAutoscaler;
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 use trimsail_api::scaler::status::NotReadyReason;
-use trimsail_engine::{Control, ObjectRef, Position, Range};
+use trimsail_engine::{Control, Labels, Range};
 
-use super::{
-    Access, Cause, Unseen, View, WorkloadId,
-    dial::{Dial, Move, Setting},
-    followed::Followed,
-    workload::Workload,
-};
+use super::{Access, ReadError, view::AutoscalerView, watched::WatchedObject};
 use crate::{
+    Context,
+    cluster::Cluster,
     discovery::Kind,
     watches::{Key, Object},
+    writer::{Change, FIELD_MANAGER},
+    writer::Written,
 };
 
+/// The HPA controller writes status often, and each such write makes ours conflict.
+const DISOWN_ATTEMPTS: usize = 3;
+
 pub(crate) struct Hpa {
-    pub(super) dial: Dial,
-    pub(super) workload: Workload,
-    followed: Followed,
-    seen: Option<(Arc<Object>, Range)>,
-    /// How to refer to the workload while it does not exist.
-    absent_workload: Arc<ObjectRef>,
+    watched: WatchedObject,
+    last_read: Option<(Arc<Object>, Range)>,
 }
 
 impl Hpa {
-    pub(super) fn new(name: &str, workload: &WorkloadId, access: Access<'_>) -> Self {
-        let WorkloadId { kind, key } = workload;
-        let group = kind.group.as_deref().filter(|group| !group.is_empty());
-        let absent_workload = ObjectRef {
-            api_version: group.map_or("v1".into(), |group| format!("{group}/v1")),
-            kind: kind.kind.clone(),
-            namespace: key.namespace.clone(),
-            name: key.name.clone(),
-        };
+    pub(super) fn new(namespace: &str, name: &str, access: Access<'_>) -> Self {
+        let kind = Kind::of::<HorizontalPodAutoscaler>();
         Self {
-            dial: Dial::default(),
-            workload: Workload::new(workload, access),
-            followed: Followed::new(
-                &Kind::of::<HorizontalPodAutoscaler>(),
-                Key::new(&key.namespace, name),
-                access,
-            ),
-            seen: None,
-            absent_workload: Arc::new(absent_workload),
+            watched: WatchedObject::new(&kind, Key::new(namespace, name), access),
+            last_read: None,
         }
     }
 
-    pub(super) fn look(&mut self, access: Access<'_>) -> Result<View, Unseen> {
-        let workload = self.workload.look(access);
-        let (object, range) = self.look_at_range(access)?;
-        let (mut target, pod_selector) = match workload {
-            Ok(view) => (view.target, view.pod_selector),
-            // Its range can be set ahead of its workload.
-            Err(Unseen::Gone(_)) => (
-                trimsail_engine::Target {
-                    reference: self.absent_workload.clone(),
-                    ..Default::default()
-                },
-                None,
-            ),
-            Err(hidden) => return Err(hidden),
+    pub(super) fn name(&self) -> &str {
+        &self.watched.reference.name
+    }
+
+    pub(super) fn annotations(&self) -> Option<Arc<Labels>> {
+        self.watched.annotations()
+    }
+
+    pub(super) fn missing_rule() -> String {
+        Kind::of::<HorizontalPodAutoscaler>().missing_rule("", "patch")
+    }
+
+    pub(super) fn read(&mut self, access: Access<'_>) -> Result<AutoscalerView, ReadError> {
+        let earlier = self.last_read.take();
+        let object = self.watched.read(access)?;
+        let reference = self.watched.reference.clone();
+        let range = match earlier {
+            Some((earlier, range)) if Arc::ptr_eq(&earlier, &object) => range,
+            _ => range_of(&object.json).ok_or_else(|| {
+                let message = format!("{reference} has no maxReplicas");
+                ReadError::unavailable(NotReadyReason::TargetUnavailable, message)
+            })?,
         };
-        // A person may put a pause on either object.
-        let annotations = &object.meta().annotations;
-        if !annotations.is_empty() {
-            Arc::make_mut(&mut target.annotations)
-                .extend(annotations.iter().map(|(k, v)| (k.clone(), v.clone())));
-        }
-        let reference = self.followed.reference.clone();
-        Ok(View {
-            target,
+        self.last_read = Some((object.clone(), range));
+        Ok(AutoscalerView {
             control: Control::Hpa(range),
             reference,
-            object: Some(object),
-            pod_selector,
-            unset: false,
+            hpa: Some(object),
         })
     }
 
-    pub(super) fn pursue(
-        &mut self,
-        desired: Position,
-        cause: &dyn Fn() -> Cause,
-        access: Access<'_>,
-    ) {
-        self.workload.pursue(desired.replicas, cause, access);
-        let Some(((object, present), range)) = self.seen.as_ref().zip(desired.range) else {
-            return self.dial.rest();
-        };
-        let (from, to) = (Setting::Range(*present), Setting::Range(range));
-        let (kind, version) = (self.followed.watch.kind(), &object.meta().resource_version);
-        let describe = || Move {
-            from,
-            to,
-            regarding: object.reference(kind),
-            cause: cause(),
-            missing_rule: kind.missing_rule("", "patch"),
-        };
-        let patch = || json!({"spec": {"minReplicas": range.min, "maxReplicas": range.max}});
-        let write = || {
-            access
-                .context
-                .writer
-                .patch(&self.followed.path(), version, patch())
-        };
-        self.dial
-            .pursue((from, to), version, describe, write, access);
+    pub(super) fn version(&self) -> &str {
+        let last_read = self.last_read.as_ref();
+        last_read.map_or("", |(object, _)| &object.meta().resource_version)
     }
 
-    fn look_at_range(&mut self, access: Access<'_>) -> Result<(Arc<Object>, Range), Unseen> {
-        match self.dial.take_result(access) {
-            Some(Ok(reply)) => self.followed.watch.offer(&reply),
-            Some(Err(error)) if error.code() == Some(409) => {
-                self.followed.watch.reread(&access.context.cluster)
-            }
-            _ => {}
+    pub(super) fn change(&self, range: Range, context: &Context) -> Option<Change> {
+        self.last_read.as_ref()?;
+        let (cluster, path) = (context.cluster.clone(), self.watched.path());
+        let patch = json!({
+            "metadata": {"resourceVersion": self.version()},
+            "spec": {"minReplicas": range.min, "maxReplicas": range.max},
+        })
+        .to_string();
+        Some(Change::new(async move {
+            let reply = Box::pin(send_patch(&cluster, &path, patch)).await?;
+            let disowned = Box::pin(disown(&cluster, &path, &reply)).await;
+            Ok(disowned.unwrap_or(reply))
+        }))
+    }
+
+    /// Returns the range that the HPA now holds, if the write was accepted.
+    pub(super) fn take_reply(&mut self, reply: &Written, context: &Context) -> Option<Range> {
+        match reply {
+            Ok(json) => self.watched.watch.offer(json),
+            Err(error) if error.code() == Some(409) => self.watched.watch.reread(&context.cluster),
+            Err(_) => {}
         }
-        let object = self.followed.look(access)?;
-        let known = self
-            .seen
-            .take()
-            .filter(|(seen, _)| Arc::ptr_eq(seen, &object))
-            .map(|(_, range)| range);
-        let range = known.or_else(|| range_of(&object)).ok_or_else(|| {
-            Unseen::hidden(
-                NotReadyReason::TargetUnavailable,
-                format!("{} has no maxReplicas", self.followed.reference),
-            )
-        })?;
-        self.dial.observe(Setting::Range(range), access);
-        Ok(self.seen.insert((object, range)).clone())
+        range_of(reply.as_ref().ok()?)
     }
 }
 
-fn range_of(hpa: &Object) -> Option<Range> {
+async fn send_patch(cluster: &Cluster, path: &str, patch: String) -> Written {
+    let path = format!("{path}?fieldManager={FIELD_MANAGER}");
+    cluster.call(http::Method::PATCH, &path, patch).await
+}
+
+/// Gives up our ownership of the range where someone applies the HPA server-side, as Helm 4 does,
+/// since their next apply would conflict with it. Returns the HPA, if nobody else wrote in between.
+async fn disown(cluster: &Cluster, path: &str, reply: &str) -> Option<String> {
+    let mut patch = disowning_patch(reply)?;
+    for attempt in 0..DISOWN_ATTEMPTS {
+        match send_patch(cluster, path, patch).await {
+            Ok(reply) => return Some(reply).filter(|_| attempt == 0),
+            Err(error) if error.code() == Some(409) => {}
+            Err(_) => break,
+        }
+        patch = disowning_patch(&cluster.get(path).await.ok()?)?;
+    }
+    None
+}
+
+fn disowning_patch(hpa: &str) -> Option<String> {
+    let hpa: Value = serde_json::from_str(hpa).ok()?;
+    let entries = hpa["metadata"]["managedFields"].as_array()?;
+    let (ours, others): (Vec<_>, Vec<_>) = entries
+        .iter()
+        .partition(|entry| entry["manager"] == FIELD_MANAGER);
+    let is_applied = others.iter().any(|entry| entry["operation"] == "Apply");
+    let version = &hpa["metadata"]["resourceVersion"];
+    (is_applied && !ours.is_empty()).then(|| {
+        json!({"metadata": {"resourceVersion": version, "managedFields": others}}).to_string()
+    })
+}
+
+fn range_of(hpa: &str) -> Option<Range> {
     #[derive(Deserialize)]
     struct Autoscaler {
         spec: Spec,
@@ -149,7 +141,7 @@ fn range_of(hpa: &Object) -> Option<Range> {
         min_replicas: Option<u32>,
         max_replicas: u32,
     }
-    let Autoscaler { spec } = hpa.parse().ok()?;
+    let Autoscaler { spec } = serde_json::from_str(hpa).ok()?;
     Some(Range {
         min: spec.min_replicas.unwrap_or(1),
         max: spec.max_replicas,

@@ -1,106 +1,108 @@
 //! An object of any kind with a `/scale` subresource.
 
 mod scale;
+mod scale_read;
+mod schemas;
 
 use std::sync::Arc;
 
-use scale::{Scale, ScaleRead};
+use scale::Scale;
+use scale_read::ScaleRead;
+pub(crate) use schemas::Schemas;
 use serde_json::json;
 use trimsail_api::scaler::status::NotReadyReason;
-use trimsail_engine::Control;
+use trimsail_engine::{Author, Labels};
 
-use super::{
-    Access, Cause, Unseen, View, WorkloadId,
-    dial::{Dial, Move, Setting},
-    followed::Followed,
-};
+use super::{Access, ReadError, View, WorkloadId, watched::WatchedObject};
 use crate::{
+    Context,
     discovery::Catalog,
     not_ready::NotReady,
     watches::{Object, is_older},
-    writer::Written,
+    writer::{Change, Written},
 };
 
 pub(crate) struct Workload {
-    pub(super) dial: Dial,
-    id: WorkloadId,
-    /// The catalog in which the kind was looked up, and what came of that.
+    pub(super) id: WorkloadId,
+    /// The catalog in which the kind was looked up.
     catalog: Arc<Catalog>,
-    followed: Result<Followed, String>,
+    watched: Result<WatchedObject, NotReady>,
     object: Option<Arc<Object>>,
     /// The newest that is known. After a write of ours it is ahead of the watch.
     scale: Option<Scale>,
-    read: Option<ScaleRead>,
+    scale_read: Option<ScaleRead>,
 }
 
 impl Workload {
     pub(super) fn new(id: &WorkloadId, access: Access<'_>) -> Self {
         let catalog = access.context.catalog.get();
-        let followed = catalog
-            .find_scalable(&id.kind)
-            .map_err(String::from)
-            .map(|kind| Followed::new(&kind, id.key.clone(), access));
         Self {
-            dial: Dial::default(),
+            watched: watch(id, &catalog, access),
             id: id.clone(),
             catalog,
-            followed,
             object: None,
             scale: None,
-            read: None,
+            scale_read: None,
         }
     }
 
-    pub(super) fn look(&mut self, access: Access<'_>) -> Result<View, Unseen> {
+    pub(super) fn read(&mut self, access: Access<'_>) -> Result<View, ReadError> {
         self.follow_catalog(access);
-        let written = self.dial.take_result(access);
-        let view = self.view(written, access);
-        match &view {
-            Ok(view) => self
-                .dial
-                .observe(Setting::Count(view.target.counts.configured), access),
-            Err(Unseen::Gone(_)) => {
-                (self.object, self.scale, self.read, self.dial) = Default::default()
-            }
-            Err(Unseen::Hidden(_)) => self.dial.rest(),
+        let view = self.view(access);
+        if let Err(ReadError::Gone(_)) = view {
+            (self.object, self.scale, self.scale_read) = (None, None, None);
         }
         view
     }
 
-    pub(super) fn pursue(&mut self, replicas: u32, cause: &dyn Fn() -> Cause, access: Access<'_>) {
-        let (Ok(followed), Some(object), Some(scale)) = (&self.followed, &self.object, &self.scale)
-        else {
-            return self.dial.rest();
-        };
-        let (from, to) = (
-            Setting::Count(scale.counts.configured),
-            Setting::Count(replicas),
-        );
-        let kind = followed.watch.kind();
-        let describe = || Move {
-            from,
-            to,
-            regarding: object.reference(kind),
-            cause: cause(),
-            missing_rule: kind.missing_rule("/scale", "get, patch"),
-        };
-        let path = || format!("{}/scale", followed.path());
-        let write = || {
-            access.context.writer.patch(
-                &path(),
-                &scale.version,
-                json!({"spec": {"replicas": replicas}}),
-            )
-        };
-        self.dial
-            .pursue((from, to), &scale.version, describe, write, access);
+    /// Stands in for a workload that does not exist, so that its HPA's range can be set ahead of it.
+    pub(super) fn absent(&self) -> View {
+        let mut view = View::default();
+        if let Ok(watched) = &self.watched {
+            view.target.reference = watched.reference.clone();
+        }
+        view
+    }
+
+    pub(super) fn annotations(&self) -> Option<Arc<Labels>> {
+        self.watched.as_ref().ok()?.annotations()
+    }
+
+    pub(super) fn version(&self) -> &str {
+        self.scale.as_ref().map_or("", |scale| &scale.version)
+    }
+
+    pub(super) fn missing_rule(&self) -> String {
+        match &self.watched {
+            Ok(watched) => watched.watch.kind().missing_rule("/scale", "get, patch"),
+            Err(trouble) => trouble.message.clone(),
+        }
+    }
+
+    pub(super) fn change(&self, replicas: u32, context: &Context) -> Option<Change> {
+        let path = format!("{}/scale", self.watched.as_ref().ok()?.path());
+        let patch = json!({"spec": {"replicas": replicas}});
+        let version = &self.scale.as_ref()?.version;
+        Some(context.writer.patch(&path, version, patch))
+    }
+
+    /// Returns the count that the workload now holds, if the write was accepted.
+    pub(super) fn take_reply(&mut self, reply: &Written, context: &Context) -> Option<u32> {
+        if let (Err(error), Ok(watched)) = (reply, &mut self.watched)
+            && error.code() == Some(409)
+        {
+            watched.watch.reread(&context.cluster);
+        }
+        let ready = self.scale.as_ref().map(|scale| scale.counts.ready);
+        let written = Scale::of_reply(reply.as_ref().ok()?, ready)?;
+        let count = written.counts.configured;
+        Scale::keep_newer(&mut self.scale, Some(written));
+        Some(count)
     }
 
     pub(super) fn watch_lags(&self) -> bool {
-        let known = self.object.as_ref().zip(self.scale.as_ref());
-        known.is_some_and(|(object, scale)| {
-            is_older(&object.meta().resource_version, &scale.version)
-        })
+        let object = self.object.as_ref();
+        object.is_some_and(|object| is_older(&object.meta().resource_version, self.version()))
     }
 
     fn follow_catalog(&mut self, access: Access<'_>) {
@@ -108,74 +110,65 @@ impl Workload {
         if Arc::ptr_eq(&catalog, &self.catalog) {
             return;
         }
-        let kind = catalog.find_scalable(&self.id.kind).map_err(String::from);
-        if kind.as_deref().ok().is_none_or(|kind| {
-            self.followed
-                .as_ref()
-                .ok()
-                .is_none_or(|f| f.watch.kind() != kind)
-        }) {
-            self.followed = kind.map(|kind| Followed::new(&kind, self.id.key.clone(), access));
-            self.read = None;
+        let kind = catalog.find_scalable(&self.id.kind).ok();
+        let watched_kind = self.watched.as_ref().ok().map(|it| it.watch.kind());
+        if kind.as_deref() != watched_kind {
+            self.watched = watch(&self.id, &catalog, access);
+            self.scale_read = None;
         }
         self.catalog = catalog;
     }
 
-    fn view(&mut self, written: Option<Written>, access: Access<'_>) -> Result<View, Unseen> {
-        let followed = self
-            .followed
-            .as_mut()
-            .map_err(|cause| Unseen::hidden(NotReadyReason::KindNotFound, &*cause))?;
-        match written {
-            Some(Ok(reply)) => Scale::keep_newer(
-                &mut self.scale,
-                Scale::of_reply(&reply, self.object.as_deref()),
-            ),
-            Some(Err(error)) if error.code() == Some(409) => {
-                followed.watch.reread(&access.context.cluster)
-            }
-            _ => {}
-        }
-        let object = followed.look(access)?;
+    fn view(&mut self, access: Access<'_>) -> Result<View, ReadError> {
+        let watched = self.watched.as_ref();
+        let watched = watched.map_err(|trouble| ReadError::Gone(trouble.clone()))?;
+        let object = watched.read(access)?;
         let meta = object.meta();
+
         let previous = self.object.replace(object.clone());
-        if previous
-            .as_ref()
-            .is_none_or(|previous| !Arc::ptr_eq(previous, &object))
-        {
+        if !previous.as_ref().is_some_and(|it| Arc::ptr_eq(it, &object)) {
             // Versions go back only when etcd is restored from a backup.
-            let is_another = |old: &Arc<Object>| {
+            let is_another = previous.is_some_and(|old| {
                 old.meta().uid != meta.uid
                     || is_older(&meta.resource_version, &old.meta().resource_version)
-            };
-            if previous.as_ref().is_some_and(is_another) {
-                (self.scale, self.read) = (None, None);
+            });
+            if is_another {
+                (self.scale, self.scale_read) = (None, None);
             }
-            Scale::keep_newer(
-                &mut self.scale,
-                Scale::of_built_in(followed.watch.kind(), &object),
-            );
+            let built_in = Scale::of_built_in(watched.watch.kind(), &object);
+            Scale::keep_newer(&mut self.scale, built_in);
         }
-        let failure =
-            ScaleRead::catch_up(&mut self.read, &mut self.scale, followed, &object, access);
-        let scale = match (&self.scale, failure) {
-            (_, Some(trouble)) => return Err(Unseen::Hidden(trouble)),
-            (Some(scale), None) => scale,
-            (None, None) => return Err(Unseen::Hidden(NotReady::starting("the target's count"))),
-        };
+        ScaleRead::catch_up(&mut self.scale_read, &mut self.scale, watched, &object, access)
+            .map_err(ReadError::Unavailable)?;
+        let scale = self.scale.as_ref();
+        let scale =
+            scale.ok_or_else(|| ReadError::Unavailable(NotReady::starting("the target's count")))?;
+
+        // The field managers of one version say nothing of another version's count.
+        let is_declared = object.is_count_declared && scale.version == meta.resource_version;
         Ok(View {
             target: trimsail_engine::Target {
-                reference: followed.reference.clone(),
+                reference: watched.reference.clone(),
                 counts: scale.counts,
                 labels: meta.labels.clone(),
                 annotations: meta.annotations.clone(),
                 json: object.json.clone(),
             },
-            control: Control::Count,
-            reference: followed.reference.clone(),
+            autoscaler: None,
             pod_selector: scale.selector.clone(),
-            unset: scale.unset,
-            object: Some(object),
+            author: match is_declared {
+                true => Author::Manifest,
+                false => Author::Other,
+            },
+            is_unset: scale.is_unset,
+            workload: Some(object),
         })
+    }
+}
+
+fn watch(id: &WorkloadId, catalog: &Catalog, access: Access<'_>) -> Result<WatchedObject, NotReady> {
+    match catalog.find_scalable(&id.kind) {
+        Ok(kind) => Ok(WatchedObject::new(&kind, id.key.clone(), access)),
+        Err(cause) => Err(NotReady::new(NotReadyReason::KindNotFound, cause.to_string())),
     }
 }

@@ -14,7 +14,7 @@ use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::value::{RawValue, to_raw_value};
 use trimsail_engine::Labels;
 
-use super::Stored;
+use super::{Stored, managed_fields::CountOwners};
 use crate::discovery::Kind;
 
 /// A copy of the whole manifest, which would double each object's size.
@@ -34,6 +34,8 @@ pub struct Object {
     pub json: Arc<str>,
     /// The field manager that last set `spec.replicas`, or an HPA's `spec.minReplicas`, if that is not trimsail.
     pub other_writer: Option<Box<str>>,
+    /// A manifest owns `spec.replicas`, as after `helm upgrade` or `kubectl apply`.
+    pub is_count_declared: bool,
     meta: OnceLock<Box<Meta>>,
 }
 
@@ -120,9 +122,8 @@ impl Stored for Object {
         type Fields<'a> = BTreeMap<String, &'a RawValue>;
         let mut object: Fields<'_> = serde_json::from_str(json).ok()?;
         let mut metadata: Fields<'_> = serde_json::from_str(object.get("metadata")?.get()).ok()?;
-        let other_writer = metadata
-            .remove("managedFields")
-            .and_then(|entries| other_writer(entries.get()));
+        let managed_fields = metadata.remove("managedFields");
+        let owners = CountOwners::read(managed_fields.map_or("[]", RawValue::get));
         let annotations = metadata
             .remove("annotations")
             .and_then(|all| serde_json::from_str::<Fields<'_>>(all.get()).ok());
@@ -148,42 +149,11 @@ impl Stored for Object {
         );
         Some(Self {
             json: serde_json::to_string(&object).ok()?.into(),
-            other_writer,
+            other_writer: owners.latest_other(),
+            is_count_declared: owners.has_manifest(),
             meta: OnceLock::new(),
         })
     }
-}
-
-fn other_writer(managed_fields: &str) -> Option<Box<str>> {
-    #[derive(Deserialize)]
-    struct Entry<'a> {
-        manager: Box<str>,
-        time: Option<&'a str>,
-        #[serde(rename = "fieldsV1")]
-        fields: Owned,
-    }
-    #[derive(Deserialize)]
-    struct Owned {
-        #[serde(rename = "f:spec")]
-        spec: Option<Spec>,
-    }
-    #[derive(Deserialize)]
-    struct Spec {
-        #[serde(rename = "f:replicas", alias = "f:minReplicas")]
-        count: Option<serde::de::IgnoredAny>,
-    }
-    let entries: Vec<Entry<'_>> = serde_json::from_str(managed_fields).ok()?;
-    let owners = entries.into_iter().filter(|entry| {
-        entry
-            .fields
-            .spec
-            .as_ref()
-            .is_some_and(|spec| spec.count.is_some())
-    });
-    owners
-        .filter(|entry| &*entry.manager != crate::writer::FIELD_MANAGER)
-        .max_by_key(|entry| entry.time)
-        .map(|entry| entry.manager)
 }
 
 /// Whether one `resourceVersion` of a kind came before another. Kubernetes keeps them ordered as decimal numbers; where

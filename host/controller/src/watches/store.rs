@@ -86,12 +86,24 @@ impl Header {
     }
 }
 
-impl Interest {
-    fn namespace(&self) -> Option<&str> {
-        match self {
-            Self::All => None,
-            Self::Namespace(namespace) | Self::Object(Key { namespace, .. }) => Some(namespace),
+impl Shard {
+    /// Only a list begun at or after `since` counts, and one is asked for if need be.
+    pub fn freshness(&self, since: Option<Instant>) -> Freshness {
+        let progress = self.progress.lock();
+        if progress.begun.is_some() && progress.begun < since {
+            self.relist.notify();
         }
+        let is_listed = progress.listed.is_some() && progress.listed >= since;
+        match (is_listed, progress.error.clone()) {
+            (true, None) => Freshness::Current,
+            (true, Some(error)) => Freshness::Stale(error),
+            (false, None) => Freshness::Listing,
+            (false, Some(error)) => Freshness::Failed(error),
+        }
+    }
+
+    fn covers(&self, namespace: &str) -> bool {
+        self.namespace.as_ref().is_none_or(|own| own == namespace)
     }
 }
 
@@ -168,31 +180,28 @@ impl<T: Stored> Store<T> {
 
     /// That of the shard in the worst state, among those that `interest` touches.
     pub fn freshness(&self, interest: &Interest, since: Option<Instant>) -> Freshness {
-        let touches = |shard: &&Shard| {
-            shard
-                .namespace
-                .as_deref()
-                .zip(interest.namespace())
-                .is_none_or(|(a, b)| a == b)
+        let touches = |shard: &&Shard| match interest {
+            Interest::All => true,
+            Interest::Namespace(namespace) => shard.covers(namespace),
+            Interest::Object(key) => shard.covers(self.namespace_of(key)),
         };
-        let states = self.shards.iter().filter(touches).map(|shard| {
-            let progress = shard.progress.lock();
-            if progress.begun.is_some() && progress.begun < since {
-                shard.relist.notify();
-            }
-            match (
-                progress.listed.is_some() && progress.listed >= since,
-                progress.error.clone(),
-            ) {
-                (true, None) => (0, Freshness::Current),
-                (true, Some(error)) => (1, Freshness::Stale(error)),
-                (false, None) => (2, Freshness::Listing),
-                (false, Some(error)) => (3, Freshness::Failed(error)),
-            }
-        });
-        states
-            .max_by_key(|&(rank, _)| rank)
-            .map_or(Freshness::Current, |(_, freshness)| freshness)
+        let severity = |freshness: &Freshness| match freshness {
+            Freshness::Current => 0,
+            Freshness::Stale(_) => 1,
+            Freshness::Listing => 2,
+            Freshness::Failed(_) => 3,
+        };
+        let shards = self.shards.iter().filter(touches);
+        let worst = shards.map(|it| it.freshness(since)).max_by_key(severity);
+        worst.unwrap_or(Freshness::Current)
+    }
+
+    /// A Namespace object belongs to the shard of its own name.
+    fn namespace_of<'a>(&self, key: &'a Key) -> &'a str {
+        match self.kind.namespaced {
+            true => &key.namespace,
+            false => &key.name,
+        }
     }
 
     pub fn offer(&self, json: &str) {
@@ -259,12 +268,7 @@ impl<T: Stored> Store<T> {
     pub fn end_list(&self, shard: usize, since: Instant) {
         let shard = &self.shards[shard];
         let mut state = self.state.lock();
-        let in_shard = |key: &Key| {
-            shard
-                .namespace
-                .as_ref()
-                .is_none_or(|namespace| *namespace == key.namespace)
-        };
+        let in_shard = |key: &Key| shard.covers(self.namespace_of(key));
         let gone: Vec<Key> = state
             .objects
             .extract_if(.., |key, entry| entry.seen < since && in_shard(key))
@@ -298,13 +302,13 @@ impl<T> State<T> {
     ) -> impl Iterator<Item = (&'a Key, &'a Arc<T>)> {
         let first = match interest {
             Interest::Object(key) => key.clone(),
-            other => Key::new(other.namespace().unwrap_or_default(), ""),
+            Interest::Namespace(namespace) => Key::new(namespace, ""),
+            Interest::All => Key::default(),
         };
         let is_wanted = move |key: &Key| match interest {
             Interest::Object(wanted) => key == wanted,
-            other => other
-                .namespace()
-                .is_none_or(|namespace| namespace == key.namespace),
+            Interest::Namespace(namespace) => *namespace == key.namespace,
+            Interest::All => true,
         };
         let entries = self
             .objects

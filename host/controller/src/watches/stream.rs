@@ -26,7 +26,7 @@ use crate::{
 const PAGE_SIZE: u32 = 250;
 const PAGE_TIMEOUT: Duration = Duration::from_secs(60);
 const FIRST_RETRY: Duration = Duration::from_millis(250);
-const SLOWEST_RETRY: Duration = Duration::from_secs(15);
+const SLOWEST_RETRY: Duration = Duration::from_secs(8);
 /// A stream that lasted this long was healthy, so its failure starts the backoff afresh.
 const HEALTHY_AFTER: Duration = Duration::from_secs(30);
 /// How long a deletion is remembered: longer than any call whose reply could contradict it.
@@ -111,28 +111,34 @@ async fn list_and_watch<T: Stored>(api: Api<Raw>, store: &Store<T>, shard: usize
     }
 }
 
-/// Reads each of `names` in turn, for good. A Role can grant `get` on its own Namespace, but not `watch`.
-pub(super) async fn poll<T: Stored>(cluster: Cluster, store: Arc<Store<T>>, names: Arc<[String]>) {
-    let mut is_listed = false;
+/// Polls the Namespace of one shard, for good. A Role can grant `get` on it, but not `watch`.
+pub(super) async fn poll<T: Stored>(cluster: Cluster, store: Arc<Store<T>>, shard: usize) {
+    let name = store.shards[shard].namespace.as_deref().unwrap_or_default();
+    let path = store.kind.path("", name);
+    let mut failures = 0;
     loop {
-        let since = store.begin_list(0);
-        let mut failure = None;
-        for name in names.iter() {
-            match cluster.get(&store.kind.path("", name)).await {
-                Ok(json) => store.offer(&json),
-                Err(error) if error.code() == Some(404) => {}
-                Err(error) => failure = Some(error),
+        let since = store.begin_list(shard);
+        let failure = match cluster.get(&path).await {
+            Ok(json) => {
+                store.offer(&json);
+                None
             }
-        }
-        match failure {
+            Err(error) => Some(error).filter(|error| error.code() != Some(404)),
+        };
+        let wait = match failure {
+            None => {
+                failures = 0;
+                store.end_list(shard, since);
+                NAMESPACE_POLL
+            }
             Some(error) => {
-                is_listed = false;
-                store.fail(0, error);
+                failures += 1;
+                store.fail(shard, error);
+                backoff(FIRST_RETRY, NAMESPACE_POLL, failures)
             }
-            None if !std::mem::replace(&mut is_listed, true) => store.end_list(0, since),
-            None => {}
-        }
-        tokio::time::sleep(NAMESPACE_POLL).await;
+        };
+        let next = Instant::now() + wait;
+        store.shards[shard].relist.notified_or(Some(next)).await;
     }
 }
 

@@ -37,7 +37,7 @@ pub(super) struct State {
 pub(super) struct Autoscaler {
     pub id: GroupId,
     compute: Arc<Compute>,
-    /// The Scaler's.
+    /// The target's task.
     reader: Notify,
     poller: Notify,
     /// Held from a read until its result is noted, so that an older range never replaces a newer.

@@ -4,14 +4,9 @@ use std::fmt;
 
 use trimsail_api::scaler::{status::NotReadyReason, target::InstanceGroup};
 
-use crate::{
-    gce::{Home, HomeSubscription},
-    not_ready::NotReady,
-    notify::Subscription,
-    targets::Access,
-};
+use crate::{config::Gce, gce::{Home, HomeSubscription}, not_ready::NotReady, targets::Access};
 
-/// One autoscaler. Nothing in it is safe in a URL before [`GroupId::check`].
+/// One autoscaler. Nothing in it is safe in a URL before [`GroupId::check_grant`].
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct GroupId {
     pub project: String,
@@ -21,9 +16,10 @@ pub(crate) struct GroupId {
     pub name: String,
 }
 
-/// Completes a Scaler's `spec.target`.
+/// Fills in what a Scaler's `spec.target` leaves out.
+#[derive(Default)]
 pub(crate) struct Locator {
-    /// Asked for only by a Scaler that leaves something out, in a namespace that has a grant.
+    /// Asked for only once a Scaler needs it, in a namespace that has a grant.
     home: Option<HomeSubscription>,
 }
 
@@ -50,8 +46,26 @@ impl GroupId {
         )
     }
 
+    /// Whether the Scalers of `namespace` may scale it.
+    pub fn check_grant(&self, config: &Gce, namespace: &str) -> Result<(), NotReady> {
+        self.check()
+            .map_err(|fault| NotReady::new(NotReadyReason::InvalidSpec, fault))?;
+        config
+            .check(&self.project, namespace)
+            .map_err(|refusal| NotReady::new(NotReadyReason::Forbidden, refusal.to_string()))
+    }
+
+    /// Whether it agrees with all that `group` says.
+    fn fits(&self, group: &InstanceGroup) -> bool {
+        let location = group.region.as_ref().or(group.zone.as_ref());
+        self.name == group.name
+            && self.is_regional == group.region.is_some()
+            && group.project.as_ref().is_none_or(|it| *it == self.project)
+            && location.is_none_or(|it| *it == self.location)
+    }
+
     /// Holds each part to the characters that Compute Engine allows, none of which means anything in a URL.
-    pub fn check(&self) -> Result<(), String> {
+    fn check(&self) -> Result<(), String> {
         let location = if self.is_regional { "region" } else { "zone" };
         // A project may be scoped to a domain, as in `example.com:shop`.
         for (field, text, also) in [
@@ -80,66 +94,53 @@ impl fmt::Display for GroupId {
 }
 
 impl Locator {
-    pub fn new(
+    /// `earlier` are the autoscalers that the Scaler has scaled. One of them comes before the host's
+    /// own zone, since the next leader may run in another.
+    pub fn locate(
+        &mut self,
         group: &InstanceGroup,
-        Access {
-            context,
-            namespace,
-            notify,
-            ..
-        }: Access<'_>,
-    ) -> Self {
-        let is_whole = group.project.is_some() && (group.zone.is_some() || group.region.is_some());
-        let needs_home = !is_whole && context.settings.config.gce.serves(namespace);
-        Self {
-            home: needs_home.then(|| context.gce.home(notify)),
-        }
+        namespace: &str,
+        earlier: impl IntoIterator<Item = GroupId>,
+        access: Access<'_>,
+    ) -> Result<GroupId, NotReady> {
+        let id = match earlier.into_iter().find(|id| id.fits(group)) {
+            Some(id) => id,
+            None => GroupId {
+                project: match &group.project {
+                    Some(project) => project.clone(),
+                    None => self.home(namespace, access)?.project,
+                },
+                is_regional: group.region.is_some(),
+                location: match group.region.as_ref().or(group.zone.as_ref()) {
+                    Some(location) => location.clone(),
+                    None => self.home(namespace, access)?.zone,
+                },
+                name: group.name.clone(),
+            },
+        };
+        id.check_grant(&access.context.settings.config.gce, namespace)?;
+        Ok(id)
     }
 
-    pub fn locate(&self, group: &InstanceGroup, access: Access<'_>) -> Result<GroupId, NotReady> {
-        let own = |part: fn(Home) -> String| match self.home.as_ref().map(Subscription::get) {
-            Some(Some(Ok(home))) => Ok(part(home)),
-            Some(Some(Err(cause))) => Err(NotReady::new(
-                NotReadyReason::TargetUnavailable,
-                format!(
+    fn home(&mut self, namespace: &str, access: Access<'_>) -> Result<Home, NotReady> {
+        if !access.context.settings.config.gce.serves(namespace) {
+            let message = format!(
+                "no GCE project is granted to the namespace {namespace}; the operator can add one \
+                 to gce.projects in the host's --config"
+            );
+            return Err(NotReady::new(NotReadyReason::Forbidden, message));
+        }
+        let subscribe = || access.context.gce.home(access.notify);
+        match self.home.get_or_insert_with(subscribe).get() {
+            Some(Ok(home)) => Ok(home),
+            Some(Err(cause)) => {
+                let message = format!(
                     "the host's own project and zone are not known ({cause}); set them in spec.target"
-                ),
-            )),
-            Some(None) => Err(NotReady::starting("the host's own project and zone")),
-            None => Err(NotReady::new(
-                NotReadyReason::Forbidden,
-                format!(
-                    "no GCE project is granted to the namespace {}; the operator can add one to gce.projects in the \
-                     host's --config",
-                    access.namespace
-                ),
-            )),
-        };
-        let id = GroupId {
-            project: group
-                .project
-                .clone()
-                .map_or_else(|| own(|home| home.project), Ok)?,
-            is_regional: group.region.is_some(),
-            location: group
-                .region
-                .clone()
-                .or(group.zone.clone())
-                .map_or_else(|| own(|home| home.zone), Ok)?,
-            name: group.name.clone(),
-        };
-        id.check()
-            .map_err(|fault| NotReady::new(NotReadyReason::InvalidSpec, fault))?;
-        // Before any claim is made, so that a namespace with no grant cannot stand in the way of one that has it.
-        let granted = access
-            .context
-            .settings
-            .config
-            .gce
-            .check(&id.project, access.namespace);
-        granted
-            .map(|()| id)
-            .map_err(|refusal| NotReady::new(NotReadyReason::Forbidden, refusal))
+                );
+                Err(NotReady::new(NotReadyReason::TargetUnavailable, message))
+            }
+            None => Err(NotReady::starting("the host's own project and zone")),
+        }
     }
 }
 
@@ -156,6 +157,22 @@ mod tests {
             let id = GroupId::at(place, "pool-1");
             assert_eq!((id.place().as_str(), id.check()), (place, Ok(())));
         }
+    }
+
+    #[test]
+    fn an_earlier_autoscaler_fits_only_a_spec_that_does_not_contradict_it() {
+        let earlier = GroupId::at("shop/zones/a", "pool");
+        let fits = |name: &str, zone: Option<&str>, region: Option<&str>| {
+            earlier.fits(&InstanceGroup {
+                name: name.into(),
+                project: None,
+                zone: zone.map(Into::into),
+                region: region.map(Into::into),
+            })
+        };
+        assert!(fits("pool", None, None) && fits("pool", Some("a"), None));
+        assert!(!fits("other", None, None));
+        assert!(!fits("pool", Some("b"), None) && !fits("pool", None, Some("a")));
     }
 
     #[test]

@@ -1,30 +1,16 @@
-//! A workload's counts. `/scale` cannot be watched, so they come from the object where its layout is known, and
-//! otherwise from a read each time that the object changes.
+//! A workload's counts and pod selector, from the object itself or from its `/scale`.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::core::Selector;
 use serde::Deserialize;
-use tokio::sync::Semaphore;
-use tokio_util::task::AbortOnDropHandle;
-use trimsail_api::scaler::status::NotReadyReason;
-use trimsail_engine::Counts;
+use trimsail_engine::{Counts, Labels};
 
 use crate::{
-    backoff::backoff,
-    cluster::CallError,
     discovery::Kind,
-    not_ready::NotReady,
-    notify::{Observable, Subscription},
-    targets::{Access, followed::Followed},
     watches::{Object, is_older},
-    writer::Written,
 };
-
-/// Each read is a connection, and a host that starts has one to make for every custom resource.
-static READS: Semaphore = Semaphore::const_new(16);
-const RETRY: (Duration, Duration) = (Duration::from_millis(250), Duration::from_secs(30));
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Scale {
@@ -33,15 +19,7 @@ pub(super) struct Scale {
     pub counts: Counts,
     /// `None` when it is empty, which would select every pod.
     pub selector: Option<Arc<str>>,
-    pub unset: bool,
-}
-
-/// A read of `/scale` that goes on until it has an answer.
-pub(super) struct ScaleRead {
-    /// The version of the object that called for it.
-    version: String,
-    latest: Subscription<Option<Written>>,
-    _task: AbortOnDropHandle<()>,
+    pub is_unset: bool,
 }
 
 /// A Scale, or a built-in workload. They differ in where the selector is, and in its form.
@@ -49,8 +27,8 @@ pub(super) struct ScaleRead {
 #[serde(default)]
 struct Layout {
     metadata: Metadata,
-    spec: Part<LabelSelector>,
-    status: Part<String>,
+    spec: Spec,
+    status: Status,
 }
 
 #[derive(Default, Deserialize)]
@@ -61,186 +39,112 @@ struct Metadata {
 
 /// A count of 0 is left out of the JSON.
 #[derive(Default, Deserialize)]
+#[serde(default)]
+struct Spec {
+    replicas: u32,
+    selector: LabelSelector,
+}
+
+#[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Part<S> {
+struct Status {
     replicas: u32,
     ready_replicas: u32,
-    selector: S,
+    selector: Option<ScaleSelector>,
+}
+
+/// The Scale of `extensions/v1beta1`, which OpenShift's DeploymentConfig still has, holds a map.
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum ScaleSelector {
+    Text(String),
+    Map(Labels),
+}
+
+/// The counts that a custom resource may have in its status.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct CustomStatus {
+    replicas: u32,
+    pub ready_replicas: Option<u32>,
 }
 
 impl Scale {
     pub fn of_built_in(kind: &Kind, object: &Object) -> Option<Self> {
-        let Layout {
-            metadata,
-            spec,
-            status,
-        } = (kind.resource.group == "apps").then(|| object.parse().ok())??;
-        let selector = Selector::try_from(spec.selector)
-            .map(|selector| selector.to_string())
-            .unwrap_or_default();
-        let counts = Counts {
-            configured: spec.replicas,
-            actual: status.replicas,
-            ready: status.ready_replicas,
-        };
-        Some(Self::new(metadata, counts, &selector))
+        if kind.resource.group != "apps" {
+            return None;
+        }
+        let layout: Layout = object.parse().ok()?;
+        let selector = Selector::try_from(layout.spec.selector.clone()).unwrap_or_default();
+        let ready = layout.status.ready_replicas;
+        Some(Self::new(layout, ready, selector.to_string()))
     }
 
-    /// A Scale does not say how many replicas are ready, but `object` may.
-    pub fn of_reply(reply: &str, object: Option<&Object>) -> Option<Self> {
-        let Layout {
-            metadata,
-            spec,
-            status,
-        } = serde_json::from_str(reply).ok()?;
-        let ready = object.and_then(ready_replicas).unwrap_or(status.replicas);
-        Some(Self::new(
-            metadata,
-            Counts {
-                configured: spec.replicas,
+    /// A Scale does not say how many replicas are ready. Without `ready`, all that exist count.
+    pub fn of_reply(reply: &str, ready: Option<u32>) -> Option<Self> {
+        let mut layout: Layout = serde_json::from_str(reply).ok()?;
+        let selector = match layout.status.selector.take() {
+            Some(ScaleSelector::Text(text)) => text,
+            Some(ScaleSelector::Map(labels)) => {
+                let pairs = labels.iter().map(|(key, value)| format!("{key}={value}"));
+                pairs.collect::<Vec<_>>().join(",")
+            }
+            None => String::new(),
+        };
+        let ready = ready.unwrap_or(layout.status.replicas);
+        Some(Self::new(layout, ready, selector))
+    }
+
+    /// A custom resource with no count runs at its operator's default. What it has is the best
+    /// guess at that, and failing that 1, which is the default of nearly every kind.
+    pub fn unset(version: &str, status: &CustomStatus, ready: Option<u32>) -> Self {
+        Self {
+            version: version.into(),
+            counts: Counts {
+                configured: status.replicas.max(1),
                 actual: status.replicas,
+                ready: ready.unwrap_or(status.replicas),
+            },
+            selector: None,
+            is_unset: true,
+        }
+    }
+
+    fn new(layout: Layout, ready: u32, selector: String) -> Self {
+        Self {
+            version: layout.metadata.resource_version,
+            counts: Counts {
+                configured: layout.spec.replicas,
+                actual: layout.status.replicas,
                 ready,
             },
-            &status.selector,
-        ))
-    }
-
-    fn new(metadata: Metadata, counts: Counts, selector: &str) -> Self {
-        let selector = (!selector.is_empty()).then(|| selector.into());
-        Self {
-            version: metadata.resource_version,
-            counts,
-            selector,
-            unset: false,
+            selector: (!selector.is_empty()).then(|| selector.into()),
+            is_unset: false,
         }
     }
 
     pub fn keep_newer(held: &mut Option<Self>, other: Option<Self>) {
-        if let Some(other) = other.filter(|new| {
-            held.as_ref()
-                .is_none_or(|old| !is_older(&new.version, &old.version))
-        }) {
+        let Some(other) = other else { return };
+        if !held.as_ref().is_some_and(|it| is_older(&other.version, &it.version)) {
             *held = Some(other);
         }
     }
 
-    fn covers(&self, version: &str) -> bool {
+    /// Whether it is at least as new as that version of the object.
+    pub fn covers(&self, version: &str) -> bool {
         self.version == version || is_older(version, &self.version)
     }
 }
 
-fn ready_replicas(object: &Object) -> Option<u32> {
-    #[derive(Deserialize)]
-    struct Workload {
-        status: Status,
-    }
-    #[derive(Deserialize)]
-    #[serde(rename_all = "camelCase")]
-    struct Status {
-        ready_replicas: Option<u32>,
-    }
-    let Workload { status } = object.parse().ok()?;
-    status.ready_replicas
-}
-
-impl ScaleRead {
-    /// Takes the answer to `read`, and starts another if `scale` is behind `object`. Returns why reading fails.
-    pub fn catch_up(
-        read: &mut Option<Self>,
-        scale: &mut Option<Scale>,
-        followed: &Followed,
-        object: &Object,
-        access: Access<'_>,
-    ) -> Option<NotReady> {
-        let unreadable = |reason, cause: &str| {
-            Some(NotReady::new(
-                reason,
-                format!("cannot read the scale of {}: {cause}", followed.reference),
-            ))
-        };
-        let version = &object.meta().resource_version;
-        if let Some(Self {
-            version: asked_for,
-            latest,
-            ..
-        }) = read
-        {
-            let answer = match latest.get()? {
-                Ok(reply) => Scale::of_reply(&reply, Some(object)),
-                Err(error) if is_unset(&error) => Some(Scale {
-                    version: asked_for.clone(),
-                    counts: Counts::default(),
-                    selector: None,
-                    unset: true,
-                }),
-                Err(error) => {
-                    let reason = if error.is_denied() {
-                        NotReadyReason::Forbidden
-                    } else {
-                        NotReadyReason::TargetUnavailable
-                    };
-                    return unreadable(
-                        reason,
-                        &followed
-                            .watch
-                            .kind()
-                            .explain(&error, "/scale", "get, patch"),
-                    );
-                }
-            };
-            let is_answered = asked_for == version;
-            if answer.is_none() && is_answered {
-                return unreadable(
-                    NotReadyReason::TargetUnavailable,
-                    "the reply has no usable count",
-                );
-            }
-            Scale::keep_newer(scale, answer);
-            // A server that keeps answering with an older version must not be asked in a loop.
-            if is_answered && scale.as_ref().is_none_or(|scale| !scale.covers(version)) {
-                return None;
-            }
+impl CustomStatus {
+    pub fn of(object: &Object) -> Self {
+        #[derive(Deserialize)]
+        struct Envelope {
+            status: CustomStatus,
         }
-        let is_behind = scale.as_ref().is_none_or(|scale| !scale.covers(version));
-        *read =
-            is_behind.then(|| Self::start(format!("{}/scale", followed.path()), version, access));
-        None
+        let envelope = object.parse::<Envelope>();
+        envelope.map(|it| it.status).unwrap_or_default()
     }
-
-    fn start(path: String, version: &str, access: Access<'_>) -> Self {
-        let (cluster, replies) = (access.context.cluster.clone(), Observable::new(None));
-        let latest = replies.subscribe(access.notify);
-        let task = AbortOnDropHandle::new(tokio::spawn(async move {
-            for failures in 1.. {
-                let turn = READS.acquire().await;
-                let reply = cluster.get(&path).await;
-                drop(turn);
-                let error = reply
-                    .as_ref()
-                    .err()
-                    .filter(|error| !is_unset(error))
-                    .cloned();
-                // A lone blip is not worth a line in status.
-                if error.is_none() || failures > 1 {
-                    replies.publish(Some(reply));
-                }
-                let Some(error) = error else { return };
-                let wait = backoff(RETRY.0, RETRY.1, failures)
-                    .max(error.retry_after().unwrap_or_default());
-                tokio::time::sleep(wait).await;
-            }
-        }));
-        Self {
-            version: version.into(),
-            latest,
-            _task: task,
-        }
-    }
-}
-
-/// The API server answers 500 for a custom resource that lacks its replicas field, though a patch can set it.
-fn is_unset(error: &CallError) -> bool {
-    matches!(error, CallError::Refused { code: 500, message, .. } if message.contains("does not exist"))
 }
 
 #[cfg(test)]
@@ -262,6 +166,13 @@ mod tests {
         let scale = reply(7, "{}").unwrap();
         assert_eq!((scale.counts.configured, scale.selector), (0, None));
         assert_eq!(reply(7, r#"{"replicas": -1}"#), None);
+    }
+
+    #[test]
+    fn a_selector_that_is_a_map_reads_as_its_text() {
+        let json = r#"{"status": {"selector": {"app": "web", "tier": "a"}}}"#;
+        let scale = Scale::of_reply(json, None).unwrap();
+        assert_eq!(scale.selector.as_deref(), Some("app=web,tier=a"));
     }
 
     #[test]

@@ -1,0 +1,130 @@
+//! What a Scaler's targets tell the task that writes its status.
+
+use std::{
+    collections::BTreeMap,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+};
+
+use parking_lot::Mutex;
+use trimsail_api::scaler::status::TargetStatus;
+
+use crate::{not_ready::NotReady, notify::Notify, targets::TargetId};
+
+/// The version of a Scaler that a report is about.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Version {
+    pub generation: i64,
+    pub is_deleting: bool,
+}
+
+/// One target, from the point of view of one Scaler.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct TargetReport {
+    pub version: Version,
+    /// Its entry in `status.targets`, if the Scaler scales it or owes it a restore.
+    pub entry: Option<TargetStatus>,
+    pub trouble: Option<NotReady>,
+    /// Why a selector leaves it alone.
+    pub skipped: Option<String>,
+    pub limited: Option<String>,
+    pub paused: Option<String>,
+    pub overridden: Option<String>,
+    /// It has yet to get back what the Scaler took, or that is not known.
+    pub holds_finalizer: bool,
+}
+
+/// The reports on one Scaler, for as long as an object of that UID exists.
+#[derive(Default)]
+pub(crate) struct Reports {
+    pub uid: Box<str>,
+    /// Wakes the status task.
+    pub notify: Notify,
+    /// A count waits for the finalizer, so that is as urgent as a count.
+    is_finalizer_awaited: AtomicBool,
+    /// The finalizer cannot be written, so counts go ahead without it.
+    is_finalizer_refused: AtomicBool,
+    entries: Mutex<BTreeMap<Arc<TargetId>, Entry>>,
+}
+
+struct Entry {
+    report: Arc<TargetReport>,
+    /// The target is being written, so another report will follow soon.
+    is_busy: bool,
+}
+
+impl Reports {
+    pub(super) fn new(uid: &str) -> Self {
+        Self {
+            uid: uid.into(),
+            ..Self::default()
+        }
+    }
+
+    pub fn get(&self, target: &TargetId) -> Option<Arc<TargetReport>> {
+        Some(self.entries.lock().get(target)?.report.clone())
+    }
+
+    pub fn publish(&self, target: &Arc<TargetId>, report: TargetReport, is_busy: bool) {
+        let mut entries = self.entries.lock();
+        let known = entries.get(target);
+        if !known.is_some_and(|it| it.is_busy == is_busy && *it.report == report) {
+            let report = Arc::new(report);
+            entries.insert(target.clone(), Entry { report, is_busy });
+            self.notify.notify();
+        }
+    }
+
+    /// Keeps the last report for now, if status loses nothing by that. Returns whether it does.
+    pub fn mark_busy(&self, target: &TargetId, version: Version) -> bool {
+        let mut entries = self.entries.lock();
+        let entry = entries.get_mut(target);
+        let entry = entry.filter(|it| it.report.version == version && !it.report.holds_finalizer);
+        entry.map(|entry| entry.is_busy = true).is_some()
+    }
+
+    pub fn withdraw(&self, target: &TargetId) {
+        if self.entries.lock().remove(target).is_some() {
+            self.notify.notify();
+        }
+    }
+
+    /// Every report in order, and whether any of their targets is being written.
+    pub fn all(&self) -> (Vec<(Arc<TargetId>, Arc<TargetReport>)>, bool) {
+        let entries = self.entries.lock();
+        let reports = entries.iter().map(|(id, it)| (id.clone(), it.report.clone()));
+        (reports.collect(), entries.values().any(|it| it.is_busy))
+    }
+
+    /// How many targets, of `expected` and of those that have reported before, have yet to report on
+    /// `version`.
+    pub(super) fn count_missing<'a>(
+        &self,
+        expected: impl Iterator<Item = &'a Arc<TargetId>>,
+        version: Version,
+    ) -> usize {
+        let entries = self.entries.lock();
+        let absent = expected.filter(|target| !entries.contains_key(*target));
+        let outdated = entries.values().filter(|it| it.report.version != version);
+        absent.count() + outdated.count()
+    }
+
+    /// Asks for the finalizer. Returns whether it is worth waiting for.
+    pub fn await_finalizer(&self) -> bool {
+        if !self.is_finalizer_awaited.swap(true, Ordering::Relaxed) {
+            self.notify.notify();
+        }
+        !self.is_finalizer_refused.load(Ordering::Relaxed)
+    }
+
+    pub fn is_finalizer_awaited(&self) -> bool {
+        self.is_finalizer_awaited.load(Ordering::Relaxed)
+    }
+
+    /// Returns whether that is news.
+    pub fn set_finalizer_refused(&self, is_refused: bool) -> bool {
+        self.is_finalizer_refused.swap(is_refused, Ordering::Relaxed) != is_refused
+    }
+}

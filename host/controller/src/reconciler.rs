@@ -1,0 +1,424 @@
+//! One task for each target. Whenever it is notified, it reads the index and the target, drives the
+//! engine's [`Machine`](trimsail_engine::Machine), and hands the next write to the writer.
+
+mod checkpoint_writer;
+mod decision;
+mod inputs;
+mod once;
+mod report;
+mod reporter;
+mod roles;
+mod snapshot;
+mod target_writer;
+
+use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
+
+use checkpoint_writer::CheckpointWriter;
+use decision::Decisions;
+use futures::FutureExt;
+use jiff::Timestamp;
+pub use once::{Decided, Proposal, decide_once};
+use reporter::Reporter;
+use snapshot::{Blocked, Snapshot};
+use target_writer::TargetWriter;
+use tokio::time::Instant;
+use trimsail_engine::Action;
+
+use crate::{
+    clock::instant_of,
+    index::{Assignment, Index},
+    lease::Term,
+    not_ready::NotReady,
+    notify::Notify,
+    targets::{Target, TargetId},
+    writer::Priority,
+};
+
+const RESTART_AFTER_PANIC: Duration = Duration::from_secs(5);
+/// How long work that can wait gives way to writes of counts, this target's or any other's.
+const LONGEST_DEFERRAL: Duration = Duration::from_secs(15);
+const FIRST_RECHECK: Duration = Duration::from_millis(250);
+
+struct Reconciler {
+    id: Arc<TargetId>,
+    index: Arc<Index>,
+    notify: Notify,
+    /// `None` on a standby, which runs policies to keep them warm and writes nothing.
+    term: Option<Term>,
+    /// Made on the first read, since a GCE autoscaler must not be polled without a grant.
+    target: Option<Target>,
+    decisions: Decisions,
+    target_writer: TargetWriter,
+    checkpoint_writer: CheckpointWriter,
+    reporter: Reporter,
+    deferred_since: Option<Instant>,
+}
+
+/// What follows a reconcile.
+enum Next {
+    /// Wait for a notification, or until this time.
+    Wait(Option<Instant>),
+    /// Nothing selects the target, and nothing is owed to it.
+    Retire,
+}
+
+/// Runs a target's task until it has nothing left to do. A bug that one target meets stops no
+/// other, and does not stop that one for good.
+pub(crate) async fn run(id: Arc<TargetId>, index: Arc<Index>, notify: Notify) {
+    let mut reconciler = Box::new(Reconciler::new(&id, &index, &notify));
+    loop {
+        // Boxed, since a task spends its life asleep and should not hold room for a reconcile.
+        let reconcile = Box::pin(reconciler.reconcile());
+        let deadline = match AssertUnwindSafe(reconcile).catch_unwind().await {
+            Ok(Next::Wait(deadline)) => deadline,
+            Ok(Next::Retire) => {
+                reconciler.reporter.withdraw_all(&id);
+                if index.retire(&id) {
+                    return;
+                }
+                None
+            }
+            Err(_) => {
+                tracing::error!(target = %id, "a target's task panicked and starts again; please report this");
+                reconciler.reporter.withdraw_all(&id);
+                *reconciler = Reconciler::new(&id, &index, &notify);
+                Some(Instant::now() + RESTART_AFTER_PANIC)
+            }
+        };
+        notify.notified_or(deadline).await;
+    }
+}
+
+impl Reconciler {
+    fn new(id: &Arc<TargetId>, index: &Arc<Index>, notify: &Notify) -> Self {
+        Self {
+            id: id.clone(),
+            index: index.clone(),
+            notify: notify.clone(),
+            term: None,
+            target: None,
+            decisions: Decisions::default(),
+            target_writer: TargetWriter::default(),
+            checkpoint_writer: CheckpointWriter::default(),
+            reporter: Reporter::default(),
+            deferred_since: None,
+        }
+    }
+
+    #[tracing::instrument(skip_all, fields(target = %self.id))]
+    async fn reconcile(&mut self) -> Next {
+        let (began, now) = (Instant::now(), Timestamp::now());
+        let assignment = self.index.assignment(&self.id, self.reporter.scalers());
+        self.follow_term(&assignment.term);
+        self.take_replies(now);
+
+        let snapshot = match self.read(&assignment) {
+            Ok(snapshot) => snapshot,
+            Err(blocked) => return self.stay_blocked(&assignment, blocked, began),
+        };
+        if !self.observe(&assignment, &snapshot, now) {
+            return Next::Wait(None);
+        }
+
+        // A pause must not wait for the other policies, which may be slow.
+        let is_frozen = self.evaluate_pauses(&assignment, now).await;
+        let is_pausing = is_frozen && self.start_write(&assignment, &snapshot, now);
+        if !is_pausing && !self.evaluate(&assignment, &snapshot, now).await {
+            return Next::Wait(Some(began));
+        }
+        if self.term.is_none() {
+            return self.sleep_or_retire(&assignment, true, began, now);
+        }
+
+        if is_pausing || self.start_write(&assignment, &snapshot, now) {
+            self.report(&assignment, &snapshot, self.write_trouble(&snapshot).is_none());
+            let wake_at = self.decisions.wake_at(now).filter(|_| !is_pausing);
+            return Next::Wait(earliest([wake_at.map(instant_of), self.retry_at(began)]));
+        }
+        if let Some(recheck) = self.defer() {
+            self.report(&assignment, &snapshot, true);
+            let wake_at = self.decisions.wake_at(now).map(instant_of);
+            return Next::Wait(earliest([wake_at, Some(recheck)]));
+        }
+
+        if !self.look_ahead(&assignment, &snapshot).await {
+            return Next::Wait(Some(began));
+        }
+        let is_done = self.keep_checkpoint(&snapshot, now);
+        let is_busy = self.checkpoint_writer.is_busy() && self.write_trouble(&snapshot).is_none();
+        self.report(&assignment, &snapshot, is_busy);
+        self.sleep_or_retire(&assignment, is_done, began, now)
+    }
+
+    /// Nothing that was decided in one term is carried into the next, but readings are.
+    fn follow_term(&mut self, term: &Option<Term>) {
+        if self.term != *term {
+            self.term.clone_from(term);
+            self.decisions.forget();
+            self.target_writer = TargetWriter::default();
+            self.checkpoint_writer = CheckpointWriter::default();
+            self.reporter.withdraw_all(&self.id);
+        }
+    }
+
+    fn take_replies(&mut self, now: Timestamp) {
+        self.checkpoint_writer.take_reply(&self.index);
+        let (Some(target), Some(term)) = (&mut self.target, &self.term) else {
+            return;
+        };
+        let context = &self.index.services.context;
+        if let Some((asked, result)) = self.target_writer.take_reply(target, context, term)
+            && let Some(decision) = &mut self.decisions.main
+        {
+            decision.machine.write_ended(asked, result, now);
+        }
+    }
+
+    /// Shows the machines the target and its rules. False if that must wait for a write's reply.
+    fn observe(&mut self, assignment: &Assignment, snapshot: &Snapshot, now: Timestamp) -> bool {
+        let main = self.decisions.main.as_ref();
+        let has_moved = main.is_none_or(|it| it.machine.present() != snapshot.view.position());
+        if has_moved || !self.decisions.is_current(assignment) {
+            self.target_writer.withdraw();
+        }
+        // Only the reply tells whether the change is our own write, as admission may have altered it.
+        if has_moved && self.target_writer.is_busy() {
+            return false;
+        }
+        if let Some(term) = &self.term {
+            let context = &self.index.services.context;
+            self.target_writer.observe(&snapshot.view, context, term);
+        }
+        let (services, own) = (&self.index.services, &self.checkpoint_writer);
+        self.decisions
+            .observe(assignment, snapshot, own, services, &self.notify, now);
+        true
+    }
+
+    async fn evaluate_pauses(&mut self, assignment: &Assignment, now: Timestamp) -> bool {
+        let services = &self.index.services;
+        let is_frozen = self.decisions.evaluate_pauses(assignment, services, now).await;
+        is_frozen && !self.index.has_changed(&assignment.scalers)
+    }
+
+    /// Runs the policies that are due. False if what they were shown is out of date.
+    async fn evaluate(&mut self, assignment: &Assignment, snapshot: &Snapshot, now: Timestamp) -> bool {
+        let (index, target) = (&self.index, self.target.as_ref());
+        let is_outdated = || snapshot.is_outdated(assignment, index, target);
+        let work = self.decisions.evaluate(assignment, &index.services, now);
+        run_unless(is_outdated, &self.notify, work).await && self.decisions.is_current(assignment)
+    }
+
+    async fn look_ahead(&mut self, assignment: &Assignment, snapshot: &Snapshot) -> bool {
+        let (index, target) = (&self.index, self.target.as_ref());
+        let is_outdated = || snapshot.is_outdated(assignment, index, target);
+        run_unless(is_outdated, &self.notify, self.decisions.look_ahead(assignment)).await
+    }
+
+    /// Decides, and starts the write of the target or of the checkpoint that must come before it.
+    /// False if the target is where it should be.
+    fn start_write(&mut self, assignment: &Assignment, snapshot: &Snapshot, now: Timestamp) -> bool {
+        let (Some(term), Some(target)) = (&self.term, &self.target) else {
+            return false;
+        };
+        self.decisions.decide(now);
+        let Some(decision) = &self.decisions.main else {
+            return false;
+        };
+        let (index, notify) = (&self.index, &self.notify);
+        let submission = Submission {
+            index,
+            term,
+            namespace: &snapshot.namespace,
+            priority: decision.priority(),
+            notify,
+        };
+
+        let stored = self.checkpoint_writer.stored(snapshot, index);
+        match decision.machine.next_action(stored, now) {
+            Action::Write(setting) => {
+                // A checkpoint on its way may replace the one that allows this write.
+                self.checkpoint_writer.withdraw();
+                let awaits_finalizer = snapshot.awaits_finalizer(assignment, index);
+                if self.checkpoint_writer.is_busy() || awaits_finalizer {
+                    self.target_writer.withdraw();
+                } else if !snapshot.forbids(setting) {
+                    let describe = || decision.describe(setting, assignment, &snapshot.namespace);
+                    self.target_writer.write(setting, describe, target, submission);
+                }
+            }
+            Action::Save {
+                checkpoint,
+                is_urgent: true,
+            } => {
+                snapshot.awaits_finalizer(assignment, index);
+                self.target_writer.withdraw();
+                if !self.target_writer.is_busy() {
+                    self.checkpoint_writer.save(checkpoint, snapshot, submission);
+                }
+            }
+            _ => {
+                self.target_writer.finish();
+                return self.target_writer.is_busy();
+            }
+        }
+        self.target_writer.note_behind();
+        self.deferred_since = None;
+        true
+    }
+
+    /// When to ask again, if the work that can wait should give way to counts.
+    fn defer(&mut self) -> Option<Instant> {
+        let since = *self.deferred_since.get_or_insert_with(Instant::now);
+        if self.index.services.context.writer.is_scaling() && since.elapsed() < LONGEST_DEFERRAL {
+            // Less and less often, since a whole fleet may be waiting.
+            let recheck = Instant::now() + since.elapsed().max(FIRST_RECHECK);
+            return Some(recheck.min(since + LONGEST_DEFERRAL));
+        }
+        self.deferred_since = None;
+        None
+    }
+
+    /// Brings the stored checkpoints up to date. Returns whether they are.
+    fn keep_checkpoint(&mut self, snapshot: &Snapshot, now: Timestamp) -> bool {
+        let (Some(term), Some(decision)) = (&self.term, &self.decisions.main) else {
+            return true;
+        };
+        let index = &self.index;
+        let submission = Submission {
+            index,
+            term,
+            namespace: &snapshot.namespace,
+            priority: Priority::Report,
+            notify: &self.notify,
+        };
+
+        let writer = &mut self.checkpoint_writer;
+        match decision.machine.checkpoint_action(writer.stored(snapshot, index), now) {
+            Action::Save { checkpoint, .. } => writer.save(checkpoint, snapshot, submission),
+            Action::DeleteCheckpoint => writer.delete_own(snapshot, submission),
+            Action::Done => return writer.delete_predecessors(snapshot, submission),
+            Action::Wait | Action::Write(_) => {
+                writer.finish();
+                return index.services.context.settings.dry_run;
+            }
+        }
+        false
+    }
+
+    /// Does what can be done for a target that cannot be decided for, and says why it cannot.
+    fn stay_blocked(&mut self, assignment: &Assignment, blocked: Blocked, began: Instant) -> Next {
+        self.target_writer.finish();
+        // A watch comes back with the same target. In the other cases the machine would be stale.
+        if !matches!(blocked, Blocked::Unavailable(_)) {
+            self.decisions = Decisions::default();
+        }
+        let index = &self.index;
+        let is_real = !index.services.context.settings.dry_run;
+        let mut expiry = None;
+        match (&blocked, &self.term) {
+            (Blocked::Gone(_), Some(term)) if is_real => {
+                let submission = Submission {
+                    index,
+                    term,
+                    namespace: self.id.namespace().unwrap_or_default(),
+                    priority: Priority::Report,
+                    notify: &self.notify,
+                };
+                expiry = self.checkpoint_writer.retain_for_gone(assignment, submission);
+            }
+            _ => self.checkpoint_writer.finish(),
+        }
+
+        if self.term.is_some() {
+            self.report_blocked(assignment, &blocked);
+        }
+        let is_idle = !self.target_writer.is_busy() && !self.checkpoint_writer.is_busy();
+        if is_idle && is_unlinked(assignment) {
+            return Next::Retire;
+        }
+        Next::Wait(earliest([expiry.map(instant_of), self.retry_at(began)]))
+    }
+
+    fn sleep_or_retire(
+        &self,
+        assignment: &Assignment,
+        is_done: bool,
+        began: Instant,
+        now: Timestamp,
+    ) -> Next {
+        // A task that started afresh from a lagging watch would take the old count for the baseline.
+        let watch_lags = self.target.as_ref().is_some_and(Target::watch_lags);
+        if is_done && is_unlinked(assignment) && !watch_lags {
+            return Next::Retire;
+        }
+        let wake_at = self.decisions.wake_at(now).map(instant_of);
+        Next::Wait(earliest([wake_at, self.retry_at(began)]))
+    }
+
+    fn retry_at(&self, after: Instant) -> Option<Instant> {
+        earliest([
+            self.target_writer.retry_at(after),
+            self.checkpoint_writer.retry_at(after),
+        ])
+    }
+
+    /// Why the target or its checkpoint is not getting written.
+    fn write_trouble(&self, snapshot: &Snapshot) -> Option<NotReady> {
+        let desired = self.decisions.main.as_ref()?.outcome.as_ref()?.desired;
+        snapshot
+            .refusal(desired)
+            .or_else(|| self.target_writer.failure(self.target.as_ref()?))
+            .or_else(|| self.checkpoint_writer.failure(&self.id, &self.index))
+            .or_else(|| self.target_writer.delay(&self.id))
+    }
+}
+
+/// Where and how urgently to queue a write, and whom to notify when it ends.
+#[derive(Clone, Copy)]
+struct Submission<'a> {
+    index: &'a Index,
+    term: &'a Term,
+    namespace: &'a str,
+    priority: Priority,
+    notify: &'a Notify,
+}
+
+impl Submission<'_> {
+    fn submit(self, change: crate::writer::Change) -> crate::writer::Ticket {
+        let writer = &self.index.services.context.writer;
+        writer.submit(self.term, self.namespace, self.priority, change, self.notify)
+    }
+}
+
+fn is_unlinked(assignment: &Assignment) -> bool {
+    assignment.linked.is_empty() && assignment.checkpoints.is_empty()
+}
+
+fn earliest(times: impl IntoIterator<Item = Option<Instant>>) -> Option<Instant> {
+    times.into_iter().flatten().min()
+}
+
+/// Runs `work`, but drops it once `is_outdated`. Returns whether it ended and is still of use.
+async fn run_unless(
+    is_outdated: impl Fn() -> bool,
+    notify: &Notify,
+    work: impl Future<Output = ()>,
+) -> bool {
+    let mut work = std::pin::pin!(work);
+    let mut was_notified = false;
+    let is_of_use = loop {
+        tokio::select! {
+            biased;
+            () = &mut work => break !is_outdated(),
+            () = notify.notified() => was_notified = true,
+        }
+        if is_outdated() {
+            break false;
+        }
+    };
+    if was_notified {
+        notify.notify();
+    }
+    is_of_use
+}

@@ -1,0 +1,402 @@
+//! One task for each Scaler. It sums its targets' reports up in status, and holds its finalizer
+//! until they have their baselines back.
+
+mod migration;
+mod summary;
+
+use std::{sync::Arc, time::Duration};
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+use summary::Summary;
+use tokio::time::Instant;
+use tokio_util::task::AbortOnDropHandle;
+use trimsail_api::{
+    ScalerStatus,
+    annotations::misspellings,
+    scaler::{
+        FINALIZER,
+        status::{FORMAT_VERSION, NotReadyReason, READY},
+    },
+};
+use trimsail_engine::RuleId;
+
+use crate::{
+    Context,
+    health::StatusWrites,
+    index::{Index, IndexedScaler, Reports, StatusFormat},
+    lease::Term,
+    not_ready::NotReady,
+    watches::{Key, Object},
+    writer::{Event, PendingWrite, Priority, Written},
+};
+
+/// How long status waits for targets that are being written, since it would only be written again.
+const BUSY_PATIENCE: Duration = Duration::from_secs(15);
+/// How long a new spec may take to start before status says that it is starting.
+const START_PATIENCE: Duration = Duration::from_secs(2);
+/// The same for a spec that status already describes, so that a failover does not flip `Ready`.
+const RESUME_PATIENCE: Duration = Duration::from_secs(30);
+/// How long a host under `--dry-run` leaves a new Scaler to any real host.
+const DRY_RUN_PATIENCE: Duration = Duration::from_secs(3);
+/// Status is written whole, so its writes are spaced by this for each entry.
+const GAP_PER_ENTRY: Duration = Duration::from_millis(10);
+/// Each reconcile reads every report, so a large selector takes its notifications in batches.
+const PAUSE_PER_TARGET: Duration = Duration::from_micros(50);
+
+pub(crate) struct StatusTask {
+    id: RuleId,
+    index: Arc<Index>,
+    reports: Arc<Reports>,
+    health: Arc<StatusWrites>,
+    term: Option<Term>,
+    finalizer: PendingWrite<(bool, Priority)>,
+    status: PendingWrite<NewStatus>,
+    rereading: Option<AbortOnDropHandle<()>>,
+    /// Since when status has been held back for a better one.
+    held_since: Option<Instant>,
+    next_write: Instant,
+    /// The warnings that have been given, so that none is repeated.
+    told: Vec<String>,
+}
+
+#[derive(Clone)]
+struct NewStatus {
+    status: Arc<ScalerStatus>,
+    /// Whether it is the first to show its fault, which an Event then tells of.
+    has_new_fault: bool,
+}
+
+impl PartialEq for NewStatus {
+    fn eq(&self, other: &Self) -> bool {
+        summary::says_the_same(&self.status, &other.status)
+    }
+}
+
+impl StatusTask {
+    pub fn new(scaler: &IndexedScaler, index: &Arc<Index>, health: &Arc<StatusWrites>) -> Box<Self> {
+        let is_dry_run = index.services.context.settings.dry_run;
+        Box::new(Self {
+            id: scaler.id().clone(),
+            index: index.clone(),
+            reports: scaler.reports.clone(),
+            health: health.clone(),
+            term: None,
+            finalizer: PendingWrite::default(),
+            status: PendingWrite::default(),
+            rereading: None,
+            held_since: None,
+            next_write: Instant::now() + DRY_RUN_PATIENCE * u32::from(is_dry_run),
+            told: Vec::new(),
+        })
+    }
+
+    pub async fn run(mut self: Box<Self>) {
+        loop {
+            let began = Instant::now();
+            // Boxed, since a task spends its life asleep and should not hold room for a reconcile.
+            let recheck = Box::pin(self.reconcile()).await;
+            let retries = [self.finalizer.retry_at(began), self.status.retry_at(began)];
+            let deadline = retries.into_iter().chain([recheck]).flatten().min();
+
+            let targets = self.index.count_targets(&self.id);
+            let pause = PAUSE_PER_TARGET * u32::try_from(targets).unwrap_or(u32::MAX);
+            if pause.as_millis() > 0 {
+                tokio::time::sleep(pause).await;
+            }
+            self.reports.notify.notified_or(deadline).await;
+        }
+    }
+
+    /// Returns when to reconcile again if nothing changes.
+    #[tracing::instrument(name = "status", skip_all, fields(scaler = %self.id))]
+    async fn reconcile(&mut self) -> Option<Instant> {
+        self.take_replies();
+        let membership = self.index.membership(&self.id)?;
+        self.follow_term(&membership.term);
+        let (scaler, term) = (&membership.scaler, membership.term.as_ref()?);
+        let object = self.index.scalers.get(&self.key())?;
+        let meta = object.meta();
+        // If the index is behind the object, it notifies this task once it has caught up.
+        let is_indexed = *meta.uid == *self.reports.uid
+            && meta.generation == scaler.spec.generation
+            && meta.deletion_timestamp.is_some() == scaler.is_deleting;
+        if !is_indexed || !self.may_write(scaler, &object, term) {
+            self.finalizer.rest();
+            self.status.rest();
+            return None;
+        }
+
+        let stored = IndexedScaler::parse_status(&object).unwrap_or_default();
+        if stored.format_version != Some(FORMAT_VERSION) && !stored.targets.is_empty() {
+            return self.migrate(&membership, &object, &stored, term).await;
+        }
+
+        let mut summary = Summary::new(&membership, &self.index);
+        if self.keep_finalizer(scaler, &summary, &object, term) {
+            return None;
+        }
+        summary.add_trouble(self.finalizer_failure());
+        if let Some(recheck) = self.hold(&summary, &stored, scaler) {
+            return Some(recheck);
+        }
+
+        let status = summary.into_status(&stored, Timestamp::now());
+        let gauges = summary::gauges(&status, &self.reports);
+        self.context().metrics.set_scaler(&self.key(), Some(gauges));
+        self.tell_of_misspellings(scaler, term);
+        self.write_status(status, &stored, &object, term)
+    }
+
+    fn key(&self) -> Key {
+        Key::new(&self.id.namespace, &self.id.name)
+    }
+
+    fn context(&self) -> &Context {
+        &self.index.services.context
+    }
+
+    fn follow_term(&mut self, term: &Option<Term>) {
+        if self.term != *term {
+            self.term.clone_from(term);
+            (self.finalizer, self.status, self.held_since) = Default::default();
+            self.context().metrics.set_scaler(&self.key(), None);
+        }
+    }
+
+    /// False for a Scaler that another host or another version has, and says so once.
+    fn may_write(&mut self, scaler: &IndexedScaler, object: &Object, term: &Term) -> bool {
+        if scaler.format == StatusFormat::Unreadable {
+            if self.is_news("unreadable") {
+                let fix = "upgrade the host, or clear the status";
+                tracing::error!(fix, "cannot read a Scaler's status, so it is left alone");
+            }
+            return false;
+        }
+
+        let (index, namespace) = (self.index.clone(), &scaler.id().namespace);
+        let settings = &index.services.context.settings;
+        let check = |lease: &str| index.check_no_other_host(lease, namespace);
+        let named = scaler.other_lease.as_deref().map_or(Ok(()), check);
+        if settings.dry_run {
+            // To replace a status in format 1 would lose its baselines, and stop the host that wrote it.
+            let stored = IndexedScaler::parse_status(object).unwrap_or_default();
+            let is_format_1 = stored.format_version.is_some_and(|it| it < FORMAT_VERSION);
+            return !is_format_1 && named.is_ok() && check(&settings.real_lease()).is_ok();
+        }
+        let Err(other_host) = named else { return true };
+        if !other_host.is_starting() && self.is_news(&other_host.message) {
+            let cause = &other_host.message;
+            tracing::warn!(cause, "another host serves a Scaler, so this one leaves it alone");
+            self.warn(scaler, term, "OtherHost", cause);
+        }
+        self.context().metrics.set_scaler(&self.key(), None);
+        false
+    }
+
+    fn take_replies(&mut self) {
+        if let Some((_, reply)) = self.finalizer.take_result() {
+            self.take_reply(&reply);
+            let is_refused = reply.as_ref().is_err_and(|it| it.code() != Some(409));
+            let is_refused = is_refused || self.finalizer.trouble().is_some();
+            if self.reports.set_finalizer_refused(is_refused) {
+                self.index.notify_targets(&self.id);
+            }
+            if let Some(failure) = self.finalizer_failure() {
+                tracing::warn!(error = failure.message, "cannot write a Scaler");
+            }
+        }
+
+        let Some((new, reply)) = self.status.take_result() else {
+            return;
+        };
+        self.take_reply(&reply);
+        self.health.note(&self.id.namespace, &reply);
+        if let Some(error) = self.status.trouble().filter(|it| !matches!(it.code(), Some(404 | 409))) {
+            let error = self.index.scalers.kind().explain(error, "/status", "patch");
+            tracing::warn!(error, "cannot write a Scaler");
+        }
+        if reply.is_ok()
+            && let Some(ready) = new.status.condition(READY).filter(|_| new.has_new_fault)
+            && let (Some(membership), Some(term)) = (self.index.membership(&self.id), &self.term)
+        {
+            tracing::warn!(scaler = %self.id, reason = ready.reason, cause = ready.message, "not ready");
+            self.warn(&membership.scaler, term, &ready.reason, &ready.message);
+        }
+    }
+
+    fn take_reply(&mut self, reply: &Written) {
+        let watch = &self.index.scalers;
+        match reply {
+            Ok(json) => watch.offer(json),
+            Err(error) if error.code() == Some(409) => {
+                self.rereading = Some(watch.reread_object(&self.key(), &self.context().cluster));
+            }
+            Err(_) => {}
+        }
+    }
+
+    /// Adds or removes the finalizer. Returns whether status should wait for that.
+    fn keep_finalizer(
+        &mut self,
+        scaler: &IndexedScaler,
+        summary: &Summary<'_>,
+        object: &Object,
+        term: &Term,
+    ) -> bool {
+        let meta = object.meta();
+        let has_one = meta.finalizers.iter().any(|it| it == FINALIZER);
+        let wanted = (scaler.restores() && !scaler.is_deleting) || (has_one && summary.may_owe());
+        if wanted == has_one || self.context().settings.dry_run {
+            self.finalizer.rest();
+            return self.finalizer.is_busy();
+        }
+        // Both name the object's version, so one would make the other conflict.
+        if self.status.is_busy() {
+            return true;
+        }
+
+        let priority = match wanted && self.reports.is_finalizer_awaited() {
+            true => Priority::Scale,
+            false => Priority::Report,
+        };
+        let (writer, notify) = (&self.index.services.context.writer, &self.reports.notify);
+        let (path, version) = (self.path(), &meta.resource_version);
+        self.finalizer.pursue((wanted, priority), version, |_| {
+            let others = meta.finalizers.iter().map(String::as_str).filter(|&it| it != FINALIZER);
+            let finalizers: Vec<&str> = others.chain(wanted.then_some(FINALIZER)).collect();
+            let change = writer.patch(&path, version, json!({"metadata": {"finalizers": finalizers}}));
+            writer.submit(term, &meta.namespace, priority, change, notify)
+        });
+        // A status written between two tries would say `Ready` too soon.
+        self.finalizer.is_busy() || self.finalizer.trouble().is_none()
+    }
+
+    fn finalizer_failure(&self) -> Option<NotReady> {
+        let error = self.finalizer.trouble().filter(|it| it.code() != Some(404))?;
+        let permission = self.index.scalers.kind().missing_rule("", "patch");
+        let what = format!("write the finalizer {FINALIZER}");
+        Some(NotReady::of_write(&what, error, &permission))
+    }
+
+    /// Until when to hold status back, if a better one is likely to come soon.
+    fn hold(&mut self, summary: &Summary<'_>, stored: &ScalerStatus, scaler: &IndexedScaler) -> Option<Instant> {
+        let is_resuming = stored.observed_generation == Some(scaler.spec.generation);
+        let patience = if summary.is_starting() && is_resuming {
+            RESUME_PATIENCE
+        } else if summary.is_busy() {
+            BUSY_PATIENCE
+        } else if summary.is_starting() {
+            START_PATIENCE
+        } else {
+            Duration::ZERO
+        };
+        let until = *self.held_since.get_or_insert_with(Instant::now) + patience;
+        if Instant::now() < until {
+            return Some(until);
+        }
+        // A Scaler that stays at the start has waited once, and need not again.
+        self.held_since.take_if(|_| !summary.is_starting());
+        None
+    }
+
+    /// Writes `status` if it is news. Returns when to try again, if it is too soon for that.
+    fn write_status(
+        &mut self,
+        status: ScalerStatus,
+        stored: &ScalerStatus,
+        object: &Object,
+        term: &Term,
+    ) -> Option<Instant> {
+        if summary::says_the_same(&status, stored) {
+            self.status.rest();
+            return None;
+        }
+        let is_new_spec = stored.observed_generation.is_some_and(|it| Some(it) != status.observed_generation);
+        if Instant::now() < self.next_write && !is_new_spec {
+            return Some(self.next_write);
+        }
+
+        let fault = |status: &ScalerStatus| {
+            let ready = status.condition(READY).filter(|it| it.status != "True")?;
+            Some(ready.reason.clone()).filter(|it| *it != format!("{:?}", NotReadyReason::Starting))
+        };
+        let entries = u32::try_from(status.targets.len()).unwrap_or(u32::MAX);
+        let new = NewStatus {
+            has_new_fault: fault(&status).is_some() && fault(&status) != fault(stored),
+            status: Arc::new(status),
+        };
+        let (writer, notify) = (&self.index.services.context.writer, &self.reports.notify);
+        let (path, meta) = (self.path() + "/status", object.meta());
+        self.status.pursue(new, &meta.resource_version, |new| {
+            self.next_write = Instant::now() + GAP_PER_ENTRY * entries.saturating_sub(1);
+            let patch = json!({"status": replacing(json!(stored), json!(new.status))});
+            let change = writer.patch(&path, &meta.resource_version, patch);
+            writer.submit(term, &meta.namespace, Priority::Report, change, notify)
+        });
+        None
+    }
+
+    fn path(&self) -> String {
+        self.index.scalers.kind().path(&self.id.namespace, &self.id.name)
+    }
+
+    fn tell_of_misspellings(&mut self, scaler: &IndexedScaler, term: &Term) {
+        for note in misspellings(&scaler.rule.annotations) {
+            if self.is_news(&note) {
+                self.warn(scaler, term, "InvalidAnnotation", &note);
+            }
+        }
+    }
+
+    fn is_news(&mut self, warning: &str) -> bool {
+        /// Bounds the memory that a Scaler whose annotations keep changing can take.
+        const MOST_REMEMBERED: usize = 16;
+        let is_news = !self.told.iter().any(|told| told == warning);
+        if is_news {
+            self.told.truncate(MOST_REMEMBERED - 1);
+            self.told.insert(0, warning.into());
+        }
+        is_news
+    }
+
+    fn warn(&self, scaler: &IndexedScaler, term: &Term, reason: &str, note: &str) {
+        let event = Event {
+            regarding: scaler.reference(),
+            related: None,
+            warning: true,
+            reason: reason.into(),
+            note: note.into(),
+        };
+        self.context().writer.record(term, event);
+    }
+}
+
+impl Drop for StatusTask {
+    fn drop(&mut self) {
+        self.context().metrics.set_scaler(&self.key(), None);
+    }
+}
+
+/// A merge patch keeps what it does not name, so the fields that `new` no longer has are set to null.
+fn replacing(stored: Value, mut new: Value) -> Value {
+    if let (Value::Object(stored), Value::Object(patch)) = (stored, &mut new) {
+        for (field, old) in stored {
+            let value = patch.entry(field).or_insert(Value::Null);
+            *value = replacing(old, value.take());
+        }
+    }
+    new
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_patch_clears_every_field_that_has_gone_at_any_depth() {
+        let stored = json!({"skipped": ["a"], "host": {"lease": "a", "dryRun": true}});
+        let patch = replacing(stored, json!({"host": {"lease": "b"}}));
+        assert_eq!(patch, json!({"skipped": null, "host": {"lease": "b", "dryRun": null}}));
+    }
+}
