@@ -1,5 +1,7 @@
 //! A kubeconfig and an environment that work for kubectl work for trimsail.
 
+mod proxies;
+
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 

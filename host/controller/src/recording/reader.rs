@@ -1,14 +1,12 @@
 //! Reads a recording line by line. A line that a crash cut short is skipped.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::HashMap,
     io::{BufRead, Read},
     sync::Arc,
 };
 
-use serde::Deserialize;
-use serde_json::value::RawValue;
-use trimsail_engine::{ObjectRef, Reading};
+use trimsail_engine::ObjectRef;
 
 use super::{Entry, Header, LINE_BYTES, VERSION};
 
@@ -77,7 +75,7 @@ impl<R: BufRead> Reader<R> {
                 }
                 None if text.is_empty() => {}
                 None => {
-                    return match parse(text) {
+                    return match serde_json::from_str(text) {
                         Ok(entry) => self.with_object(entry).map(Some).ok_or_else(|| {
                             unreadable("an earlier line that it needs is missing".into())
                         }),
@@ -116,65 +114,4 @@ impl<R: BufRead> Iterator for Reader<R> {
         self.ended = !matches!(next, Some(Ok(_) | Err(RecordingError::Truncated(_))));
         next
     }
-}
-
-/// serde_json may read a float one bit off, which can tip a verdict, so the readings' numbers are read from their text.
-fn parse(line: &str) -> serde_json::Result<Entry> {
-    /// The way down from an entry to those numbers.
-    #[derive(Default, Deserialize)]
-    #[serde(default, rename_all = "camelCase")]
-    struct Part<'a> {
-        #[serde(
-            borrow,
-            alias = "snapshot",
-            alias = "world",
-            alias = "series",
-            alias = "perPod"
-        )]
-        inner: Option<Box<Part<'a>>>,
-        #[serde(borrow)]
-        inputs: BTreeMap<String, &'a RawValue>,
-        #[serde(borrow, alias = "pods")]
-        samples: Vec<Part<'a>>,
-        #[serde(borrow)]
-        value: Option<&'a RawValue>,
-        #[serde(borrow)]
-        request: Option<&'a RawValue>,
-    }
-    let exact = |number: Option<&RawValue>| number?.get().parse::<f64>().ok();
-
-    let mut entry: Entry = serde_json::from_str(line)?;
-    let world = serde_json::from_str::<Part>(line)?
-        .inner
-        .and_then(|snapshot| snapshot.inner)
-        .unwrap_or_default();
-    for (reading, text) in entry
-        .snapshot
-        .world
-        .inputs
-        .values_mut()
-        .zip(world.inputs.values())
-    {
-        let written = || {
-            serde_json::from_str::<Part>(text.get())
-                .map(|part| part.inner.unwrap_or_default().samples)
-        };
-        match Arc::make_mut(reading) {
-            Reading::Series { samples, .. } => {
-                samples
-                    .iter_mut()
-                    .zip(written()?)
-                    .for_each(|(sample, text)| {
-                        sample.value = exact(text.value).unwrap_or(sample.value)
-                    });
-            }
-            Reading::PerPod { pods, .. } => {
-                pods.iter_mut().zip(written()?).for_each(|(pod, text)| {
-                    (pod.value, pod.request) = (exact(text.value), exact(text.request))
-                });
-            }
-            Reading::Pending | Reading::Failed(_) | Reading::Document(_) => {}
-        }
-    }
-    Ok(entry)
 }
