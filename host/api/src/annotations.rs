@@ -23,7 +23,9 @@ const MOST_EDITS: usize = 3;
 
 /// A message for each key that is nearly one of trimsail's, and so has no effect.
 pub fn misspellings(annotations: &Labels) -> impl Iterator<Item = String> {
-    let unknown = annotations.keys().filter(|key| !KNOWN.contains(&key.as_str()));
+    let unknown = annotations
+        .keys()
+        .filter(|key| !KNOWN.contains(&key.as_str()));
     unknown.filter_map(|key| {
         let meant = nearest(&key.to_ascii_lowercase())?;
         Some(format!(

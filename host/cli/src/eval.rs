@@ -7,11 +7,7 @@ use jiff::{SignedDuration, tz::TimeZone};
 use kube::ResourceExt;
 use serde::Serialize;
 use trimsail_api::{Scaler, scaler::status::NotReadyReason};
-use trimsail_controller::{
-    Context, Settings,
-    config::HostConfig,
-    scaler::{Decided, decide_once},
-};
+use trimsail_controller::{Context, Decided, Settings, config::HostConfig, decide_once};
 use trimsail_engine::{Health, LogLine, ObjectRef, PAUSE, Stage, Step};
 use trimsail_manifests::{names::namespace_name, scalers};
 
@@ -71,17 +67,20 @@ pub struct Args {
 
 #[derive(Serialize)]
 struct Report {
-    scalers: Vec<Trial>,
+    scalers: Vec<ScalerReport>,
 }
 
 #[derive(Serialize)]
-struct Trial {
+struct ScalerReport {
     namespace: String,
     name: String,
     /// Why it would not be `Ready`.
     #[serde(skip_serializing_if = "Option::is_none")]
     problem: Option<Problem>,
     targets: Vec<Target>,
+    /// The workloads that its selector would leave alone.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    skipped: Vec<String>,
     #[serde(skip)]
     zone: TimeZone,
 }
@@ -101,9 +100,18 @@ struct Target {
     reason: String,
     readings: BTreeMap<String, String>,
     policies: Vec<Policy>,
-    steps: Vec<Step>,
+    steps: Vec<LayerStep>,
     #[serde(skip_serializing_if = "Option::is_none")]
     next_change: Option<NextChange>,
+}
+
+#[derive(Serialize)]
+struct LayerStep {
+    #[serde(flatten)]
+    step: Step,
+    /// Whose step it is, where several Scalers apply.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    scaler: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -142,15 +150,10 @@ pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
                 .is_none_or(|asked| asked == own),
             "{checked} is not in namespace {namespace}; leave out -n"
         );
-        // Applying it would keep the baseline and the saved state of the Scaler that it replaces.
-        let status = survey
-            .scaler(own, &checked.scaler.name_any())
-            .await?
-            .and_then(|live| live.status);
-        let mut scaler = Scaler {
-            status,
-            ..checked.scaler
-        };
+        // Applying it would keep the age of the Scaler that it replaces, which ranks selectors.
+        let live = survey.scaler(own, &checked.scaler.name_any()).await?;
+        let mut scaler = checked.scaler.clone();
+        scaler.metadata.creation_timestamp = live.and_then(|it| it.creation_timestamp());
         scaler.metadata.namespace = Some(own.into());
         chosen.push(scaler);
     }
@@ -161,13 +164,20 @@ pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
     for scaler in chosen {
         report
             .scalers
-            .push(args.try_out(scaler, config.clone()).await?);
+            .push(args.evaluate(scaler, config.clone()).await?);
     }
     args.output.format.print(&report, |page| {
-        report.scalers.iter().for_each(|trial| trial.describe(page))
+        report
+            .scalers
+            .iter()
+            .for_each(|decided| decided.describe(page))
     })?;
     Ok(
-        if report.scalers.iter().any(|trial| trial.problem.is_some()) {
+        if report
+            .scalers
+            .iter()
+            .any(|decided| decided.problem.is_some())
+        {
             ExitCode::FAILURE
         } else {
             ExitCode::SUCCESS
@@ -176,7 +186,7 @@ pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
 }
 
 impl Args {
-    async fn try_out(&self, scaler: Scaler, config: kube::Config) -> anyhow::Result<Trial> {
+    async fn evaluate(&self, scaler: Scaler, config: kube::Config) -> anyhow::Result<ScalerReport> {
         let (namespace, name) = (scaler.namespace().unwrap_or_default(), scaler.name_any());
         let settings = Settings {
             admin_namespace: self
@@ -200,17 +210,18 @@ impl Args {
         };
         let zone = scalers::zone(&scaler.spec).unwrap_or(TimeZone::UTC);
         let patience = self.timeout.unsigned_abs().min(Duration::from_secs(86_400));
-        let trial =
+        let decided =
             decide_once(&Context::connect(config, settings).await?, scaler, patience).await?;
-        let problem = trial.trouble.map(|trouble| Problem {
+        let problem = decided.trouble.map(|trouble| Problem {
             reason: trouble.reason,
             message: trouble.message,
         });
-        Ok(Trial {
+        Ok(ScalerReport {
             namespace,
             name,
             problem,
-            targets: trial.targets.into_iter().map(Target::new).collect(),
+            targets: decided.targets.into_iter().map(Target::new).collect(),
+            skipped: decided.skipped,
             zone,
         })
     }
@@ -236,6 +247,16 @@ impl Target {
             plugin: policy.plugin,
             digest: policy.digest,
         });
+        let layers = &decided.outcome.rules;
+        let steps = decided.outcome.steps.iter().map(|step| {
+            let layer = step.rule.and_then(|place| layers.get(place));
+            LayerStep {
+                step: step.clone(),
+                scaler: layer
+                    .filter(|_| layers.len() > 1)
+                    .map(|it| it.id.to_string()),
+            }
+        });
         Self {
             policies: policies.collect(),
             target: decided.target,
@@ -243,7 +264,7 @@ impl Target {
             desired: decided.outcome.desired.into(),
             reason: decided.outcome.reason.clone(),
             readings: readings(&decided.world),
-            steps: decided.outcome.steps.clone(),
+            steps: steps.collect(),
             next_change: decided.next_change.map(NextChange::from),
         }
     }
@@ -294,15 +315,19 @@ impl Target {
         page.heading("Steps");
         page.table(
             2,
-            self.steps
-                .iter()
-                .map(|step| [plain(in_words(step)), styled(BOLD, step.result)]),
+            self.steps.iter().map(|LayerStep { step, scaler }| {
+                let whose = scaler.as_ref().map(|it| format!(" (Scaler {it})"));
+                [
+                    plain(in_words(step) + &whose.unwrap_or_default()),
+                    styled(BOLD, step.result),
+                ]
+            }),
         );
         NextChange::list(page, self.next_change.as_slice(), zone);
     }
 }
 
-impl Trial {
+impl ScalerReport {
     fn describe(&self, page: &mut Page) {
         self.targets
             .iter()
@@ -310,6 +335,10 @@ impl Trial {
         let Self {
             namespace, name, ..
         } = self;
+        if !self.skipped.is_empty() {
+            page.heading("Skipped");
+            page.table(2, self.skipped.iter().map(|why| [plain(why)]));
+        }
         match &self.problem {
             Some(Problem { reason, message }) => {
                 page.heading(format_args!(

@@ -201,10 +201,13 @@ pub(crate) async fn is_allowed(
     resource: &str,
     namespace: &str,
 ) -> anyhow::Result<bool> {
-    let attributes = json!({"verb": verb, "group": group, "resource": resource, "namespace": namespace});
+    let attributes =
+        json!({"verb": verb, "group": group, "resource": resource, "namespace": namespace});
     let review = json!({"spec": {"resourceAttributes": attributes}});
     let path = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews";
-    let reply = cluster.call(http::Method::POST, path, review.to_string()).await?;
+    let reply = cluster
+        .call(http::Method::POST, path, review.to_string())
+        .await?;
     let reply: Value = serde_json::from_str(&reply)?;
     Ok(reply["status"]["allowed"] == true)
 }

@@ -46,7 +46,8 @@ impl Obstacle {
         let index: &Index = &indexer.index;
         // A role may lack the HPAs, and scaling then goes on without them.
         let hpas = indexer.hpa_watch();
-        let hpas = hpas.filter(|it| !matches!(it.freshness(), Freshness::Failed(error) if error.is_denied()));
+        let hpas = hpas
+            .filter(|it| !matches!(it.freshness(), Freshness::Failed(error) if error.is_denied()));
         Self::of_watch(&index.scalers)
             .or_else(|| Self::of_watch(index.checkpoints.served()))
             .or_else(|| Self::of_watch(&index.namespaces))
@@ -58,18 +59,25 @@ impl Obstacle {
     fn of_watch<T: Stored>(watch: &Watch<T>) -> Option<Self> {
         let shards: Vec<Freshness> = watch.freshness_by_namespace(None).map(|it| it.1).collect();
         if shards.contains(&Freshness::Listing) {
-            return Some(Self::Listing(format!("listing {}", watch.kind().resource.plural)));
+            return Some(Self::Listing(format!(
+                "listing {}",
+                watch.kind().resource.plural
+            )));
         }
-        match shards.first().filter(|_| !shards.contains(&Freshness::Current))? {
-            Freshness::Stale(error) | Freshness::Failed(error) => {
-                Some(Self::CannotWatch(NotReady::of_watch(watch.kind(), error).message))
-            }
+        match shards
+            .first()
+            .filter(|_| !shards.contains(&Freshness::Current))?
+        {
+            Freshness::Stale(error) | Freshness::Failed(error) => Some(Self::CannotWatch(
+                NotReady::of_watch(watch.kind(), error).message,
+            )),
             Freshness::Listing | Freshness::Current => None,
         }
     }
 
     pub fn message(&self) -> &str {
-        let (Self::Listing(message) | Self::CannotWatch(message) | Self::CannotWrite(message)) = self;
+        let (Self::Listing(message) | Self::CannotWatch(message) | Self::CannotWrite(message)) =
+            self;
         message
     }
 }
@@ -80,7 +88,12 @@ impl StatusWrites {
         let error = match reply {
             Ok(_) => return *held = None,
             // These say nothing of the host.
-            Err(CallError::NotLeader | CallError::Refused { code: 404 | 409, .. }) => return,
+            Err(
+                CallError::NotLeader
+                | CallError::Refused {
+                    code: 404 | 409, ..
+                },
+            ) => return,
             Err(error) => error,
         };
         held.take_if(|failures| failures.last.elapsed() > FAILURE_MEMORY);
@@ -103,7 +116,10 @@ impl StatusWrites {
         let has_lasted = failures.last - failures.first >= GRACE;
         let is_current = failures.last.elapsed() <= FAILURE_MEMORY;
         (has_lasted && is_current && failures.namespaces.len() >= namespaces().max(1)).then(|| {
-            Obstacle::CannotWrite(format!("cannot write any Scaler's status: {}", failures.error))
+            Obstacle::CannotWrite(format!(
+                "cannot write any Scaler's status: {}",
+                failures.error
+            ))
         })
     }
 }

@@ -12,9 +12,9 @@ mod selection;
 
 use std::{collections::BTreeMap, sync::Arc};
 
+pub use autoscalers::AUTOSCALER_KINDS;
 pub(crate) use autoscalers::Autoscaler;
 use autoscalers::AutoscalerMap;
-pub use autoscalers::AUTOSCALER_KINDS;
 use availability::Availability;
 pub(crate) use checkpoints::{Checkpoints, StoredCheckpoint};
 pub(crate) use indexer::{Indexer, Update};
@@ -105,7 +105,9 @@ impl Index {
         let scalers = ids.iter().filter_map(|id| state.scalers.get(id).cloned());
         // A GCE autoscaler takes its pauses from the namespaces of its Scalers.
         let scaler_namespaces = ids.iter().filter(|_| target.namespace().is_none());
-        let namespaces = scaler_namespaces.map(|id| &*id.namespace).chain([namespace]);
+        let namespaces = scaler_namespaces
+            .map(|id| &*id.namespace)
+            .chain([namespace]);
         let obstacles = namespaces.filter_map(|it| state.availability.obstacle(it, settings));
         Assignment {
             term: state.term.clone(),
@@ -179,7 +181,9 @@ impl Index {
     pub fn serves(&self, namespace: &str) -> bool {
         let settings = &self.services.context.settings;
         match settings.namespace_selector {
-            Some(_) => self.namespace(namespace).is_some_and(|it| settings.serves(&it)),
+            Some(_) => self
+                .namespace(namespace)
+                .is_some_and(|it| settings.serves(&it)),
             None => settings.watches(namespace),
         }
     }

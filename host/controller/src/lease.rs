@@ -6,7 +6,13 @@ mod served;
 #[cfg(test)]
 mod tests;
 
-use std::{sync::{Arc, atomic::{AtomicBool, Ordering}}, time::Duration};
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
 
 pub(crate) use api::ClusterLease;
 use futures::{Stream, StreamExt};

@@ -44,7 +44,10 @@ impl NotReady {
             true => NotReadyReason::Forbidden,
             false => NotReadyReason::TargetUnavailable,
         };
-        Self::new(reason, format!("cannot watch {}: {cause}", kind.resource.plural))
+        Self::new(
+            reason,
+            format!("cannot watch {}: {cause}", kind.resource.plural),
+        )
     }
 
     /// A write that keeps failing. `permission` is what to say if it is denied.

@@ -35,7 +35,9 @@ async fn check_role(context: &Context, namespace: &str) -> anyhow::Result<()> {
         let (group, plural) = (&kind.resource.group, &kind.resource.plural);
         is_allowed(&context.cluster, verb, group, plural, namespace).await
     };
-    let writes = WRITE_VERBS.into_iter().filter(|_| !context.settings.dry_run);
+    let writes = WRITE_VERBS
+        .into_iter()
+        .filter(|_| !context.settings.dry_run);
     let verbs = READ_VERBS.into_iter().chain(writes);
     let allowed = try_join_all(verbs.map(|verb| may(verb, &checkpoints))).await?;
     if allowed.contains(&false) && may("watch", &scalers).await? {
@@ -44,7 +46,9 @@ async fn check_role(context: &Context, namespace: &str) -> anyhow::Result<()> {
             name => name,
         };
         let rule = checkpoints.missing_rule("", "get, list, watch, create, update, delete");
-        bail!("cannot keep checkpoints in {place}: {rule}, or run helm upgrade with this version's chart");
+        bail!(
+            "cannot keep checkpoints in {place}: {rule}, or run helm upgrade with this version's chart"
+        );
     }
     Ok(())
 }

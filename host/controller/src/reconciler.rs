@@ -131,7 +131,11 @@ impl Reconciler {
         }
 
         if is_pausing || self.start_write(&assignment, &snapshot, now) {
-            self.report(&assignment, &snapshot, self.write_trouble(&snapshot).is_none());
+            self.report(
+                &assignment,
+                &snapshot,
+                self.write_trouble(&snapshot).is_none(),
+            );
             let wake_at = self.decisions.wake_at(now).filter(|_| !is_pausing);
             return Next::Wait(earliest([wake_at.map(instant_of), self.retry_at(began)]));
         }
@@ -197,12 +201,20 @@ impl Reconciler {
 
     async fn evaluate_pauses(&mut self, assignment: &Assignment, now: Timestamp) -> bool {
         let services = &self.index.services;
-        let is_frozen = self.decisions.evaluate_pauses(assignment, services, now).await;
+        let is_frozen = self
+            .decisions
+            .evaluate_pauses(assignment, services, now)
+            .await;
         is_frozen && !self.index.has_changed(&assignment.scalers)
     }
 
     /// Runs the policies that are due. False if what they were shown is out of date.
-    async fn evaluate(&mut self, assignment: &Assignment, snapshot: &Snapshot, now: Timestamp) -> bool {
+    async fn evaluate(
+        &mut self,
+        assignment: &Assignment,
+        snapshot: &Snapshot,
+        now: Timestamp,
+    ) -> bool {
         let (index, target) = (&self.index, self.target.as_ref());
         let is_outdated = || snapshot.is_outdated(assignment, index, target);
         let work = self.decisions.evaluate(assignment, &index.services, now);
@@ -212,12 +224,22 @@ impl Reconciler {
     async fn look_ahead(&mut self, assignment: &Assignment, snapshot: &Snapshot) -> bool {
         let (index, target) = (&self.index, self.target.as_ref());
         let is_outdated = || snapshot.is_outdated(assignment, index, target);
-        run_unless(is_outdated, &self.notify, self.decisions.look_ahead(assignment)).await
+        run_unless(
+            is_outdated,
+            &self.notify,
+            self.decisions.look_ahead(assignment),
+        )
+        .await
     }
 
     /// Decides, and starts the write of the target or of the checkpoint that must come before it.
     /// False if the target is where it should be.
-    fn start_write(&mut self, assignment: &Assignment, snapshot: &Snapshot, now: Timestamp) -> bool {
+    fn start_write(
+        &mut self,
+        assignment: &Assignment,
+        snapshot: &Snapshot,
+        now: Timestamp,
+    ) -> bool {
         let (Some(term), Some(target)) = (&self.term, &self.target) else {
             return false;
         };
@@ -244,7 +266,8 @@ impl Reconciler {
                     self.target_writer.withdraw();
                 } else if !snapshot.forbids(setting) {
                     let describe = || decision.describe(setting, assignment, &snapshot.namespace);
-                    self.target_writer.write(setting, describe, target, submission);
+                    self.target_writer
+                        .write(setting, describe, target, submission);
                 }
             }
             Action::Save {
@@ -254,7 +277,8 @@ impl Reconciler {
                 snapshot.awaits_finalizer(assignment, index);
                 self.target_writer.withdraw();
                 if !self.target_writer.is_busy() {
-                    self.checkpoint_writer.save(checkpoint, snapshot, submission);
+                    self.checkpoint_writer
+                        .save(checkpoint, snapshot, submission);
                 }
             }
             _ => {
@@ -294,7 +318,10 @@ impl Reconciler {
         };
 
         let writer = &mut self.checkpoint_writer;
-        match decision.machine.checkpoint_action(writer.stored(snapshot, index), now) {
+        match decision
+            .machine
+            .checkpoint_action(writer.stored(snapshot, index), now)
+        {
             Action::Save { checkpoint, .. } => writer.save(checkpoint, snapshot, submission),
             Action::DeleteCheckpoint => writer.delete_own(snapshot, submission),
             Action::Done => return writer.delete_predecessors(snapshot, submission),
@@ -325,7 +352,9 @@ impl Reconciler {
                     priority: Priority::Report,
                     notify: &self.notify,
                 };
-                expiry = self.checkpoint_writer.retain_for_gone(assignment, submission);
+                expiry = self
+                    .checkpoint_writer
+                    .retain_for_gone(assignment, submission);
             }
             _ => self.checkpoint_writer.finish(),
         }
@@ -387,7 +416,13 @@ struct Submission<'a> {
 impl Submission<'_> {
     fn submit(self, change: crate::writer::Change) -> crate::writer::Ticket {
         let writer = &self.index.services.context.writer;
-        writer.submit(self.term, self.namespace, self.priority, change, self.notify)
+        writer.submit(
+            self.term,
+            self.namespace,
+            self.priority,
+            change,
+            self.notify,
+        )
     }
 }
 

@@ -74,7 +74,11 @@ impl PartialEq for NewStatus {
 }
 
 impl StatusTask {
-    pub fn new(scaler: &IndexedScaler, index: &Arc<Index>, health: &Arc<StatusWrites>) -> Box<Self> {
+    pub fn new(
+        scaler: &IndexedScaler,
+        index: &Arc<Index>,
+        health: &Arc<StatusWrites>,
+    ) -> Box<Self> {
         let is_dry_run = index.services.context.settings.dry_run;
         Box::new(Self {
             id: scaler.id().clone(),
@@ -187,7 +191,10 @@ impl StatusTask {
         let Err(other_host) = named else { return true };
         if !other_host.is_starting() && self.is_news(&other_host.message) {
             let cause = &other_host.message;
-            tracing::warn!(cause, "another host serves a Scaler, so this one leaves it alone");
+            tracing::warn!(
+                cause,
+                "another host serves a Scaler, so this one leaves it alone"
+            );
             self.warn(scaler, term, "OtherHost", cause);
         }
         self.context().metrics.set_scaler(&self.key(), None);
@@ -212,7 +219,11 @@ impl StatusTask {
         };
         self.take_reply(&reply);
         self.health.note(&self.id.namespace, &reply);
-        if let Some(error) = self.status.trouble().filter(|it| !matches!(it.code(), Some(404 | 409))) {
+        if let Some(error) = self
+            .status
+            .trouble()
+            .filter(|it| !matches!(it.code(), Some(404 | 409)))
+        {
             let error = self.index.scalers.kind().explain(error, "/status", "patch");
             tracing::warn!(error, "cannot write a Scaler");
         }
@@ -263,9 +274,17 @@ impl StatusTask {
         let (writer, notify) = (&self.index.services.context.writer, &self.reports.notify);
         let (path, version) = (self.path(), &meta.resource_version);
         self.finalizer.pursue((wanted, priority), version, |_| {
-            let others = meta.finalizers.iter().map(String::as_str).filter(|&it| it != FINALIZER);
+            let others = meta
+                .finalizers
+                .iter()
+                .map(String::as_str)
+                .filter(|&it| it != FINALIZER);
             let finalizers: Vec<&str> = others.chain(wanted.then_some(FINALIZER)).collect();
-            let change = writer.patch(&path, version, json!({"metadata": {"finalizers": finalizers}}));
+            let change = writer.patch(
+                &path,
+                version,
+                json!({"metadata": {"finalizers": finalizers}}),
+            );
             writer.submit(term, &meta.namespace, priority, change, notify)
         });
         // A status written between two tries would say `Ready` too soon.
@@ -273,14 +292,22 @@ impl StatusTask {
     }
 
     fn finalizer_failure(&self) -> Option<NotReady> {
-        let error = self.finalizer.trouble().filter(|it| it.code() != Some(404))?;
+        let error = self
+            .finalizer
+            .trouble()
+            .filter(|it| it.code() != Some(404))?;
         let permission = self.index.scalers.kind().missing_rule("", "patch");
         let what = format!("write the finalizer {FINALIZER}");
         Some(NotReady::of_write(&what, error, &permission))
     }
 
     /// Until when to hold status back, if a better one is likely to come soon.
-    fn hold(&mut self, summary: &Summary<'_>, stored: &ScalerStatus, scaler: &IndexedScaler) -> Option<Instant> {
+    fn hold(
+        &mut self,
+        summary: &Summary<'_>,
+        stored: &ScalerStatus,
+        scaler: &IndexedScaler,
+    ) -> Option<Instant> {
         let is_resuming = stored.observed_generation == Some(scaler.spec.generation);
         let patience = if summary.is_starting() && is_resuming {
             RESUME_PATIENCE
@@ -312,7 +339,9 @@ impl StatusTask {
             self.status.rest();
             return None;
         }
-        let is_new_spec = stored.observed_generation.is_some_and(|it| Some(it) != status.observed_generation);
+        let is_new_spec = stored
+            .observed_generation
+            .is_some_and(|it| Some(it) != status.observed_generation);
         if Instant::now() < self.next_write && !is_new_spec {
             return Some(self.next_write);
         }
@@ -338,7 +367,10 @@ impl StatusTask {
     }
 
     fn path(&self) -> String {
-        self.index.scalers.kind().path(&self.id.namespace, &self.id.name)
+        self.index
+            .scalers
+            .kind()
+            .path(&self.id.namespace, &self.id.name)
     }
 
     fn tell_of_misspellings(&mut self, scaler: &IndexedScaler, term: &Term) {
@@ -397,6 +429,9 @@ mod tests {
     fn a_patch_clears_every_field_that_has_gone_at_any_depth() {
         let stored = json!({"skipped": ["a"], "host": {"lease": "a", "dryRun": true}});
         let patch = replacing(stored, json!({"host": {"lease": "b"}}));
-        assert_eq!(patch, json!({"skipped": null, "host": {"lease": "b", "dryRun": null}}));
+        assert_eq!(
+            patch,
+            json!({"skipped": null, "host": {"lease": "b", "dryRun": null}})
+        );
     }
 }

@@ -41,7 +41,9 @@ pub(crate) async fn supervise(services: Services, obstacle: Observable<Option<St
         status_writes: Arc::default(),
         unable_since: None,
     };
-    supervisor.tasks.spawn(clock::follow(jiff::Timestamp::now, clock_jumps));
+    supervisor
+        .tasks
+        .spawn(clock::follow(jiff::Timestamp::now, clock_jumps));
     let notify = supervisor.indexer.notify.clone();
     let mut health_checks = tokio::time::interval(HEALTH_CHECK_INTERVAL);
     health_checks.set_missed_tick_behavior(MissedTickBehavior::Delay);
@@ -71,11 +73,13 @@ impl Supervisor {
             self.status_tasks.remove(&id).inspect(AbortHandle::abort);
         }
         for (target, notify) in update.new_targets {
-            self.tasks.spawn(reconciler::run(target, index.clone(), notify));
+            self.tasks
+                .spawn(reconciler::run(target, index.clone(), notify));
         }
         for scaler in update.new_scalers {
             let task = StatusTask::new(&scaler, index, &self.status_writes);
-            self.status_tasks.insert(scaler.id().clone(), self.tasks.spawn(task.run()));
+            self.status_tasks
+                .insert(scaler.id().clone(), self.tasks.spawn(task.run()));
         }
     }
 

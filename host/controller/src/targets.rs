@@ -142,7 +142,12 @@ impl Target {
     }
 
     /// Takes the answer to a write of `asked`, so that the next read is no older.
-    pub fn take_reply(&mut self, asked: Setting, reply: &Written, context: &Context) -> WriteResult {
+    pub fn take_reply(
+        &mut self,
+        asked: Setting,
+        reply: &Written,
+        context: &Context,
+    ) -> WriteResult {
         let stored = match (self, asked) {
             (Self::Workload { workload, .. }, Setting::Count(_)) => {
                 workload.take_reply(reply, context).map(Setting::Count)

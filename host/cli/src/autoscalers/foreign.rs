@@ -2,7 +2,7 @@
 
 use kube::{ResourceExt, api::DynamicObject};
 use trimsail_api::scaler::KindName;
-use trimsail_controller::foreign_autoscalers::KINDS;
+use trimsail_controller::AUTOSCALER_KINDS;
 
 use super::{
     ScaledBy, Workload,
@@ -16,7 +16,7 @@ pub struct ForeignAutoscalers(ByObject<ScaledBy>);
 impl ForeignAutoscalers {
     pub async fn read(survey: &Survey, namespace: Option<&str>) -> Self {
         let mut found = Self::default();
-        for (api_version, name) in KINDS {
+        for (api_version, name) in AUTOSCALER_KINDS {
             if let Ok(kind) = survey.catalog.find(&KindName::new(api_version, name)) {
                 for object in survey.list_or_note(&kind, namespace, "").await {
                     found.add(name, &object);

@@ -123,7 +123,10 @@ impl AutoscalerMap {
             }
         }
         if let Some(new) = &new {
-            let others = self.by_workload.entry(new.workload.key.clone()).or_default();
+            let others = self
+                .by_workload
+                .entry(new.workload.key.clone())
+                .or_default();
             others.push(new.clone());
             others.sort_by(|a, b| a.name.cmp(&b.name));
             self.by_name.insert(name, new.clone());
@@ -156,8 +159,13 @@ impl AutoscalerWatches {
 
     /// Those of the HPAs, or those of the other kinds.
     pub fn outages(&self, of_hpas: bool, since: Option<Instant>) -> Outages {
-        let meant = self.0.iter().filter(|(kind, _)| (*kind == HPA_KIND) == of_hpas);
-        meant.map(|(_, it)| Outages::read_optional(it, since)).collect()
+        let meant = self
+            .0
+            .iter()
+            .filter(|(kind, _)| (*kind == HPA_KIND) == of_hpas);
+        meant
+            .map(|(_, it)| Outages::read_optional(it, since))
+            .collect()
     }
 
     /// Returns the autoscalers that came, went or turned to another workload. With `recheck_all`, it

@@ -31,7 +31,8 @@ impl Outages {
 
     /// As [`Outages::read`], but a kind that is not installed counts as having no objects.
     pub fn read_optional<T: Stored>(watch: &Watch<T>, since: Option<Instant>) -> Self {
-        let is_missing = |it: &Freshness| matches!(it, Freshness::Failed(error) if error.code() == Some(404));
+        let is_missing =
+            |it: &Freshness| matches!(it, Freshness::Failed(error) if error.code() == Some(404));
         Self::read_except(watch, since, is_missing)
     }
 
@@ -125,7 +126,11 @@ mod tests {
             scalers: outage(&settings.admin_namespace, reason),
             ..Availability::default()
         };
-        assert!(with(NotReadyReason::Starting).obstacle("shop", &settings).is_some());
+        assert!(
+            with(NotReadyReason::Starting)
+                .obstacle("shop", &settings)
+                .is_some()
+        );
 
         let denied = with(NotReadyReason::Forbidden);
         assert_eq!(denied.obstacle("shop", &settings), None);

@@ -97,7 +97,9 @@ impl Checkpoints {
     pub(super) fn watch_all(context: &Context, notify: &Notify) -> Self {
         let (settings, kind) = (&context.settings, Kind::of::<ScalerCheckpoint>());
         let watch = |scope| {
-            let watch = context.watches.subscribe(&kind, scope, Interest::All, notify);
+            let watch = context
+                .watches
+                .subscribe(&kind, scope, Interest::All, notify);
             watch.tracking()
         };
         let admin = &settings.admin_namespace;

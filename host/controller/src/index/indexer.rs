@@ -124,7 +124,10 @@ impl Indexer {
         self.notify_namespaces(&namespaces, &state);
 
         for id in std::mem::take(&mut state.links.changed_rules) {
-            state.scalers.get(&id).inspect(|it| it.reports.notify.notify());
+            state
+                .scalers
+                .get(&id)
+                .inspect(|it| it.reports.notify.notify());
         }
         update.new_targets = std::mem::take(&mut state.links.new_targets);
         update
@@ -145,7 +148,9 @@ impl Indexer {
         } else {
             // A manifest can be tried in a cluster where trimsail is not installed.
             availability.scalers = Outages::read_optional(&index.scalers, since);
-            availability.checkpoints = checkpoints.map(|it| Outages::read_optional(it, since)).collect();
+            availability.checkpoints = checkpoints
+                .map(|it| Outages::read_optional(it, since))
+                .collect();
             availability.horizon = index.services.context.settings.watch_namespaces.clone();
         }
         availability
@@ -153,7 +158,13 @@ impl Indexer {
 
     /// The namespaces, of those that changed, that this host may have begun or ceased to serve.
     fn reassigned<'a>(&self, namespaces: &'a [Key]) -> impl Iterator<Item = &'a str> + use<'a> {
-        let has_selector = self.index.services.context.settings.namespace_selector.is_some();
+        let has_selector = self
+            .index
+            .services
+            .context
+            .settings
+            .namespace_selector
+            .is_some();
         let namespaces = namespaces.iter().filter(move |_| has_selector);
         namespaces.map(|namespace| namespace.name.as_str())
     }
@@ -166,10 +177,19 @@ impl Indexer {
         let reassigned = self.reassigned(namespaces).flat_map(|it| watch.list_in(it));
         keys.extend(reassigned.map(|object| object.meta().key()));
 
-        let proposed = self.proposed.as_ref().map(|it| (it.meta().key(), Some(it.clone())));
-        keys.retain(|key| proposed.as_ref().is_none_or(|(replaced, _)| key != replaced));
+        let proposed = self
+            .proposed
+            .as_ref()
+            .map(|it| (it.meta().key(), Some(it.clone())));
+        keys.retain(|key| {
+            proposed
+                .as_ref()
+                .is_none_or(|(replaced, _)| key != replaced)
+        });
         let changed = keys.into_iter().map(|key| {
-            let object = watch.get(&key).filter(|_| self.index.serves(&key.namespace));
+            let object = watch
+                .get(&key)
+                .filter(|_| self.index.serves(&key.namespace));
             (key, object)
         });
         changed.chain(proposed.filter(|_| is_new)).collect()
@@ -214,8 +234,17 @@ impl Indexer {
 
     fn update_checkpoints(&self, namespaces: &[Key], state: &mut State) {
         let checkpoints = &self.index.checkpoints;
-        let mut keys: Vec<Key> = checkpoints.watches().flat_map(Watch::take_changed).collect();
-        let admin = self.index.services.context.settings.admin_namespace.as_str();
+        let mut keys: Vec<Key> = checkpoints
+            .watches()
+            .flat_map(Watch::take_changed)
+            .collect();
+        let admin = self
+            .index
+            .services
+            .context
+            .settings
+            .admin_namespace
+            .as_str();
         // A GCE target's checkpoint follows its Scaler's namespace, not its own.
         let reassigned = self.reassigned(namespaces).flat_map(|name| [name, admin]);
         for name in reassigned.collect::<std::collections::BTreeSet<_>>() {
@@ -227,8 +256,12 @@ impl Indexer {
             let stored = checkpoints.get(&key).filter(|it| self.is_ours_to_keep(it));
             let target = stored.as_ref().map(|it| it.target_id());
             let contents = stored.iter().filter_map(|it| it.content.as_ref());
-            let rules = contents.flat_map(|it| &it.rules).map(|rule| rule.id.clone());
-            state.links.set_checkpoint(&key, target.as_ref().map(|it| (it, rules.collect())));
+            let rules = contents
+                .flat_map(|it| &it.rules)
+                .map(|rule| rule.id.clone());
+            state
+                .links
+                .set_checkpoint(&key, target.as_ref().map(|it| (it, rules.collect())));
         }
     }
 
@@ -240,7 +273,8 @@ impl Indexer {
         };
         let settings = &self.index.services.context.settings;
         let is_granted = |namespace: &str| {
-            self.index.serves(namespace) && group.check_grant(&settings.config.gce, namespace).is_ok()
+            self.index.serves(namespace)
+                && group.check_grant(&settings.config.gce, namespace).is_ok()
         };
         let mut rules = stored.content.iter().flat_map(|it| &it.rules);
         stored.key.namespace == settings.admin_namespace
@@ -250,7 +284,10 @@ impl Indexer {
     }
 
     fn update_autoscalers(&self, has_new_kinds: bool, state: &mut State, stale: &mut Stale) {
-        for autoscaler in self.autoscalers.update(&mut state.autoscalers, has_new_kinds) {
+        for autoscaler in self
+            .autoscalers
+            .update(&mut state.autoscalers, has_new_kinds)
+        {
             let Key { namespace, name } = &autoscaler.workload.key;
             state.links.notify_workloads(namespace, Some(name));
             for scaler in state.scalers_in(namespace).filter(|_| autoscaler.is_hpa()) {
@@ -268,7 +305,9 @@ impl Indexer {
         for (id, must_select) in self.selections.update(namespaces, index, state, access) {
             stale.add(&id, must_select);
         }
-        self.unlocated.drain(..).for_each(|id| stale.add(&id, false));
+        self.unlocated
+            .drain(..)
+            .for_each(|id| stale.add(&id, false));
 
         for (id, must_select) in stale.0 {
             let Some(earlier) = state.scalers.get(&id).cloned() else {
@@ -302,7 +341,10 @@ impl Indexer {
             }
         }
         let admin = &self.index.services.context.settings.admin_namespace;
-        for scaler in state.scalers_in(admin).take_while(|_| !namespaces.is_empty()) {
+        for scaler in state
+            .scalers_in(admin)
+            .take_while(|_| !namespaces.is_empty())
+        {
             scaler.reports.notify.notify();
         }
     }
@@ -311,7 +353,11 @@ impl Indexer {
 /// Puts a Scaler into the index, and notifies its tasks if it is news to them.
 fn store(scaler: IndexedScaler, state: &mut State) {
     let id = scaler.id().clone();
-    if state.scalers.get(&id).is_some_and(|it| it.is_same_as(&scaler)) {
+    if state
+        .scalers
+        .get(&id)
+        .is_some_and(|it| it.is_same_as(&scaler))
+    {
         return;
     }
     scaler.reports.notify.notify();

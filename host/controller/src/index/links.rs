@@ -55,7 +55,10 @@ impl Links {
         checkpoints.map(|(key, _)| key.clone()).collect()
     }
 
-    pub fn targets_of<'a>(&'a self, rule: &RuleId) -> impl Iterator<Item = &'a Arc<TargetId>> + use<'a> {
+    pub fn targets_of<'a>(
+        &'a self,
+        rule: &RuleId,
+    ) -> impl Iterator<Item = &'a Arc<TargetId>> + use<'a> {
         self.by_rule.get(rule).into_iter().flatten()
     }
 
@@ -107,7 +110,8 @@ impl Links {
         let target = known.unwrap_or_else(|| Arc::new(target.clone()));
         let entry = self.targets.entry(target.clone()).or_insert_with(|| {
             let entry = Entry::default();
-            self.new_targets.push((target.clone(), entry.notify.clone()));
+            self.new_targets
+                .push((target.clone(), entry.notify.clone()));
             entry
         });
 
@@ -144,7 +148,9 @@ impl Links {
 
     pub fn notify_targets(&self, rule: &RuleId) {
         let targets = self.targets_of(rule);
-        targets.filter_map(|it| self.notify_of(it)).for_each(Notify::notify);
+        targets
+            .filter_map(|it| self.notify_of(it))
+            .for_each(Notify::notify);
     }
 
     /// Notifies the workloads of `namespace`: those called `name`, or all of them.

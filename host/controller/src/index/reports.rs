@@ -94,7 +94,9 @@ impl Reports {
     /// Every report in order, and whether any of their targets is being written.
     pub fn all(&self) -> (Vec<(Arc<TargetId>, Arc<TargetReport>)>, bool) {
         let entries = self.entries.lock();
-        let reports = entries.iter().map(|(id, it)| (id.clone(), it.report.clone()));
+        let reports = entries
+            .iter()
+            .map(|(id, it)| (id.clone(), it.report.clone()));
         (reports.collect(), entries.values().any(|it| it.is_busy))
     }
 
@@ -125,6 +127,8 @@ impl Reports {
 
     /// Returns whether that is news.
     pub fn set_finalizer_refused(&self, is_refused: bool) -> bool {
-        self.is_finalizer_refused.swap(is_refused, Ordering::Relaxed) != is_refused
+        self.is_finalizer_refused
+            .swap(is_refused, Ordering::Relaxed)
+            != is_refused
     }
 }

@@ -203,7 +203,9 @@ impl Spec {
         }
         let (spec, checked) = match scaler.parse() {
             Ok(WithSpec { spec }) => {
-                let checked = spec.plan().and_then(|it| Ok((it, spec.target.selection()?)));
+                let checked = spec
+                    .plan()
+                    .and_then(|it| Ok((it, spec.target.selection()?)));
                 (spec, checked.map_err(|faults| faults.to_string()))
             }
             Err(error) => (
@@ -225,10 +227,16 @@ impl Spec {
         Self {
             generation: meta.generation,
             selection,
-            plugins: services.plugins.subscribe(&meta.key(), &names, &services.broadcast),
+            plugins: services
+                .plugins
+                .subscribe(&meta.key(), &names, &services.broadcast),
             is_dry_run: spec.dry_run,
             listed_namespaces: namespaces.flat_map(listed_names).cloned().collect(),
-            owners: meta.owner_references.iter().map(|it| it.uid.clone()).collect(),
+            owners: meta
+                .owner_references
+                .iter()
+                .map(|it| it.uid.clone())
+                .collect(),
             plan: Arc::new(plan),
             priority: spec.priority,
             is_selector: spec.target.selector.is_some(),
@@ -271,7 +279,8 @@ fn read_status(object: &Object) -> (StatusFormat, Option<HostStatus>) {
         Some(status) if status.targets.is_empty() => StatusFormat::Report,
         Some(status) => {
             let entries = status.targets.iter();
-            let ids = entries.map(|it| TargetId::of_checkpoint(&it.namespace, &it.checkpoint_target()));
+            let ids =
+                entries.map(|it| TargetId::of_checkpoint(&it.namespace, &it.checkpoint_target()));
             StatusFormat::Unmigrated(ids.collect())
         }
     };

@@ -13,7 +13,9 @@ use trimsail_api::scaler::{
 };
 use trimsail_engine::{Labels, RuleId};
 
-use super::{Index, IndexedScaler, State, StatusFormat, Targets, availability::Outages, links::Links};
+use super::{
+    Index, IndexedScaler, State, StatusFormat, Targets, availability::Outages, links::Links,
+};
 use crate::{
     discovery::{Catalog, Kind},
     not_ready::NotReady,
@@ -112,7 +114,8 @@ impl Selections {
             .map(|entry| GroupId::at(&entry.namespace, &entry.name));
 
         let namespace = &scaler.id().namespace;
-        self.locator.locate(group, namespace, reported.chain(linked), access)
+        self.locator
+            .locate(group, namespace, reported.chain(linked), access)
     }
 
     fn resolve_selector(
@@ -122,10 +125,14 @@ impl Selections {
         catalog: &Catalog,
         access: Access<'_>,
     ) -> (Targets, Option<NotReady>) {
-        let (admin, namespace) = (&access.context.settings.admin_namespace, &scaler.id().namespace);
+        let (admin, namespace) = (
+            &access.context.settings.admin_namespace,
+            &scaler.id().namespace,
+        );
         if scaler.is_cluster_wide() && **admin != **namespace {
-            let message =
-                format!("spec.target.namespaceSelector works only in {admin}; move the Scaler there");
+            let message = format!(
+                "spec.target.namespaceSelector works only in {admin}; move the Scaler there"
+            );
             let trouble = NotReady::new(NotReadyReason::Forbidden, message);
             return (Targets::Nothing, Some(trouble));
         }
@@ -188,7 +195,9 @@ impl Selections {
         let mut selected = BTreeSet::new();
         match &scaler.targets {
             Targets::Unknown => {
-                let linked = links.targets_of(rule).filter(|it| links.is_selected(rule, it));
+                let linked = links
+                    .targets_of(rule)
+                    .filter(|it| links.is_selected(rule, it));
                 selected.extend(linked.map(|it| TargetId::clone(it)));
             }
             Targets::Nothing => {}
@@ -236,20 +245,29 @@ impl Selections {
                 stale.extend(watched.selectors.iter().map(|id| (id.clone(), true)));
             }
             let mut keys = watched.watch.take_changed();
-            let relabelled = namespaces.iter().flat_map(|it| watched.watch.list_in(&it.name));
+            let relabelled = namespaces
+                .iter()
+                .flat_map(|it| watched.watch.list_in(&it.name));
             keys.extend(relabelled.map(|object| object.meta().key()));
             keys.sort_unstable();
             if keys.is_empty() || watched.outages.is_listing_anywhere() {
                 continue;
             }
 
-            for scaler in watched.selectors.iter().filter_map(|id| state.scalers.get(id)) {
+            for scaler in watched
+                .selectors
+                .iter()
+                .filter_map(|id| state.scalers.get(id))
+            {
                 let changed = keys_in_reach(scaler, &keys).iter().map(|key| {
                     let object = watched.watch.get(key);
                     let is_match = object.is_some_and(|it| is_match(scaler, &it, index));
                     (workload(watched.watch.kind(), key.clone()), is_match)
                 });
-                changes.entry(scaler.id().clone()).or_default().extend(changed);
+                changes
+                    .entry(scaler.id().clone())
+                    .or_default()
+                    .extend(changed);
             }
         }
 
@@ -278,7 +296,9 @@ impl Selections {
 
     fn replace(&mut self, rule: &RuleId, selected: BTreeSet<TargetId>, links: &mut Links) {
         self.refused.remove(rule);
-        let dropped = links.targets_of(rule).filter(|it| !selected.contains(&***it));
+        let dropped = links
+            .targets_of(rule)
+            .filter(|it| !selected.contains(&***it));
         let mut changes: Vec<_> = dropped.map(|it| (TargetId::clone(it), false)).collect();
         changes.extend(selected.into_iter().map(|target| (target, true)));
         self.apply(rule, changes, links);
@@ -296,7 +316,9 @@ impl Selections {
             }
         }
         if links.count_targets(rule) + waiting.len() <= MAX_TARGETS {
-            waiting.iter().for_each(|it| links.set_selected(rule, it, true));
+            waiting
+                .iter()
+                .for_each(|it| links.set_selected(rule, it, true));
         } else if !waiting.is_empty() {
             self.refused.insert(rule.clone(), waiting);
         }
@@ -336,7 +358,12 @@ fn resolve_hpa(key: Key, state: &State, catalog: &Catalog) -> (Targets, Option<N
 }
 
 fn find_kind(catalog: &Catalog, name: &KindName) -> Result<Arc<Kind>, NotReady> {
-    let missing = |cause| NotReady::new(NotReadyReason::KindNotFound, format!("spec.target: {cause}"));
+    let missing = |cause| {
+        NotReady::new(
+            NotReadyReason::KindNotFound,
+            format!("spec.target: {cause}"),
+        )
+    };
     catalog.find_scalable(name).map_err(missing)
 }
 

@@ -164,12 +164,14 @@ pub async fn follow(shared: Arc<Shared>, context: Arc<Context>) {
 fn availability<'a>(watches: impl Iterator<Item = &'a Watch>) -> ObjectsState {
     let mut availability = ObjectsState::Listed;
     for watch in watches {
-        match watch.freshness() {
-            Freshness::Failed(error) if matches!(error.code(), Some(403 | 404)) => {
-                availability = ObjectsState::Unavailable(watch.explain(&error));
+        for (_, freshness) in watch.freshness_by_namespace(None) {
+            match freshness {
+                Freshness::Failed(error) if matches!(error.code(), Some(403 | 404)) => {
+                    availability = ObjectsState::Unavailable(watch.explain(&error));
+                }
+                Freshness::Listing | Freshness::Failed(_) => return ObjectsState::Listing,
+                Freshness::Current | Freshness::Stale(_) => {}
             }
-            Freshness::Listing | Freshness::Failed(_) => return ObjectsState::Listing,
-            Freshness::Current | Freshness::Stale(_) => {}
         }
     }
     availability

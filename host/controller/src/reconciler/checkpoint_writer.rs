@@ -97,10 +97,19 @@ impl CheckpointWriter {
         }
     }
 
-    pub fn save(&mut self, content: Box<Checkpoint>, snapshot: &Snapshot, submission: Submission<'_>) {
+    pub fn save(
+        &mut self,
+        content: Box<Checkpoint>,
+        snapshot: &Snapshot,
+        submission: Submission<'_>,
+    ) {
         self.has_saved = true;
         let edit = Edit::of_own(Some(content), snapshot, submission);
-        self.pursue(edit, || (snapshot.view.checkpoint_target(), None), submission);
+        self.pursue(
+            edit,
+            || (snapshot.view.checkpoint_target(), None),
+            submission,
+        );
     }
 
     pub fn delete_own(&mut self, snapshot: &Snapshot, submission: Submission<'_>) {
@@ -133,7 +142,9 @@ impl CheckpointWriter {
             let Some(content) = &stored.content else {
                 continue;
             };
-            let expiry = stored.target_gone_at.and_then(|at| at.checked_add(RETENTION).ok());
+            let expiry = stored
+                .target_gone_at
+                .and_then(|at| at.checked_add(RETENTION).ok());
             let is_our_zero = content.count.present == 0 && !content.switched_off;
             let is_of_use = content.is_owed(now) || content.has_policy_state() || is_our_zero;
 
@@ -160,7 +171,10 @@ impl CheckpointWriter {
         about: impl FnOnce() -> (CheckpointTarget, Option<Timestamp>),
         submission: Submission<'_>,
     ) {
-        let (checkpoints, context) = (&submission.index.checkpoints, &submission.index.services.context);
+        let (checkpoints, context) = (
+            &submission.index.checkpoints,
+            &submission.index.services.context,
+        );
         let version = edit.version.clone().unwrap_or_default();
         self.pending.pursue(Arc::new(edit), &version, |edit| {
             let (key, version) = (&edit.key, edit.version.as_deref());
@@ -205,12 +219,20 @@ impl CheckpointWriter {
     pub fn failure(&self, target: &TargetId, index: &Index) -> Option<NotReady> {
         let error = self.pending.trouble()?;
         let what = format!("write the ScalerCheckpoint of {target}");
-        Some(NotReady::of_write(&what, error, &index.checkpoints.missing_rule()))
+        Some(NotReady::of_write(
+            &what,
+            error,
+            &index.checkpoints.missing_rule(),
+        ))
     }
 }
 
 impl Edit {
-    fn of_own(content: Option<Box<Checkpoint>>, snapshot: &Snapshot, submission: Submission<'_>) -> Self {
+    fn of_own(
+        content: Option<Box<Checkpoint>>,
+        snapshot: &Snapshot,
+        submission: Submission<'_>,
+    ) -> Self {
         Self {
             key: snapshot.own_key.clone(),
             version: snapshot.own.as_ref().map(|own| own.version.clone()),

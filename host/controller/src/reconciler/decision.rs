@@ -84,10 +84,17 @@ impl Decisions {
         notify: &Notify,
         now: Timestamp,
     ) {
-        let scalers = || assignment.scalers.iter().map(Arc::as_ref).zip(&snapshot.roles);
+        let scalers = || {
+            assignment
+                .scalers
+                .iter()
+                .map(Arc::as_ref)
+                .zip(&snapshot.roles)
+        };
         let running = scalers().filter(|(_, role)| matches!(role, Role::Applies | Role::DryRun));
         let running = running.map(|(scaler, _)| scaler);
-        self.inputs.follow(running, &snapshot.view, &services.inputs, notify);
+        self.inputs
+            .follow(running, &snapshot.view, &services.inputs, notify);
         if !assignment.scalers.is_empty() {
             self.pause = None;
         } else if self.pause.is_none() {
@@ -110,7 +117,10 @@ impl Decisions {
                     decision.observe(view, &observation, matches, now);
                     decision
                 }
-                None => Decision::new(Machine::new(&observation, matches, None, now).dry_run(), view),
+                None => Decision::new(
+                    Machine::new(&observation, matches, None, now).dry_run(),
+                    view,
+                ),
             };
             self.dry_runs.reserve_exact(1);
             self.dry_runs.push((scaler.id().clone(), decision));
@@ -125,7 +135,11 @@ impl Decisions {
         is_dry_run: bool,
         now: Timestamp,
     ) {
-        let scalers = assignment.scalers.iter().map(Arc::as_ref).zip(&snapshot.roles);
+        let scalers = assignment
+            .scalers
+            .iter()
+            .map(Arc::as_ref)
+            .zip(&snapshot.roles);
         let applying = scalers.clone().filter(|(_, role)| **role == Role::Applies);
         let view = match is_dry_run {
             true => view_for(applying.map(|(scaler, _)| scaler), &snapshot.view),
@@ -135,19 +149,30 @@ impl Decisions {
             has_foreign_autoscaler: has_foreign_autoscaler(assignment),
             ..view.observation(snapshot.namespace_annotations.clone())
         };
-        let mut matches: Vec<Match> = scalers.map(|(it, role)| self.match_of(it, role.state())).collect();
+        let mut matches: Vec<Match> = scalers
+            .map(|(it, role)| self.match_of(it, role.state()))
+            .collect();
         matches.extend(unseen_matches(assignment, snapshot, &matches));
 
         self.main.take_if(|decision| !decision.is_about(&view));
         let decision = self.main.get_or_insert_with(|| {
             // One that names no UID, as after a migration, is about any object of that name.
             let mut stored = snapshot.checkpoints();
-            let start = snapshot.own.as_ref().or(stored.find(|it| it.target.uid.is_empty()));
+            let start = snapshot
+                .own
+                .as_ref()
+                .or(stored.find(|it| it.target.uid.is_empty()));
             let checkpoint = start.and_then(|stored| stored.content.as_ref());
             let machine = Machine::new(&observation, matches.clone(), checkpoint, now);
-            let machine = if is_dry_run { machine.dry_run() } else { machine };
+            let machine = if is_dry_run {
+                machine.dry_run()
+            } else {
+                machine
+            };
             let mut decision = Box::new(Decision::new(machine, view.clone()));
-            decision.known_checkpoints.extend(start.map(|it| it.uid.clone()));
+            decision
+                .known_checkpoints
+                .extend(start.map(|it| it.uid.clone()));
             decision
         });
 
@@ -183,7 +208,8 @@ impl Decisions {
         let (Some(plugins), Some(main)) = (plugins, &mut self.main) else {
             return false;
         };
-        let on_run = |rule: &Arc<Rule>, run| note_run(rule, run, assignment, services, &mut self.runs);
+        let on_run =
+            |rule: &Arc<Rule>, run| note_run(rule, run, assignment, services, &mut self.runs);
         main.machine.evaluate_pauses(&plugins, now, on_run).await
     }
 
@@ -193,7 +219,8 @@ impl Decisions {
             return;
         };
         for decision in all_mut(&mut self.main, &mut self.dry_runs) {
-            let on_run = |rule: &Arc<Rule>, run| note_run(rule, run, assignment, services, &mut self.runs);
+            let on_run =
+                |rule: &Arc<Rule>, run| note_run(rule, run, assignment, services, &mut self.runs);
             decision.machine.evaluate(&plugins, now, on_run).await;
         }
     }
@@ -251,7 +278,13 @@ impl Decision {
         self.view.uid() == view.uid()
     }
 
-    fn observe(&mut self, view: View, observation: &Observation, matches: Vec<Match>, now: Timestamp) {
+    fn observe(
+        &mut self,
+        view: View,
+        observation: &Observation,
+        matches: Vec<Match>,
+        now: Timestamp,
+    ) {
         self.machine.observe(observation, matches, now);
         self.set_view(view);
     }
@@ -270,7 +303,11 @@ impl Decision {
             return;
         }
         self.known_checkpoints.push(stored.uid.clone());
-        if stored.content.as_ref().is_some_and(|it| self.machine.adopt(it, now)) {
+        if stored
+            .content
+            .as_ref()
+            .is_some_and(|it| self.machine.adopt(it, now))
+        {
             let baseline = self.machine.baseline().replicas;
             tracing::info!(checkpoint = %stored.key, baseline, "adopted an earlier object's checkpoint");
         }
@@ -311,7 +348,9 @@ fn has_foreign_autoscaler(assignment: &Assignment) -> bool {
 
 /// A Scaler that cannot be seen is not taken for deleted: its saved verdicts stand.
 fn unseen_matches(assignment: &Assignment, snapshot: &Snapshot, seen: &[Match]) -> Vec<Match> {
-    let mut has_base = seen.iter().any(|it| it.state.has_a_say() && it.rule.priority.is_none());
+    let mut has_base = seen
+        .iter()
+        .any(|it| it.state.has_a_say() && it.rule.priority.is_none());
     let mut matches = Vec::new();
     for id in &assignment.unseen {
         let Some(saved) = saved_rules(snapshot.checkpoints()).find(|rule| rule.id == *id) else {
@@ -325,7 +364,11 @@ fn unseen_matches(assignment: &Assignment, snapshot: &Snapshot, seen: &[Match]) 
             ..Rule::default()
         };
         matches.push(Match {
-            state: if is_hidden { MatchState::Withdrawn } else { MatchState::Suspended },
+            state: if is_hidden {
+                MatchState::Withdrawn
+            } else {
+                MatchState::Suspended
+            },
             ..Match::new(Arc::new(rule))
         });
     }
@@ -345,8 +388,12 @@ fn note_run(
         let output = &line.message;
         // A tenant's plugin has no say in what the host's own log calls an error.
         match line.level {
-            Level::Debug => tracing::debug!(target: "plugin", %scaler, policy, output, "plugin output"),
-            Level::Info => tracing::info!(target: "plugin", %scaler, policy, output, "plugin output"),
+            Level::Debug => {
+                tracing::debug!(target: "plugin", %scaler, policy, output, "plugin output")
+            }
+            Level::Info => {
+                tracing::info!(target: "plugin", %scaler, policy, output, "plugin output")
+            }
             Level::Warn | Level::Error => {
                 tracing::warn!(target: "plugin", %scaler, policy, output, "plugin output")
             }

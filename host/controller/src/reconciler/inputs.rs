@@ -49,7 +49,9 @@ impl TargetInputs {
         let own = self.0.iter().find(|it| Arc::ptr_eq(&it.spec, &scaler.spec));
         let readings = own.into_iter().flat_map(|it| &it.inputs);
         let names = scaler.spec.inputs.iter().map(|(name, _)| name.clone());
-        names.zip(readings.map(InputSubscription::reading)).collect()
+        names
+            .zip(readings.map(InputSubscription::reading))
+            .collect()
     }
 }
 

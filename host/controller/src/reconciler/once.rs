@@ -130,15 +130,24 @@ impl Reconciler {
             }
         };
         self.observe(&assignment, &snapshot, now);
-        self.decisions.evaluate(&assignment, &self.index.services, now).await;
+        self.decisions
+            .evaluate(&assignment, &self.index.services, now)
+            .await;
         self.decisions.look_ahead(&assignment).await;
         self.decisions.decide(now);
         self.report(&assignment, &snapshot, false);
 
         assignment.scalers.iter().all(|scaler| {
-            let world = self.decisions.main.as_ref().and_then(|it| it.machine.world(scaler.id()));
+            let world = self
+                .decisions
+                .main
+                .as_ref()
+                .and_then(|it| it.machine.world(scaler.id()));
             let mut readings = world.into_iter().flat_map(|world| world.inputs.values());
-            let trouble = scaler.reports.get(&self.id).and_then(|it| it.trouble.clone());
+            let trouble = scaler
+                .reports
+                .get(&self.id)
+                .and_then(|it| it.trouble.clone());
             readings.all(|reading| **reading != Reading::Pending)
                 && !trouble.is_some_and(|trouble| trouble.is_starting())
         })

@@ -25,7 +25,12 @@ impl Decision {
     }
 
     /// All of a report but what depends on writes.
-    pub fn report(&self, scaler: &IndexedScaler, role: &Role, is_one_of_many: bool) -> TargetReport {
+    pub fn report(
+        &self,
+        scaler: &IndexedScaler,
+        role: &Role,
+        is_one_of_many: bool,
+    ) -> TargetReport {
         let (id, target) = (scaler.id(), self.view.reference());
         let mut report = TargetReport::default();
         match role {
@@ -57,7 +62,10 @@ impl Decision {
         });
 
         let mut troubles: Vec<NotReady> = self.target_troubles(scaler, outcome).collect();
-        if let Some(mistake) = self.unreadable_annotation(id).filter(|_| scaler.rule.is_selector) {
+        if let Some(mistake) = self
+            .unreadable_annotation(id)
+            .filter(|_| scaler.rule.is_selector)
+        {
             // One team's mistake is no fault of a Scaler that many teams share.
             report.skipped = Some(format!("{target}: {mistake}"));
         }
@@ -86,7 +94,11 @@ impl Decision {
             actual: view.target.counts.actual,
             reason: self.reason().into(),
             policies: self.machine.policies(id).map(PolicyStatus::from).collect(),
-            ..TargetStatus::new(view.reference(), &self.machine.checkpoint(), outcome.desired)
+            ..TargetStatus::new(
+                view.reference(),
+                &self.machine.checkpoint(),
+                outcome.desired,
+            )
         };
         if is_one_of_many {
             shorten(&mut entry);
@@ -102,16 +114,23 @@ impl Decision {
         }
         match self.machine.policies(id).last() {
             Some(pause) if pause.failures > 0 => None,
-            Some(pause) if !pause.decision.verdicts.is_empty() => Some(pause.decision.reason.clone()),
+            Some(pause) if !pause.decision.verdicts.is_empty() => {
+                Some(pause.decision.reason.clone())
+            }
             _ => Some(outcome.reason.clone()),
         }
     }
 
     /// What is wrong with the target, whichever rule looks at it.
-    fn target_troubles(&self, scaler: &IndexedScaler, outcome: &Outcome) -> impl Iterator<Item = NotReady> {
+    fn target_troubles(
+        &self,
+        scaler: &IndexedScaler,
+        outcome: &Outcome,
+    ) -> impl Iterator<Item = NotReady> {
         let target = self.view.reference();
         let unset = (self.view.is_unset && outcome.desired == self.machine.present()).then(|| {
-            let message = format!("{target} has no replica count; set one, or give the Scaler a minimum");
+            let message =
+                format!("{target} has no replica count; set one, or give the Scaler a minimum");
             NotReady::new(NotReadyReason::ReplicasUnset, message)
         });
         let altered = self.machine.altered().map(|Altered { asked, stored, .. }| {
@@ -121,7 +140,10 @@ impl Decision {
             );
             NotReady::new(NotReadyReason::WriteFailed, message)
         });
-        let pause = self.machine.blocking_pause(outcome).filter(|_| scaler.is_deleting);
+        let pause = self
+            .machine
+            .blocking_pause(outcome)
+            .filter(|_| scaler.is_deleting);
         let deletion_paused = pause.map(|pause| {
             let message = format!(
                 "the Scaler is being deleted, and waits to give {target} its baseline back until \
@@ -133,7 +155,9 @@ impl Decision {
         // With no step, no rule was asked.
         let waiting = outcome.steps.is_empty();
         let waiting = waiting.then(|| NotReady::new(NotReadyReason::Starting, &outcome.reason));
-        [unset, altered, deletion_paused, contested, waiting].into_iter().flatten()
+        [unset, altered, deletion_paused, contested, waiting]
+            .into_iter()
+            .flatten()
     }
 
     /// What is wrong with one rule's inputs and policies.
@@ -151,7 +175,9 @@ impl Decision {
             !scaler.rule.is_selector || self.annotation_failure(id, policy).is_none()
         };
         let policies = self.machine.policies(id).filter(is_its_own);
-        inputs.chain(policies.filter_map(|it| policy_trouble(it, scaler))).collect()
+        inputs
+            .chain(policies.filter_map(|it| policy_trouble(it, scaler)))
+            .collect()
     }
 
     /// The failure of a policy that cannot read an annotation of the target or its Namespace.
@@ -166,9 +192,15 @@ impl Decision {
             return None;
         };
         let world = self.machine.world(id)?;
-        let keys = world.target.annotations.keys().chain(world.namespace_annotations.keys());
-        let mut keys = keys.filter(|it| it.contains('/') && !world.scaler_annotations.contains_key(*it));
-        keys.any(|key| message.contains(key.as_str())).then_some(message)
+        let keys = world
+            .target
+            .annotations
+            .keys()
+            .chain(world.namespace_annotations.keys());
+        let mut keys =
+            keys.filter(|it| it.contains('/') && !world.scaler_annotations.contains_key(*it));
+        keys.any(|key| message.contains(key.as_str()))
+            .then_some(message)
     }
 
     fn contested(&self) -> NotReady {

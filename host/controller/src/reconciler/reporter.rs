@@ -86,7 +86,9 @@ impl Reconciler {
         };
         let is_gone = matches!(blocked, Blocked::Gone(_));
         let keys = assignment.checkpoints.iter();
-        let stored: Vec<_> = keys.filter_map(|it| self.index.checkpoints.get(it)).collect();
+        let stored: Vec<_> = keys
+            .filter_map(|it| self.index.checkpoints.get(it))
+            .collect();
         let contents = stored.iter().filter_map(|stored| stored.content.as_ref());
         let owed = contents.filter(|checkpoint| checkpoint.is_owed(Timestamp::now()));
 
@@ -99,7 +101,10 @@ impl Reconciler {
                 _ => owes && !is_gone,
             };
             // Status goes on showing what was last known.
-            let earlier = scaler.reports.get(&self.id).filter(|_| is_concerned && !is_gone);
+            let earlier = scaler
+                .reports
+                .get(&self.id)
+                .filter(|_| is_concerned && !is_gone);
             TargetReport {
                 entry: earlier.and_then(|report| report.entry.clone()),
                 trouble: is_concerned.then(|| trouble.clone()),
@@ -119,10 +124,14 @@ impl Reconciler {
                 continue;
             }
             let version = scaler.version();
-            scaler.reports.publish(&self.id, TargetReport { version, ..report }, is_busy);
+            scaler
+                .reports
+                .publish(&self.id, TargetReport { version, ..report }, is_busy);
             earlier.retain(|(_, reports)| !Arc::ptr_eq(reports, &scaler.reports));
             self.reporter.scalers.reserve_exact(1);
-            self.reporter.scalers.push((scaler.id().clone(), scaler.reports.clone()));
+            self.reporter
+                .scalers
+                .push((scaler.id().clone(), scaler.reports.clone()));
         }
         for (_, reports) in earlier {
             reports.withdraw(&self.id);
@@ -136,12 +145,17 @@ impl Reconciler {
             return;
         };
         let view = &snapshot.view;
-        let of_hpa = view.hpa().into_iter().flat_map(|it| misspellings(&it.meta().annotations));
+        let of_hpa = view
+            .hpa()
+            .into_iter()
+            .flat_map(|it| misspellings(&it.meta().annotations));
         let of_namespace = misspellings(&snapshot.namespace_annotations)
             .map(|message| format!("on Namespace {}, {message}", snapshot.namespace));
         let pairs = assignment.scalers.iter().zip(&snapshot.roles);
         let unreadable = pairs.filter_map(|(scaler, role)| {
-            self.decisions.of(scaler.id(), role)?.unreadable_annotation(scaler.id())
+            self.decisions
+                .of(scaler.id(), role)?
+                .unreadable_annotation(scaler.id())
         });
         let mut mistakes: Vec<String> = misspellings(&view.target.annotations)
             .chain(of_hpa)
@@ -151,7 +165,10 @@ impl Reconciler {
         mistakes.sort_unstable();
         mistakes.dedup();
 
-        for note in mistakes.iter().filter(|it| !self.reporter.told.contains(it)) {
+        for note in mistakes
+            .iter()
+            .filter(|it| !self.reporter.told.contains(it))
+        {
             let mut regarding = view.workload_reference();
             regarding.namespace = Some(snapshot.namespace.clone());
             let event = Event {

@@ -149,7 +149,9 @@ fn skip_reason(scaler: &IndexedScaler, subject: &Subject<'_>) -> Option<String> 
     let mut owners = workload.meta().owner_references.iter();
     if let Some(owner) = owners.find(|owner| owner.controller == Some(true)) {
         let (kind, name) = (&owner.kind, &owner.name);
-        return Some(format!("is controlled by {kind} {name}, which would undo a write; {NAME_IT}"));
+        return Some(format!(
+            "is controlled by {kind} {name}, which would undo a write; {NAME_IT}"
+        ));
     }
     (kind.kind == "StatefulSet" && deletes_volumes_when_scaled(workload))
         .then(|| format!("would lose its volumes, as whenScaled is Delete; {NAME_IT}"))
@@ -195,5 +197,8 @@ fn conflict(scaler: &IndexedScaler, subject: &Subject<'_>) -> Option<String> {
         true => "make it the Scaler's target instead, delete it, or set dryRun to compare the two",
         false => "delete it, or set dryRun to compare the two",
     };
-    Some(format!("{} {} scales {}; {fix}", other.kind, other.name, subject.id))
+    Some(format!(
+        "{} {} scales {}; {fix}",
+        other.kind, other.name, subject.id
+    ))
 }

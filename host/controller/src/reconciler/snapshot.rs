@@ -66,7 +66,9 @@ impl Reconciler {
 
         // The index may have yet to learn of a checkpoint that was made a moment ago.
         let checkpoint_namespace = self.id.namespace().unwrap_or(&settings.admin_namespace);
-        let own_name = view.as_ref().map(|it| it.checkpoint_target().checkpoint_name());
+        let own_name = view
+            .as_ref()
+            .map(|it| it.checkpoint_target().checkpoint_name());
         let own_key = Key::new(checkpoint_namespace, &own_name.unwrap_or_default());
         checkpoints.retain(|stored| stored.key != own_key);
         checkpoints.sort_by_key(|it| std::cmp::Reverse(it.version.parse::<u128>().ok()));
@@ -77,7 +79,10 @@ impl Reconciler {
         let view = view?;
         check_complete(&view, assignment, all.clone())?;
 
-        let is_own_deployment = self.id.workload().is_some_and(|it| settings.is_own_deployment(&it.kind, &it.key));
+        let is_own_deployment = self
+            .id
+            .workload()
+            .is_some_and(|it| settings.is_own_deployment(&it.kind, &it.key));
         let main = self.decisions.main.as_ref();
         let is_remembered = |id: &RuleId| match main {
             Some(decision) => decision.machine.world(id).is_some(),
@@ -87,7 +92,11 @@ impl Reconciler {
             id: &self.id,
             view: &view,
             namespace: namespace_object.as_deref(),
-            autoscalers: if settings.dry_run { &[] } else { &assignment.autoscalers },
+            autoscalers: if settings.dry_run {
+                &[]
+            } else {
+                &assignment.autoscalers
+            },
             is_own_deployment,
         };
         let roles = roles::assign(&assignment.scalers, &subject, is_remembered);
@@ -131,7 +140,9 @@ impl Reconciler {
         }
 
         let access = services.access(self.term.as_ref(), &self.notify);
-        let target = self.target.get_or_insert_with(|| Target::new(&self.id, access));
+        let target = self
+            .target
+            .get_or_insert_with(|| Target::new(&self.id, access));
         target.set_hpa(choose_hpa(assignment, stored), access);
         let intervals = assignment.scalers.iter().map(|it| it.rule.plan.interval);
         if let Some(interval) = intervals.min() {
@@ -149,7 +160,12 @@ impl Reconciler {
 
 impl Snapshot {
     /// Whether a Scaler or an annotation has changed since. Either may be a pause.
-    pub fn is_outdated(&self, assignment: &Assignment, index: &Index, target: Option<&Target>) -> bool {
+    pub fn is_outdated(
+        &self,
+        assignment: &Assignment,
+        index: &Index,
+        target: Option<&Target>,
+    ) -> bool {
         let namespace = index.namespace(&self.namespace);
         index.has_changed(&assignment.scalers)
             || target.is_some_and(|it| it.annotations() != self.target_annotations)
@@ -204,7 +220,9 @@ fn choose_hpa<'a>(assignment: &'a Assignment, stored: &[Arc<StoredCheckpoint>]) 
         selections.any(|it| matches!(it, Ok(Selection::Hpa { name }) if name == hpa))
     };
     let is_remembered = |hpa: &str| {
-        let mut saved = stored.iter().filter_map(|it| it.content.as_ref()?.autoscaler.as_ref());
+        let mut saved = stored
+            .iter()
+            .filter_map(|it| it.content.as_ref()?.autoscaler.as_ref());
         saved.any(|autoscaler| *autoscaler.id.name == *hpa)
     };
     let hpas = assignment.autoscalers.iter().filter(|it| it.is_hpa());
@@ -242,10 +260,13 @@ fn check_ours<'a>(
     namespace: &str,
     index: &Index,
 ) -> Result<(), NotReady> {
-    if let Some(StoredCheckpoint { key, .. }) =
-        checkpoints.clone().find(|it| it.content.is_none()).map(Arc::as_ref)
+    if let Some(StoredCheckpoint { key, .. }) = checkpoints
+        .clone()
+        .find(|it| it.content.is_none())
+        .map(Arc::as_ref)
     {
-        let message = format!("a newer trimsail wrote the ScalerCheckpoint {key}; upgrade the host");
+        let message =
+            format!("a newer trimsail wrote the ScalerCheckpoint {key}; upgrade the host");
         return Err(NotReady::new(NotReadyReason::OtherHost, message));
     }
     if index.services.context.settings.dry_run {
@@ -277,7 +298,10 @@ fn check_complete<'a>(
         }
         if is_workload_absent && checkpoint.count.is_owed(jiff::Timestamp::now()) {
             let message = format!("{} does not exist; create it again", view.target.reference);
-            return Err(Blocked::Gone(NotReady::new(NotReadyReason::TargetNotFound, message)));
+            return Err(Blocked::Gone(NotReady::new(
+                NotReadyReason::TargetNotFound,
+                message,
+            )));
         }
     }
     Ok(())

@@ -117,19 +117,27 @@ impl TargetWriter {
     /// When to reconcile again, if that is later than `after`.
     pub fn retry_at(&self, after: Instant) -> Option<Instant> {
         let late_at = self.behind_since.map(|since| since + LONGEST_DELAY);
-        super::earliest([self.pending.retry_at(after), late_at.filter(|&at| at > after)])
+        super::earliest([
+            self.pending.retry_at(after),
+            late_at.filter(|&at| at > after),
+        ])
     }
 
     /// Why writes keep failing.
     pub fn failure(&self, target: &Target) -> Option<NotReady> {
         let (error, change) = self.pending.trouble().zip(self.change.as_ref())?;
         let what = format!("scale {}", change.target());
-        Some(NotReady::of_write(&what, error, &target.missing_permission(change.to)))
+        Some(NotReady::of_write(
+            &what,
+            error,
+            &target.missing_permission(change.to),
+        ))
     }
 
     /// Says so if the write is late.
     pub fn delay(&self, target: &TargetId) -> Option<NotReady> {
-        self.behind_since.filter(|since| since.elapsed() >= LONGEST_DELAY)?;
+        self.behind_since
+            .filter(|since| since.elapsed() >= LONGEST_DELAY)?;
         let message = format!(
             "{target} has waited over {} seconds to be scaled; look for a slow API server or \
              admission webhook",
@@ -150,7 +158,10 @@ impl Decision {
         let readings = readings.map(|(name, reading)| format!("{name}: {reading}"));
 
         let cause = self.responsible_rule();
-        let scaler = assignment.scalers.iter().find(|scaler| *scaler.id() == cause);
+        let scaler = assignment
+            .scalers
+            .iter()
+            .find(|scaler| *scaler.id() == cause);
         let regarding = match to {
             Setting::Count(_) => self.view.workload_reference(),
             Setting::Range(_) => self.view.autoscaler_reference(),
@@ -165,7 +176,10 @@ impl Decision {
             },
             scaler: scaler.map_or_else(|| IndexedScaler::reference_to(&cause), |it| it.reference()),
             reason: self.reason().into(),
-            verdicts: policies.filter_map(verdicts_of).collect::<Vec<_>>().join("; "),
+            verdicts: policies
+                .filter_map(verdicts_of)
+                .collect::<Vec<_>>()
+                .join("; "),
             readings: readings.collect::<Vec<_>>().join("; "),
             kept_baseline: undoes_count.then(|| machine.baseline().replicas),
         }
@@ -174,14 +188,19 @@ impl Decision {
     /// The rule that last moved the result. If none did, one that is leaving, or else the base.
     fn responsible_rule(&self) -> RuleId {
         let moved_by = self.outcome.as_ref().and_then(|outcome| {
-            let mut moves = outcome.steps.windows(2).filter(|it| it[0].result != it[1].result);
+            let mut moves = outcome
+                .steps
+                .windows(2)
+                .filter(|it| it[0].result != it[1].result);
             outcome.rules.get(moves.next_back()?[1].rule?)
         });
         if let Some(rule) = moved_by {
             return rule.id.clone();
         }
         let rules = self.machine.checkpoint().rules.into_iter().map(|it| it.id);
-        rules.min_by_key(|id| !self.machine.is_leaving(id)).unwrap_or_default()
+        rules
+            .min_by_key(|id| !self.machine.is_leaving(id))
+            .unwrap_or_default()
     }
 }
 
@@ -204,7 +223,9 @@ impl Change {
         match (from, stored) {
             _ if *from == stored => return,
             (Setting::Count(from), Setting::Count(to)) => {
-                tracing::info!(scaler, target, from, to, reason, verdicts, readings, "scaled");
+                tracing::info!(
+                    scaler, target, from, to, reason, verdicts, readings, "scaled"
+                );
             }
             (from, to) => {
                 tracing::info!(scaler, target, %from, %to, reason, verdicts, readings, "set the range");
@@ -213,7 +234,10 @@ impl Change {
 
         let mut note = format!("Scaled from {from} to {stored} by Scaler {scaler}: {reason}.");
         if stored != self.to {
-            note += &format!(" An admission webhook changed the {} that was written.", self.to);
+            note += &format!(
+                " An admission webhook changed the {} that was written.",
+                self.to
+            );
         }
         if let Some(baseline) = self.kept_baseline {
             note += &format!(
@@ -248,7 +272,12 @@ fn setting_like(setting: Setting, position: Position) -> Setting {
 fn verdicts_of(policy: &SavedPolicy) -> Option<String> {
     let said: Vec<String> = match policy.health {
         Health::Failing(_) => vec!["failing".into()],
-        _ => policy.decision.verdicts.iter().map(Verdict::to_string).collect(),
+        _ => policy
+            .decision
+            .verdicts
+            .iter()
+            .map(Verdict::to_string)
+            .collect(),
     };
     (!said.is_empty()).then(|| format!("{}: {}", policy.name, said.join(", ")))
 }

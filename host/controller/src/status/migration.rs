@@ -46,7 +46,9 @@ impl StatusTask {
             None => save_checkpoints(&membership.scaler, stored, &self.index, term).await,
         };
         let changes = match &result {
-            Ok(()) => json!({"formatVersion": FORMAT_VERSION, "host": summary::host(self.context())}),
+            Ok(()) => {
+                json!({"formatVersion": FORMAT_VERSION, "host": summary::host(self.context())})
+            }
             Err(trouble) if trouble.message == stored.reason => {
                 return Some(Instant::now() + RETRY_AFTER);
             }
@@ -61,12 +63,17 @@ impl StatusTask {
         let (writer, meta) = (&self.context().writer, object.meta());
         let path = self.path() + "/status";
         let change = writer.patch(&path, &meta.resource_version, json!({"status": changes}));
-        let reply = writer.write(term, &meta.namespace, Priority::Scale, change).await;
+        let reply = writer
+            .write(term, &meta.namespace, Priority::Scale, change)
+            .await;
         self.take_reply(&reply);
         self.health.note(&meta.namespace, &reply);
         match (result, reply) {
             (Ok(()), Ok(_)) => {
-                tracing::info!(targets = stored.targets.len(), "moved a Scaler's baselines into checkpoints");
+                tracing::info!(
+                    targets = stored.targets.len(),
+                    "moved a Scaler's baselines into checkpoints"
+                );
                 return None;
             }
             (_, Err(error)) => tracing::warn!(%error, "cannot write a Scaler"),
@@ -83,7 +90,9 @@ async fn save_checkpoints(
     term: &Term,
 ) -> Result<(), NotReady> {
     let entries = stored.targets.iter();
-    let saves: Vec<_> = entries.map(|it| save_checkpoint(scaler, it, index, term)).collect();
+    let saves: Vec<_> = entries
+        .map(|it| save_checkpoint(scaler, it, index, term))
+        .collect();
     let saves = stream::iter(saves).buffer_unordered(MOST_QUEUED);
     saves.try_collect().await.map_err(|error| {
         let what = "move the baselines in status into ScalerCheckpoints";
@@ -103,7 +112,9 @@ async fn save_checkpoint(
     // Whoever may write a Scaler's status must not reach further by it than by its spec.
     let is_in_reach = match &id {
         TargetId::Workload(_) => settings.may_reach(&scaler.id().namespace, id.namespace()),
-        TargetId::Group(group) => group.check_grant(&settings.config.gce, &scaler.id().namespace).is_ok(),
+        TargetId::Group(group) => group
+            .check_grant(&settings.config.gce, &scaler.id().namespace)
+            .is_ok(),
     };
     let is_owed = entry.is_owed_its_baseline();
     if !is_in_reach || (scaler.spec.is_dry_run && !is_owed) {
@@ -131,7 +142,11 @@ async fn save_checkpoint(
     let spec = ScalerCheckpointSpec::new(target, &settings.lease(), &checkpoint);
     let version = existing.as_ref().map(|existing| &*existing.version);
     let change = index.checkpoints.save(&context.writer, &key, version, spec);
-    match context.writer.write(term, namespace, Priority::Scale, change).await {
+    match context
+        .writer
+        .write(term, namespace, Priority::Scale, change)
+        .await
+    {
         Ok(reply) => index.checkpoints.watch(namespace).offer(&reply),
         // The target has gone, or is going, with its namespace.
         Err(error) if matches!(error.code(), Some(403 | 404)) && is_going(namespace, index) => {}

@@ -58,9 +58,15 @@ impl<'a> Summary<'a> {
             membership.blind_spot.clone().filter(|_| is_real),
             awaits_reports.then(|| NotReady::starting("a decision for each of its targets")),
         ];
-        let current = reports.iter().filter(|(_, it)| it.version == scaler.version());
+        let current = reports
+            .iter()
+            .filter(|(_, it)| it.version == scaler.version());
         let of_targets = current.filter_map(|(_, report)| report.trouble.as_ref());
-        let worst = own.iter().flatten().chain(of_targets).min_by_key(|it| it.reason);
+        let worst = own
+            .iter()
+            .flatten()
+            .chain(of_targets)
+            .min_by_key(|it| it.reason);
 
         let is_listing = scaler.trouble.as_ref().is_some_and(NotReady::is_starting);
         Self {
@@ -131,7 +137,9 @@ impl<'a> Summary<'a> {
             target: selection.map_or_else(|_| stored.target.clone(), |it| label(it, count)),
             current_replicas: total(|entry| entry.configured),
             desired_replicas: total(|entry| entry.desired),
-            omitted_targets: u32::try_from(count.saturating_sub(targets.len())).ok().filter(|&it| it > 0),
+            omitted_targets: u32::try_from(count.saturating_sub(targets.len()))
+                .ok()
+                .filter(|&it| it > 0),
             skipped: skipped.take(MOST_SKIPPED).collect(),
             targets,
         }
@@ -140,7 +148,9 @@ impl<'a> Summary<'a> {
     fn reason(&self) -> String {
         let mut entries = self.entries();
         match entries.next() {
-            Some(first) if entries.all(|other| other.reason == first.reason) => first.reason.clone(),
+            Some(first) if entries.all(|other| other.reason == first.reason) => {
+                first.reason.clone()
+            }
             Some(first) => format!(
                 "each target has its own reason; for {}, {}",
                 first.reference(),
@@ -163,7 +173,11 @@ impl<'a> Summary<'a> {
         let present = [
             (LIMITED, "CutShort", first(|it| it.limited.as_ref())),
             (PAUSED, "Annotated", first(|it| it.paused.as_ref())),
-            (OVERRIDDEN, "HigherPriority", first(|it| it.overridden.as_ref())),
+            (
+                OVERRIDDEN,
+                "HigherPriority",
+                first(|it| it.overridden.as_ref()),
+            ),
             (UNSERVED, "NamespaceNotServed", self.unserved()),
         ];
 
@@ -195,8 +209,15 @@ impl<'a> Summary<'a> {
         }
         let mut unserved = self.index.namespaces.list();
         unserved.retain(|it| selector.matches(&it.meta().labels) && !settings.serves(it));
-        let names = unserved.iter().take(MOST_UNSERVED).map(|it| it.meta().name.as_str());
-        let more = if unserved.len() > MOST_UNSERVED { " and more" } else { "" };
+        let names = unserved
+            .iter()
+            .take(MOST_UNSERVED)
+            .map(|it| it.meta().name.as_str());
+        let more = if unserved.len() > MOST_UNSERVED {
+            " and more"
+        } else {
+            ""
+        };
         (!unserved.is_empty()).then(|| {
             format!(
                 "spec.target.namespaceSelector matches {}{more}, which this host does not serve, \
@@ -223,7 +244,13 @@ pub(super) fn ready(
     Condition {
         reason: trouble.map_or(READY.into(), |it| format!("{:?}", it.reason)),
         message: trouble.map(|it| it.message.clone()).unwrap_or_default(),
-        ..condition(READY, trouble.is_none(), generation, &stored.conditions, now)
+        ..condition(
+            READY,
+            trouble.is_none(),
+            generation,
+            &stored.conditions,
+            now,
+        )
     }
 }
 
@@ -234,7 +261,9 @@ pub(super) fn gauges(status: &ScalerStatus, reports: &Reports) -> ScalerGauges {
         configured: status.current_replicas.unwrap_or_default(),
         actual: entries.map(|entry| u64::from(entry.actual)).sum(),
         desired: status.desired_replicas.unwrap_or_default(),
-        ready: status.condition(READY).is_some_and(|it| it.status == "True"),
+        ready: status
+            .condition(READY)
+            .is_some_and(|it| it.status == "True"),
         limited: status.condition(LIMITED).is_some(),
         paused: status.condition(PAUSED).is_some(),
     }
@@ -296,7 +325,10 @@ fn distance<'a>(entries: impl Iterator<Item = &'a TargetStatus> + Clone) -> Stri
     if let (Some(only), None) = (first_two.next(), first_two.next())
         && let Some(range) = only.range.as_ref().filter(|it| it.desired != it.configured)
     {
-        return format!(", would set the range to {}..{}", range.desired.min, range.desired.max);
+        return format!(
+            ", would set the range to {}..{}",
+            range.desired.min, range.desired.max
+        );
     }
     let differences = entries.map(|it| i64::from(it.desired) - i64::from(it.configured));
     match differences.sum::<i64>() {
@@ -324,6 +356,9 @@ mod tests {
         assert_eq!(cut(50_000, 10).len(), MOST_ENTRIES);
 
         let bytes = serde_json::to_vec(&cut(1000, 2000)).unwrap().len();
-        assert!((MOST_ENTRY_BYTES - 3000..=MOST_ENTRY_BYTES).contains(&bytes), "{bytes}");
+        assert!(
+            (MOST_ENTRY_BYTES - 3000..=MOST_ENTRY_BYTES).contains(&bytes),
+            "{bytes}"
+        );
     }
 }

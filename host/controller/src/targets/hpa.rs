@@ -14,8 +14,8 @@ use crate::{
     cluster::Cluster,
     discovery::Kind,
     watches::{Key, Object},
-    writer::{Change, FIELD_MANAGER},
     writer::Written,
+    writer::{Change, FIELD_MANAGER},
 };
 
 /// The HPA controller writes status often, and each such write makes ours conflict.

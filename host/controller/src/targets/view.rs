@@ -98,7 +98,10 @@ impl View {
         Observation {
             target,
             namespace_annotations,
-            control: self.autoscaler.as_ref().map_or(Control::Count, |it| it.control),
+            control: self
+                .autoscaler
+                .as_ref()
+                .map_or(Control::Count, |it| it.control),
             autoscaler: autoscaler.unwrap_or_default(),
             author: self.author,
             is_unset: self.is_unset,

@@ -138,11 +138,17 @@ impl Workload {
             let built_in = Scale::of_built_in(watched.watch.kind(), &object);
             Scale::keep_newer(&mut self.scale, built_in);
         }
-        ScaleRead::catch_up(&mut self.scale_read, &mut self.scale, watched, &object, access)
-            .map_err(ReadError::Unavailable)?;
+        ScaleRead::catch_up(
+            &mut self.scale_read,
+            &mut self.scale,
+            watched,
+            &object,
+            access,
+        )
+        .map_err(ReadError::Unavailable)?;
         let scale = self.scale.as_ref();
-        let scale =
-            scale.ok_or_else(|| ReadError::Unavailable(NotReady::starting("the target's count")))?;
+        let scale = scale
+            .ok_or_else(|| ReadError::Unavailable(NotReady::starting("the target's count")))?;
 
         // The field managers of one version say nothing of another version's count.
         let is_declared = object.is_count_declared && scale.version == meta.resource_version;
@@ -166,9 +172,16 @@ impl Workload {
     }
 }
 
-fn watch(id: &WorkloadId, catalog: &Catalog, access: Access<'_>) -> Result<WatchedObject, NotReady> {
+fn watch(
+    id: &WorkloadId,
+    catalog: &Catalog,
+    access: Access<'_>,
+) -> Result<WatchedObject, NotReady> {
     match catalog.find_scalable(&id.kind) {
         Ok(kind) => Ok(WatchedObject::new(&kind, id.key.clone(), access)),
-        Err(cause) => Err(NotReady::new(NotReadyReason::KindNotFound, cause.to_string())),
+        Err(cause) => Err(NotReady::new(
+            NotReadyReason::KindNotFound,
+            cause.to_string(),
+        )),
     }
 }

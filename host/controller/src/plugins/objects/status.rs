@@ -63,7 +63,8 @@ impl StatusWriter {
         object: &Object,
     ) -> Option<Instant> {
         let (managed, meta, now) = (&reloader.managed, object.meta(), Instant::now());
-        let Some(term) = context.role.get() else {
+        // A dry run has a Lease of its own, and would overwrite what the real host reports.
+        let Some(term) = context.role.get().filter(|_| !context.settings.dry_run) else {
             self.written = None;
             return self.cancel();
         };

@@ -4,7 +4,12 @@ use std::fmt;
 
 use trimsail_api::scaler::{status::NotReadyReason, target::InstanceGroup};
 
-use crate::{config::Gce, gce::{Home, HomeSubscription}, not_ready::NotReady, targets::Access};
+use crate::{
+    config::Gce,
+    gce::{Home, HomeSubscription},
+    not_ready::NotReady,
+    targets::Access,
+};
 
 /// One autoscaler. Nothing in it is safe in a URL before [`GroupId::check_grant`].
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -125,7 +125,10 @@ impl Scale {
 
     pub fn keep_newer(held: &mut Option<Self>, other: Option<Self>) {
         let Some(other) = other else { return };
-        if !held.as_ref().is_some_and(|it| is_older(&other.version, &it.version)) {
+        if !held
+            .as_ref()
+            .is_some_and(|it| is_older(&other.version, &it.version))
+        {
             *held = Some(other);
         }
     }

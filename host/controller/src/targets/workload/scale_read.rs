@@ -80,7 +80,10 @@ impl ScaleRead {
         let ready = ready.or(answer.reports_readiness.then_some(0));
         match answer.reply {
             Ok(reply) => Scale::of_reply(&reply, ready).ok_or_else(|| {
-                unreadable(NotReadyReason::TargetUnavailable, "the reply has no usable count")
+                unreadable(
+                    NotReadyReason::TargetUnavailable,
+                    "the reply has no usable count",
+                )
             }),
             Err(error) if is_unset(&error) => Ok(Scale::unset(&self.version, &status, ready)),
             Err(error) => {
@@ -97,7 +100,9 @@ impl ScaleRead {
         let (cluster, answers) = (access.context.cluster.clone(), Observable::new(None));
         let latest = answers.subscribe(access.notify);
         let path = format!("{}/scale", watched.path());
-        let reports_readiness = access.schemas.reports_readiness(watched.watch.kind(), cluster.clone());
+        let reports_readiness = access
+            .schemas
+            .reports_readiness(watched.watch.kind(), cluster.clone());
 
         let task = tokio::spawn(async move {
             let reports_readiness = reports_readiness.await;

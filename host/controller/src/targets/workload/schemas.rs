@@ -60,7 +60,9 @@ fn has_ready_replicas(document: &Value, kind: &str) -> Option<bool> {
 
     // A CRD's status is inline. That of a kind written in Go is a reference.
     let status = &schema["properties"]["status"];
-    let reference = status["$ref"].as_str().or(status["allOf"][0]["$ref"].as_str());
+    let reference = status["$ref"]
+        .as_str()
+        .or(status["allOf"][0]["$ref"].as_str());
     let status = match reference {
         Some(reference) => document.pointer(reference.strip_prefix('#')?)?,
         None => status,
