@@ -1,4 +1,5 @@
-//! Other autoscalers' kinds that `run` serves, and their translation into Scalers. `import` builds on the same parts.
+//! Other autoscalers' kinds that `run` serves, and their translation into Scalers. `import` builds
+//! on the same parts.
 
 pub mod custom;
 pub mod metric;
@@ -92,7 +93,8 @@ impl ForeignKind {
     }
 }
 
-/// Definitions of ScheduledScaler and CustomPodAutoscaler that accept every object that the originals did.
+/// Definitions of ScheduledScaler and CustomPodAutoscaler that accept every object that the
+/// originals did.
 pub fn crds() -> Vec<CustomResourceDefinition> {
     [
         include_str!("compat/crds/scheduledscaler.yaml"),
@@ -102,7 +104,8 @@ pub fn crds() -> Vec<CustomResourceDefinition> {
     .into()
 }
 
-/// The annotations of an object that policies read, such as pauses, and that its Scaler must therefore have.
+/// The annotations of an object that policies read, such as pauses, and that its Scaler must
+/// therefore have.
 pub fn carried_annotations(object: &Value) -> BTreeMap<String, String> {
     let is_carried = |key: &str| {
         [

@@ -1,4 +1,5 @@
-//! Serves ScheduledScalers and CustomPodAutoscalers wherever their CRDs are installed, with one task for each object.
+//! Serves ScheduledScalers and CustomPodAutoscalers wherever their CRDs are installed, with one
+//! task for each object.
 
 mod condition;
 mod error;
@@ -28,27 +29,35 @@ use crate::{
 pub async fn run(context: Arc<Context>) {
     let notify = Notify::default();
     let catalog = context.catalog.subscribe(&notify);
-    let mut running: [Option<(Arc<Kind>, AbortOnDropHandle<()>)>; 2] = Default::default();
+    let mut running: [Option<Server>; 2] = Default::default();
     loop {
-        for (foreign, slot) in ForeignKind::ALL.into_iter().zip(&mut running) {
+        for (foreign, server) in ForeignKind::ALL.into_iter().zip(&mut running) {
             let kind = catalog.get().find(&foreign.kind_name()).ok();
-            if kind.as_ref() != slot.as_ref().map(|(kind, _)| kind) {
-                let served = |kind| {
-                    Arc::new(ServedKind {
-                        context: context.clone(),
-                        foreign,
-                        kind,
-                    })
-                };
-                *slot = kind.map(|kind| {
-                    (
-                        kind.clone(),
-                        AbortOnDropHandle::new(tokio::spawn(serve(served(kind)))),
-                    )
-                });
+            if kind.as_ref() != server.as_ref().map(|server| &server.kind) {
+                *server = kind.map(|kind| Server::start(&context, foreign, kind));
             }
         }
         notify.notified().await;
+    }
+}
+
+/// The task that serves one kind. It is replaced when the kind's CRD changes.
+struct Server {
+    kind: Arc<Kind>,
+    _task: AbortOnDropHandle<()>,
+}
+
+impl Server {
+    fn start(context: &Arc<Context>, foreign: ForeignKind, kind: Arc<Kind>) -> Self {
+        let served = ServedKind {
+            context: context.clone(),
+            foreign,
+            kind: kind.clone(),
+        };
+        Self {
+            kind,
+            _task: AbortOnDropHandle::new(tokio::spawn(serve(Arc::new(served)))),
+        }
     }
 }
 

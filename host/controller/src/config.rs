@@ -179,7 +179,8 @@ impl HostConfig {
         }
     }
 
-    /// The narrowest grant of `repository` (`HOST/PATH`, with no tag) to the Plugins of `namespace`, or why there is none.
+    /// The narrowest grant of `repository` (`HOST/PATH`, with no tag) to the Plugins of
+    /// `namespace`, or why there is none.
     pub fn registry(&self, repository: &str, namespace: &str) -> Result<&Registry, GrantError> {
         let grants = self
             .registries

@@ -1,4 +1,5 @@
-//! Which kinds the cluster serves and which of them scale, kept current as CRDs and API services come and go.
+//! Which kinds the cluster serves and which of them scale, kept current as CRDs and API services
+//! come and go.
 
 use std::{sync::Arc, time::Duration};
 
@@ -22,13 +23,15 @@ use crate::{
     notify::{Notify, Observable},
 };
 
-/// The discovery document lags the event that announces a change, so it is read again after each of these waits.
+/// The discovery document lags the event that announces a change, so it is read again after each of
+/// these waits.
 const REREAD_AFTER: [Duration; 3] = [
     Duration::from_millis(200),
     Duration::from_secs(1),
     Duration::from_secs(3),
 ];
-/// How often a host that may not watch CRDs looks for new kinds, and how soon a failed read is retried.
+/// How often a host that may not watch CRDs looks for new kinds, and how soon a failed read is
+/// retried.
 const POLL_INTERVAL: Duration = Duration::from_secs(30);
 
 /// A kind that the cluster serves, at its preferred version.
@@ -179,7 +182,8 @@ impl Catalog {
             .iter()
             .filter(|kind| kind.resource.kind == name.kind && in_group(kind));
         match (found.next(), found.next()) {
-            // The built-in groups come first, and a CRD that borrows a name from one must not change its meaning.
+            // The built-in groups come first, and a CRD that borrows a name from one must not
+            // change its meaning.
             (Some(kind), other) if other.is_none() || !kind.resource.group.contains('.') => {
                 Ok(kind.clone())
             }
@@ -246,7 +250,8 @@ fn served_kinds(name: &str, group: &APIGroupDiscovery) -> impl Iterator<Item = K
         })
 }
 
-/// Keeps `catalog` current. `may_watch` says whether the host may watch CRDs and API services; if not, it polls.
+/// Keeps `catalog` current. `may_watch` says whether the host may watch CRDs and API services; if
+/// not, it polls.
 pub(crate) async fn follow(cluster: Cluster, catalog: Observable<Arc<Catalog>>, may_watch: bool) {
     let notify = Notify::default();
     let triggers = [

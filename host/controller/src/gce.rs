@@ -55,7 +55,8 @@ impl Compute {
         self.metadata.home(notify)
     }
 
-    /// `path` is below `place`, such as `my-project/zones/us-central1-a`. A token that is refused is replaced, once.
+    /// `path` is below `place`, such as `my-project/zones/us-central1-a`. A token that is refused
+    /// is replaced, once.
     pub(crate) async fn call(
         &self,
         method: Method,
@@ -117,8 +118,8 @@ pub(crate) fn refused(code: u16, message: String) -> CallError {
     }
 }
 
-/// The `error` of a reply or of an operation, in the writer's terms. A 403 may be a denial, a quota or a rate limit,
-/// and only its reason tells which.
+/// The `error` of a reply or of an operation, in the writer's terms. A 403 may be a denial, a quota
+/// or a rate limit, and only its reason tells which.
 pub(crate) fn refusal(status: u16, error: &Value) -> CallError {
     let first = &error["errors"][0];
     let reason = first["reason"]

@@ -63,9 +63,11 @@ impl Inputs {
         }
     }
 
-    /// Shares the poller of an identical input, or starts one. An invalid input gives failed readings.
+    /// Shares the poller of an identical input, or starts one. An invalid input gives failed
+    /// readings.
     pub fn subscribe(&self, request: Request<'_>, notify: &Notify) -> InputSubscription {
-        // The source is opened even if its poller is running, since that checks the namespace's grant.
+        // The source is opened even if its poller is running, since that checks the namespace's
+        // grant.
         let (key, source): (_, Box<dyn Source>) = match self.open(request) {
             Ok(source) => (request.sharing_key(), source),
             Err(error) => (

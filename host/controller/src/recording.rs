@@ -1,6 +1,8 @@
-//! The recording that `run --record` writes and `replay` reads: lines of JSON, one for each run of a policy.
+//! The recording that `run --record` writes and `replay` reads: lines of JSON, one for each run of
+//! a policy.
 //!
-//! Each start of the host and each new file begins with a header line, and no entry refers to a line before it.
+//! Each start of the host and each new file begins with a header line, and no entry refers to a
+//! line before it.
 
 mod reader;
 mod recorder;
@@ -15,7 +17,8 @@ pub use recorder::{Recorder, previous_file};
 use serde::{Deserialize, Serialize};
 use trimsail_engine::{Evaluation, Run, Snapshot};
 
-/// Rises when an older `replay` would misread a recording. Optional fields may be added without that.
+/// Rises when an older `replay` would misread a recording. Optional fields may be added without
+/// that.
 pub const VERSION: u32 = 1;
 
 /// A longer line is neither written nor read.

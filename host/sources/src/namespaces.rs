@@ -2,7 +2,8 @@
 
 use serde::Deserialize;
 
-/// A list of names, each of which may end in `*`. The default is every namespace, and an empty list is none.
+/// A list of names, each of which may end in `*`. The default is every namespace, and an empty list
+/// is none.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 #[serde(try_from = "Vec<String>")]
 pub struct Namespaces(Vec<String>);

@@ -20,7 +20,8 @@ use crate::{
 const SHORTEST_INTERVAL: Duration = Duration::from_secs(1);
 const LONGEST_INTERVAL: Duration = Duration::from_secs(366 * 24 * 3600);
 
-/// A source being read. It has a task of its own and shares no queue, so a slow one delays no other.
+/// A source being read. It has a task of its own and shares no queue, so a slow one delays no
+/// other.
 pub(crate) struct Poller {
     subscribers: Arc<Subscribers>,
     _task: AbortOnDropHandle<()>,

@@ -2,7 +2,8 @@
 
 use crate::escape::is_unprintable;
 
-/// One line of at most `limit` bytes, with nothing in it that could steer a terminal or forge a log line.
+/// One line of at most `limit` bytes, with nothing in it that could steer a terminal or forge a log
+/// line.
 pub fn one_line(text: &str, limit: usize) -> String {
     const CUT: &str = "...";
     let mut line = String::with_capacity(text.len().min(limit));

@@ -27,7 +27,8 @@ pub const INPUTS: &str = "trimsail.dev/inputs";
 pub const PAUSED: &str = "v1.custompodautoscaler.com/paused-replicas";
 
 const METRIC_SPECS: &str = "kubernetesMetricSpecs";
-/// The runtime's settings that carry over. It reads them from its environment, so the template can set them too.
+/// The runtime's settings that carry over. It reads them from its environment, so the template can
+/// set them too.
 const SETTINGS: [&str; 9] = [
     "interval",
     "minReplicas",
@@ -69,7 +70,8 @@ pub(super) fn desired_state(
     } else if !cpa_pods {
         (Desired::Absent, Desired::Unchanged)
     } else if root.annotation(PAUSED).is_present() {
-        // A Scaler with no policy applies the pause. It is deleted with the annotation, which restores the count.
+        // A Scaler with no policy applies the pause. It is deleted with the annotation, which
+        // restores the count.
         check_pause(root);
         let target = scale_target(&root.get("spec").get("scaleTargetRef"));
         without_pod(target.map(|target| ScalerSpec {
@@ -140,7 +142,8 @@ fn check_pause(root: &Field<'_>) {
     let value = plain(field.peek());
     if field.is_present() && !value.trim().parse::<i32>().is_ok_and(|count| count >= 0) {
         field.loss(format!(
-            "{value:?} is not a count, so the target is held where it is; write one such as \"0\", or remove it"
+            "{value:?} is not a count, so the target is held where it is; write one \
+             such as \"0\", or remove it"
         ));
     }
 }
@@ -164,7 +167,8 @@ fn extra_inputs(annotation: &Field<'_>) -> BTreeMap<String, Input> {
 }
 
 impl<'a> Settings<'a> {
-    /// As in the pod's environment, a later value replaces an earlier, and `spec.config` comes last.
+    /// As in the pod's environment, a later value replaces an earlier, and `spec.config` comes
+    /// last.
     fn read(spec: &Field<'a>) -> Self {
         let template = spec.get("template");
         template.take();
@@ -280,16 +284,19 @@ impl<'a> Settings<'a> {
         for (name, field) in &self.0 {
             match name.as_str() {
                 "metric" | "evaluate" => field.loss(format!(
-                    "the plugin runs in place of this {name} method; read any service through the annotation \
-                     {INPUTS}, and remove the entry"
+                    "the plugin runs in place of this {name} method; read any service through \
+                     the annotation {INPUTS}, and remove the entry"
                 )),
                 hook if HOOKS.contains(&hook) => field.loss(format!(
-                    "a plugin has no side effects, so {hook} is not run; act on the workload's Scaled Events instead"
+                    "a plugin has no side effects, so {hook} is not run; act on the \
+                     workload's Scaled Events instead"
                 )),
                 "apiConfig" if field.embedded().is_some_and(|api| api["enabled"] != false) => {
                     field.loss("a plugin serves no REST API; use trimsail eval and trimsail explain instead");
                 }
-                "startTime" => field.note("runs are not aligned to startTime; the first is at once"),
+                "startTime" => {
+                    field.note("runs are not aligned to startTime; the first is at once")
+                }
                 _ => {}
             }
         }

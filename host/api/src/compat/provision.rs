@@ -41,7 +41,9 @@ pub(super) fn read(root: &Field<'_>) -> Option<Provision> {
     let (spec, own) = (root.get("spec"), &root.peek()["metadata"]);
     let (name, namespace) = (&own["name"], &own["namespace"]);
     let [account, role, binding, pod, metrics, rollouts] = FLAGS.map(|flag| spec.get(flag).flag());
-    let metadata = json!({"name": name, "namespace": namespace, "labels": {MANAGED_BY.0: MANAGED_BY.1, OWNED_BY: name}});
+    let labels = json!({MANAGED_BY.0: MANAGED_BY.1, OWNED_BY: name});
+    let metadata = json!({"name": name, "namespace": namespace, "labels": labels});
+    let rules = rules(metrics == Some(true), rollouts == Some(true));
     let part = |flag: Option<bool>, object| Part {
         object,
         is_provisioned: flag.unwrap_or(true),
@@ -49,7 +51,7 @@ pub(super) fn read(root: &Field<'_>) -> Option<Provision> {
 
     let provision = pod_of(&spec, &metadata, pod != Some(false)).map(|object| Provision {
         service_account: part(account, json!({"metadata": metadata})),
-        role: part(role, json!({"metadata": metadata, "rules": rules(metrics == Some(true), rollouts == Some(true))})),
+        role: part(role, json!({"metadata": metadata, "rules": rules})),
         role_binding: part(
             binding,
             json!({

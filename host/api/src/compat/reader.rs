@@ -1,5 +1,5 @@
-//! Reads another system's manifest field by field. It knows where each value came from, for messages, and which
-//! fields nobody has read, so that none is dropped silently.
+//! Reads another system's manifest field by field. It knows where each value came from, for
+//! messages, and which fields nobody has read, so that none is dropped silently.
 
 use std::{cell::RefCell, collections::BTreeSet, fmt};
 
@@ -52,7 +52,8 @@ struct Log {
     findings: Vec<Finding>,
 }
 
-/// A value at a path. Null and absent are the same. A value of the wrong type is a fault, and reads as `None`.
+/// A value at a path. Null and absent are the same. A value of the wrong type is a fault, and reads
+/// as `None`.
 #[derive(Clone)]
 pub struct Field<'a> {
     value: &'a Value,
@@ -142,7 +143,8 @@ impl<'a> Field<'a> {
             .collect()
     }
 
-    /// Any scalar as text. Empty text is absent, as it is to the Go programs that these manifests were written for.
+    /// Any scalar as text. Empty text is absent, as it is to the Go programs that these manifests
+    /// were written for.
     pub fn text(&self) -> Option<String> {
         let text = self.read("text", |value| {
             (!value.is_object() && !value.is_array()).then(|| plain(value))
@@ -264,8 +266,8 @@ impl<'a> Field<'a> {
         }
     }
 
-    /// Ends the reading of this field. It gives `value` unless the object has a fault, and then reports as losses the
-    /// fields below that nobody has read.
+    /// Ends the reading of this field. It gives `value` unless the object has a fault, and then
+    /// reports as losses the fields below that nobody has read.
     pub fn finish<T>(&self, value: Option<T>) -> Option<T> {
         value
             .filter(|_| self.is_sound())

@@ -29,7 +29,8 @@ pub struct Applied {
     pub max_replicas: u32,
 }
 
-/// One invalid step fails the whole object, since the missing step could be the one that scales up again.
+/// One invalid step fails the whole object, since the missing step could be the one that scales up
+/// again.
 pub fn translate(root: &Field<'_>) -> Option<ScalerSpec> {
     let spec = root.get("spec");
     let mut target = target(&spec.get("target"));

@@ -38,7 +38,8 @@ impl ReconcileError {
     }
 }
 
-/// Fails unless the watch is current, since only then is an object that it lacks known not to exist.
+/// Fails unless the watch is current, since only then is an object that it lacks known not to
+/// exist.
 pub(super) fn require_listed<T: Stored>(watch: &Watch<T>) -> Result<(), ReconcileError> {
     match watch.freshness() {
         Freshness::Current => Ok(()),

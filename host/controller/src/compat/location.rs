@@ -62,7 +62,8 @@ impl LocationPin {
             .await
     }
 
-    /// `None` if the namespace has no grant or the metadata server fails. The Scaler reports either.
+    /// `None` if the namespace has no grant or the metadata server fails. The Scaler reports
+    /// either.
     fn host_location(&mut self, owner: &Owner<'_>) -> Result<Option<Location>, ReconcileError> {
         let context = &owner.served.context;
         if !context.settings.config.gce.serves(&owner.meta().namespace) {

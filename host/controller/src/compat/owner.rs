@@ -24,8 +24,8 @@ impl Owner<'_> {
         self.object.meta()
     }
 
-    /// Whether the reference is to this object, or to an earlier one of its name that garbage collection has yet to
-    /// clear up after.
+    /// Whether the reference is to this object, or to an earlier one of its name that garbage
+    /// collection has yet to clear up after.
     pub fn is(&self, reference: &OwnerReference) -> bool {
         reference.kind == self.served.foreign.kind()
             && reference.api_version.split('/').next() == Some(self.served.foreign.group())
@@ -84,7 +84,8 @@ impl Owner<'_> {
             .map(|reply| watch.offer(&reply))
     }
 
-    /// Sends the patch that turns `before` into `after`, which are the same parts of `existing`, if they differ.
+    /// Sends the patch that turns `before` into `after`, which are the same parts of `existing`, if
+    /// they differ.
     pub async fn update<T: Stored>(
         &self,
         watch: &Watch<T>,
@@ -106,7 +107,8 @@ impl Owner<'_> {
             .map(|reply| watch.offer(&reply))
     }
 
-    /// Adds an owner reference to an object that the user supplied, so that it is deleted with this one.
+    /// Adds an owner reference to an object that the user supplied, so that it is deleted with this
+    /// one.
     pub async fn adopt<T: Stored>(
         &self,
         watch: &Watch<T>,

@@ -25,12 +25,14 @@ use crate::{
     writer::Change,
 };
 
-/// A digest of the pod as it was asked for. Admission changes a pod, so it cannot be compared with its template.
+/// A digest of the pod as it was asked for. Admission changes a pod, so it cannot be compared with
+/// its template.
 const TEMPLATE_DIGEST: &str = "trimsail.dev/template-digest";
 
 pub(super) struct Pods {
     pods: Watch<Pod>,
-    /// The ServiceAccount, Role and RoleBinding. An object that runs as a plugin has no need of them.
+    /// The ServiceAccount, Role and RoleBinding. An object that runs as a plugin has no need of
+    /// them.
     access: Option<[Watch; 3]>,
     notify: Notify,
 }
@@ -73,7 +75,8 @@ impl Pods {
         }
     }
 
-    /// Deletes the object's pods. One that the user supplied could not be made again, so it is only reported.
+    /// Deletes the object's pods. One that the user supplied could not be made again, so it is only
+    /// reported.
     pub async fn remove(&mut self, owner: &Owner<'_>) -> Result<Option<Ready>, ReconcileError> {
         self.access = None;
         require_listed(&self.pods)?;
@@ -180,7 +183,8 @@ impl Pods {
         )
     }
 
-    /// Creates `pod` once every earlier one is gone. The earlier ones stay if the API server would refuse it.
+    /// Creates `pod` once every earlier one is gone. The earlier ones stay if the API server would
+    /// refuse it.
     async fn replace(&self, owner: &Owner<'_>, pod: Value) -> Result<(), ReconcileError> {
         let earlier = self.made_for(owner);
         if earlier.is_empty() {
@@ -242,7 +246,8 @@ impl Pods {
     }
 }
 
-/// Whether this host or the operator made it for `owner`. A label alone is not enough to delete a pod by.
+/// Whether this host or the operator made it for `owner`. A label alone is not enough to delete a
+/// pod by.
 fn is_made_for(owner: &Owner<'_>, other: &Meta) -> bool {
     owner.controls(other)
         || (other.labels.get(OWNED_BY) == Some(&owner.meta().name)

@@ -81,12 +81,12 @@ impl Reconciler {
                 (known, retry_at) = (object.map(|object| self.served.parse(object)), None);
             }
             if retry_at.is_none_or(|at| at <= Instant::now()) {
-                let must_retry = match known.as_ref().zip(self.role.get()) {
+                let should_retry = match known.as_ref().zip(self.role.get()) {
                     Some((parsed, term)) => self.reconcile(parsed, term).await,
                     None => false,
                 };
-                failures = if must_retry { failures + 1 } else { 0 };
-                retry_at = must_retry
+                failures = if should_retry { failures + 1 } else { 0 };
+                retry_at = should_retry
                     .then(|| Instant::now() + backoff(FIRST_RETRY, SLOWEST_RETRY, failures));
             }
             self.notify.notified_or(retry_at).await;
@@ -120,16 +120,16 @@ impl Reconciler {
         } else {
             self.apply(&owner, parsed).await
         };
-        let must_retry = matches!(
+        let should_retry = matches!(
             outcome,
             Err(ReconcileError::Transient | ReconcileError::Failed(_))
         );
-        let mut report = match outcome {
-            Ok(report) => report,
+        let mut status = match outcome {
+            Ok(status) => status,
             Err(ReconcileError::Failed(ready) | ReconcileError::Blocked(ready)) => {
                 Some(ready.into())
             }
-            Err(ReconcileError::Transient | ReconcileError::Waiting) => return must_retry,
+            Err(ReconcileError::Transient | ReconcileError::Waiting) => return should_retry,
         };
         let faults = parsed
             .desired
@@ -143,32 +143,33 @@ impl Reconciler {
             } else {
                 ""
             };
-            report.get_or_insert_default().ready =
+            status.get_or_insert_default().ready =
                 Ready::invalid(format!("{}{kept}", faults.join("; ")));
         }
         self.status
-            .report(&owner, &self.objects, parsed, report)
+            .write(&owner, &self.objects, parsed, status)
             .await
             .is_err()
-            || must_retry
+            || should_retry
     }
 
     /// Changes what the object owns. Returns its status, or `None` to leave that as it is.
     ///
-    /// The pod is deleted before the Scaler is created, and the reverse, so both never scale at once.
+    /// The pod is deleted before the Scaler is created, and the reverse, so both never scale at
+    /// once.
     async fn apply(
         &mut self,
         owner: &Owner<'_>,
         parsed: &ParsedObject,
     ) -> Result<Option<Status>, ReconcileError> {
         require_listed(&self.objects)?;
-        let desired = &parsed.desired.pod;
-        let mut pods = (*desired != Desired::Unchanged).then(|| {
+        let pod = &parsed.desired.pod;
+        let mut pods = (*pod != Desired::Unchanged).then(|| {
             self.pods
                 .get_or_insert_with(|| Pods::new(&self.served.context, &self.key, &self.notify))
         });
         let mut adopted_pod = None;
-        if let (Desired::Absent, Some(pods)) = (desired, &mut pods) {
+        if let (Desired::Absent, Some(pods)) = (pod, &mut pods) {
             adopted_pod = pods.remove(owner).await?;
         }
 
@@ -184,15 +185,15 @@ impl Reconciler {
                 .map(Status::from)
                 .or_else(|| Status::of(&scaler, self.served.foreign)));
         }
-        if let (Desired::Present(provision), Some(pods)) = (desired, pods) {
+        if let (Desired::Present(provision), Some(pods)) = (pod, pods) {
             return Ok(Some(pods.provision(owner, provision).await?.into()));
         }
         let is_left_alone =
             parsed.desired.scaler == Desired::Absent && !self.served.context.settings.cpa_pods;
         Ok(is_left_alone.then(|| {
             let message = format!(
-                "its logic is inside its image, so trimsail leaves it alone; name a plugin in the annotation {}, or \
-                 run the host with --cpa-pods",
+                "its logic is inside its image, so trimsail leaves it alone; name a plugin in \
+                 the annotation {}, or run the host with --cpa-pods",
                 custom::PLUGIN
             );
             Ready::no(NO_PLUGIN, message).into()

@@ -21,9 +21,11 @@ use crate::{
     watches::{Interest, Key, Meta, Object, Scope, Watch},
 };
 
-/// A label with the owner's kind. It outlasts the owner reference, which restoring a backup can drop.
+/// A label with the owner's kind. It outlasts the owner reference, which restoring a backup can
+/// drop.
 const KEPT_FOR: &str = "trimsail.dev/kept-for";
-/// Lists the annotations that came from the owner, so that a pause put on the Scaler itself is left there.
+/// Lists the annotations that came from the owner, so that a pause put on the Scaler itself is left
+/// there.
 const COPIED: &str = "trimsail.dev/copied-annotations";
 const MAX_NAME_BYTES: usize = 253;
 
@@ -117,7 +119,8 @@ impl OwnedScaler {
         } = existing.meta();
         let mut before = json!({"metadata": {"annotations": present, "ownerReferences": owners}});
         let wanted = annotations(present, carried_annotations(owner_json));
-        let mut after = json!({"metadata": {"annotations": wanted, "ownerReferences": owner.add_to(owners, true)}});
+        let owners = owner.add_to(owners, true);
+        let mut after = json!({"metadata": {"annotations": wanted, "ownerReferences": owners}});
         if let Desired::Present(spec) = desired {
             (before["spec"], after["spec"]) = (
                 json!(

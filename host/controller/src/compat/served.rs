@@ -22,7 +22,8 @@ pub(super) struct ParsedObject {
 
 impl ServedKind {
     pub fn parse(&self, object: Arc<Object>) -> ParsedObject {
-        // An object that is nested too deeply to parse reads as empty, and so is reported as invalid.
+        // An object that is nested too deeply to parse reads as empty, and so is reported as
+        // invalid.
         let json = object.parse().unwrap_or_default();
         let desired = self
             .foreign

@@ -1,4 +1,5 @@
-//! Tells an object's author how it is doing: in its status, in Events and in the log, each only when that changes.
+//! Tells an object's author how it is doing: in its status, in Events and in the log, each only
+//! when that changes.
 
 use std::collections::BTreeSet;
 
@@ -39,7 +40,8 @@ pub(super) struct StatusWriter {
     uid: String,
     warned_of: BTreeSet<String>,
     unready_for: Option<String>,
-    /// What was written last, if the CRD dropped it. The originals' last versions declare no status.
+    /// What was written last, if the CRD dropped it. The originals' last versions declare no
+    /// status.
     dropped: Option<Status>,
 }
 
@@ -73,7 +75,7 @@ impl Status {
 }
 
 impl StatusWriter {
-    pub async fn report(
+    pub async fn write(
         &mut self,
         owner: &Owner<'_>,
         objects: &Watch,
@@ -174,7 +176,8 @@ impl StatusWriter {
         if std::mem::replace(&mut self.dropped, (!is_stored).then_some(report)).is_none()
             && !is_stored
         {
-            let note = "its CRD has no room for status, though all else works; apply the output of trimsail crds --compat";
+            let note = "its CRD has no room for status, though all else works; \
+                        apply the output of trimsail crds --compat";
             warn(owner, "StatusDropped", note);
         }
         Ok(())

@@ -1,4 +1,5 @@
-//! Which addresses `http: {pods}` may connect to. Whoever can write a pod's status chooses its address.
+//! Which addresses `http: {pods}` may connect to. Whoever can write a pod's status chooses its
+//! address.
 
 use std::net::IpAddr;
 

@@ -1,4 +1,5 @@
-//! The metadata server of the machine that the host runs on. Nothing is asked of it until a Scaler needs that.
+//! The metadata server of the machine that the host runs on. Nothing is asked of it until a Scaler
+//! needs that.
 
 use std::{sync::OnceLock, time::Duration};
 

@@ -1,4 +1,5 @@
-//! Reads from the resource, custom and external metrics APIs, through the API server's aggregation layer.
+//! Reads from the resource, custom and external metrics APIs, through the API server's aggregation
+//! layer.
 
 use std::sync::Arc;
 
@@ -246,7 +247,8 @@ impl Metric {
     }
 }
 
-/// A Scaler's text as one segment of a path. Servers decode `%2F`, so a slash is refused, not encoded.
+/// A Scaler's text as one segment of a path. Servers decode `%2F`, so a slash is refused, not
+/// encoded.
 pub fn segment(field: &'static str, text: &str) -> Result<String, OpenError> {
     const ENCODED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
     if matches!(text, "" | "." | "..") || text.contains(['/', '%']) {

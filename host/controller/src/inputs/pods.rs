@@ -127,7 +127,8 @@ impl PodList {
         }
     }
 
-    /// Gives each pod its measurement. A stale one counts as missing, and it is an error if all are.
+    /// Gives each pod its measurement. A stale one counts as missing, and it is an error if all
+    /// are.
     pub fn join(
         &self,
         mut measurements: HashMap<String, Measurement>,

@@ -198,7 +198,8 @@ fn reading(spec: &WatchSource, objects: &[Arc<Object>], options: ReadOptions) ->
         ))),
         (_, None) => Err(document::nothing_at(pointer)),
         (Some(_), Some((_, part))) => match document::text_of(part)? {
-            // Blank text can be a valid value, such as no dates, so it is empty only with a default.
+            // Blank text can be a valid value, such as no dates, so it is empty only with a
+            // default.
             text if text.trim().is_empty() && options.default.is_some() => {
                 Err(document::nothing_at(pointer))
             }

@@ -50,7 +50,8 @@ pub fn previous_file(path: &Path) -> PathBuf {
 }
 
 impl Recorder {
-    /// Starts a recording at `path`, or carries on with the one there. Its two files stay within `limit` bytes.
+    /// Starts a recording at `path`, or carries on with the one there. Its two files stay within
+    /// `limit` bytes.
     pub fn start(path: &Path, limit: u64) -> anyhow::Result<Self> {
         let output = RotatingFile::open(path, limit / 2)
             .with_context(|| format!("cannot record to {}", path.display()))?;

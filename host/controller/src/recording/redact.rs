@@ -7,8 +7,8 @@ use trimsail_engine::Reading;
 
 const BLANK: &str = "[redacted]";
 
-/// An object's JSON without its containers' commands, arguments, variables' values and probes' headers' values.
-/// `None` where there is nothing to blank.
+/// An object's JSON without its containers' commands, arguments, variables' values and probes'
+/// headers' values. `None` where there is nothing to blank.
 pub fn object(json: &str) -> Option<String> {
     if !json.contains("ontainers\"") || !json.starts_with(['{', '[']) {
         return None;

@@ -61,7 +61,8 @@ impl PodRecord {
             .any(|(container, _)| **container == *name)
     }
 
-    /// What the pod, or `only` one container, requests. `None` if one of the containers requests none.
+    /// What the pod, or `only` one container, requests. `None` if one of the containers requests
+    /// none.
     pub fn request(&self, resource: ResourceName, only: Option<&str>) -> Option<f64> {
         if let (None, Some(whole)) = (only, self.requests[resource as usize]) {
             return Some(whole);
