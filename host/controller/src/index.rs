@@ -20,14 +20,13 @@ pub(crate) use checkpoints::{Checkpoints, StoredCheckpoint};
 pub(crate) use indexer::{Indexer, Update};
 use links::Links;
 use parking_lot::RwLock;
-pub(crate) use reports::{Reports, TargetReport, Version};
+pub(crate) use reports::{ReportList, Reports, TargetReport, Version};
 pub(crate) use scaler::{IndexedScaler, Spec, StatusFormat, Targets};
 use trimsail_engine::RuleId;
 
 use crate::{
     lease::Term,
     not_ready::NotReady,
-    notify::Notify,
     services::Services,
     targets::TargetId,
     watches::{Key, Object, Watch},

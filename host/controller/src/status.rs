@@ -136,7 +136,8 @@ impl StatusTask {
             return self.migrate(&membership, &object, &stored, term).await;
         }
 
-        let mut summary = Summary::new(&membership, &self.index);
+        let index = self.index.clone();
+        let mut summary = Summary::new(&membership, &index);
         if self.keep_finalizer(scaler, &summary, &object, term) {
             return None;
         }

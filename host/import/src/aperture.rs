@@ -109,7 +109,6 @@ fn autoscaler<'a, 'f>(
         interval: signals
             .interval
             .map(|interval| format!("{}s", interval.as_secs().max(1))),
-        priority: None,
         dry_run: scaler.get("dry_run").flag().unwrap_or(false),
         on_delete: Some(OnDelete::Keep),
         inputs: signals.inputs.0,

@@ -88,7 +88,6 @@ pub(crate) fn translate(root: &Field<'_>, endpoints: &Endpoints) -> Option<Scale
         min_replicas: Some(min),
         max_replicas: Some(max),
         interval,
-        priority: None,
         dry_run: triggers.is_partial,
         on_delete: (!restores).then_some(OnDelete::Keep),
         inputs: triggers.inputs.0,

@@ -211,7 +211,7 @@ impl Indexer {
             state.links.notify_targets(&id);
             self.selections.remove(&id, &mut state.links);
             // A target may still be giving back what it took, though nothing links the two.
-            for (target, _) in gone.reports.all().0 {
+            for (target, _) in gone.reports.all() {
                 state.links.notify_of(&target).inspect(|it| it.notify());
             }
             update.removed_scalers.push(id.clone());
@@ -362,7 +362,7 @@ fn store(scaler: IndexedScaler, state: &mut State) {
     }
     scaler.reports.notify.notify();
     state.links.notify_targets(&id);
-    for (target, _) in scaler.reports.all().0 {
+    for (target, _) in scaler.reports.all() {
         state.links.notify_of(&target).inspect(|it| it.notify());
     }
     state.scalers.insert(id, Arc::new(scaler));

@@ -49,6 +49,8 @@ pub(crate) struct Reports {
     entries: Mutex<BTreeMap<Arc<TargetId>, Entry>>,
 }
 
+pub(crate) type ReportList = Vec<(Arc<TargetId>, Arc<TargetReport>)>;
+
 struct Entry {
     report: Arc<TargetReport>,
     /// The target is being written, so another report will follow soon.
@@ -91,13 +93,18 @@ impl Reports {
         }
     }
 
-    /// Every report in order, and whether any of their targets is being written.
-    pub fn all(&self) -> (Vec<(Arc<TargetId>, Arc<TargetReport>)>, bool) {
+    /// Every report, in order.
+    pub fn all(&self) -> ReportList {
         let entries = self.entries.lock();
         let reports = entries
             .iter()
             .map(|(id, it)| (id.clone(), it.report.clone()));
-        (reports.collect(), entries.values().any(|it| it.is_busy))
+        reports.collect()
+    }
+
+    /// Whether any target is being written.
+    pub fn is_busy(&self) -> bool {
+        self.entries.lock().values().any(|entry| entry.is_busy)
     }
 
     /// How many targets, of `expected` and of those that have reported before, have yet to report on

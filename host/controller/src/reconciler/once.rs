@@ -78,7 +78,7 @@ pub async fn decide_once(
             is_complete &= reconciler.decide_once().await;
             proposal.targets.extend(reconciler.decided(&id));
         }
-        let reports = index.membership(&id).map(|it| it.scaler.reports.all().0);
+        let reports = index.membership(&id).map(|it| it.scaler.reports.all());
         for (_, report) in reports.unwrap_or_default() {
             troubles.push(report.trouble.clone());
             proposal.skipped.extend(report.skipped.clone());

@@ -1,7 +1,5 @@
 //! What a Scaler's status should say, and which differences are worth a write.
 
-use std::sync::Arc;
-
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::core::SelectorExt;
@@ -19,10 +17,9 @@ use trimsail_api::{
 
 use crate::{
     Context,
-    index::{Index, IndexedScaler, Membership, Reports, TargetReport},
+    index::{Index, IndexedScaler, Membership, ReportList, Reports, TargetReport},
     metrics::ScalerGauges,
     not_ready::NotReady,
-    targets::TargetId,
 };
 
 /// `status.targets` is cut to these, well inside etcd's limit of 1.5 MiB for an object.
@@ -37,7 +34,7 @@ const MOST_UNSERVED: usize = 5;
 pub(super) struct Summary<'a> {
     scaler: &'a IndexedScaler,
     index: &'a Index,
-    reports: Vec<(Arc<TargetId>, Arc<TargetReport>)>,
+    reports: ReportList,
     trouble: Option<NotReady>,
     has_busy_target: bool,
     /// Whether every target is known, and has reported on this version of the Scaler.
@@ -48,7 +45,8 @@ pub(super) struct Summary<'a> {
 impl<'a> Summary<'a> {
     pub fn new(membership: &'a Membership, index: &'a Index) -> Self {
         let scaler = &*membership.scaler;
-        let (reports, has_busy_target) = scaler.reports.all();
+        // In this order, since a target publishes its last report and then is no longer busy.
+        let (has_busy_target, reports) = (scaler.reports.is_busy(), scaler.reports.all());
         let awaits_reports = membership.unreported > 0;
 
         let is_real = !scaler.spec.is_dry_run && !index.services.context.settings.dry_run;
@@ -255,7 +253,7 @@ pub(super) fn ready(
 }
 
 pub(super) fn gauges(status: &ScalerStatus, reports: &Reports) -> ScalerGauges {
-    let (reports, _) = reports.all();
+    let reports = reports.all();
     let entries = reports.iter().filter_map(|(_, it)| it.entry.as_ref());
     ScalerGauges {
         configured: status.current_replicas.unwrap_or_default(),
