@@ -207,16 +207,17 @@ impl trimsail_engine::Plugins for PluginSet {
             snapshot: snapshot.clone(),
             succeeded,
         };
-        if !earlier.is_empty() {
-            if succeeded {
-                managed.confirm(&version);
-            } else if !trial::awaits_input(&evaluation, snapshot)
-                // Boxed, so that this rare and large future does not enlarge every caller's.
-                && let Some(evaluation) = Box::pin(self.fall_back(&managed, &version, &earlier, call())).await
-            {
+        let is_unproven = !earlier.is_empty();
+        if is_unproven && succeeded {
+            managed.confirm(&version);
+        } else if is_unproven && !trial::awaits_input(&evaluation, snapshot) {
+            // Boxed, so that this rare and large future does not enlarge every caller's.
+            let fall_back = Box::pin(self.fall_back(&managed, &version, &earlier, call()));
+            if let Some(evaluation) = fall_back.await {
                 return evaluation;
             }
         }
+
         // A snapshot of the future comes from the engine's lookahead, and is no real call.
         if index.should_record(plugin, &self.scaler) && snapshot.now <= Timestamp::now() {
             index.record_call(plugin, call());

@@ -39,19 +39,24 @@ impl DiskCache {
     }
 
     pub fn get(&self, key: &str) -> Option<Vec<u8>> {
+        use io::ErrorKind::{NotADirectory, NotFound};
+
         let name = entry_name(key);
-        self.read(&name)
-            .inspect_err(|error| {
-                if !matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) {
-                    tracing::warn!(path = %self.folder.join(&name).display(), %error, "ignoring a cache entry");
-                }
-            })
-            .ok()
+        match self.read(&name) {
+            Ok(content) => Some(content),
+            Err(error) if matches!(error.kind(), NotFound | NotADirectory) => None,
+            Err(error) => {
+                let path = self.folder.join(&name);
+                tracing::warn!(path = %path.display(), %error, "ignoring a cache entry");
+                None
+            }
+        }
     }
 
     pub fn put(&self, key: &str, content: &[u8]) {
         if let Err(error) = self.write(&entry_name(key), content) {
-            tracing::warn!(folder = %self.folder.display(), %error, "cannot write to the cache; going on without");
+            let folder = self.folder.display();
+            tracing::warn!(%folder, %error, "cannot write to the cache; going on without");
         }
     }
 

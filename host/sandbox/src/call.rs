@@ -34,22 +34,34 @@ pub struct Call {
 #[derive(Clone, Copy, Debug, thiserror::Error)]
 pub enum LimitExceeded {
     #[error(
-        "the plugin ran out of fuel ({0} units); look for an endless loop, or raise limits.fuel in its Plugin"
+        "the plugin ran out of fuel ({0} units); look for an endless loop, or raise limits.fuel \
+         in its Plugin"
     )]
     Fuel(u64),
     #[error(
-        "the plugin ran for more than {0:?}; make fewer host calls, or raise limits.time in its Plugin"
+        "the plugin ran for more than {0:?}; make fewer host calls, or raise limits.time in its \
+         Plugin"
     )]
     Time(Duration),
-    #[error("the plugin needs more than {} of memory; use less, or raise limits.memory in its Plugin", show_bytes(*.0))]
+    #[error(
+        "the plugin needs more than {} of memory; use less, or raise limits.memory in its Plugin",
+        show_bytes(*.0)
+    )]
     Memory(u64),
-    #[error("the plugin overflowed its stack of {}; look for endless recursion", show_bytes(limits::STACK_BYTES as u64))]
+    #[error(
+        "the plugin overflowed its stack of {}; look for endless recursion",
+        show_bytes(limits::STACK_BYTES as u64)
+    )]
     Stack,
     #[error(
-        "the plugin tried to sleep, but time stands still during a call; use wake-at to run again later"
+        "the plugin tried to sleep, but time stands still during a call; use wake-at to run again \
+         later"
     )]
     Sleep,
-    #[error("the plugin saved more than {} of state; save less", show_bytes(limits::STATE_BYTES as u64))]
+    #[error(
+        "the plugin saved more than {} of state; save less",
+        show_bytes(limits::STATE_BYTES as u64)
+    )]
     State,
     #[error(
         "the plugin gave more than {} verdicts; combine them",

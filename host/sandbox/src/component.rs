@@ -19,27 +19,33 @@ pub const WIT_VERSION: &str = "1.0.0";
 pub enum LoadError {
     #[error("cannot read {path}: {cause}")]
     Unreadable { path: String, cause: String },
-    #[error("the component is larger than {}; strip its debug information or trim its dependencies", show_bytes(COMPONENT_BYTES as u64))]
+    #[error(
+        "the component is larger than {}; strip its debug information or trim its dependencies",
+        show_bytes(COMPONENT_BYTES as u64)
+    )]
     TooLarge,
     #[error("the file is not WebAssembly; use the .wasm file that `trimsail plugin build` makes")]
     NotWasm,
     #[error(
-        "the file is a core WebAssembly module, not a component; build it with `trimsail plugin build`, or wrap it \
-         with `wasm-tools component new`"
+        "the file is a core WebAssembly module, not a component; build it with `trimsail plugin \
+         build`, or wrap it with `wasm-tools component new`"
     )]
     CoreModule,
     #[error("the component is cut short or damaged ({0}); build it or copy it again")]
     Damaged(String),
     #[error(
-        "the component imports {0}, which this host does not provide; import only trimsail:host and WASI 0.2, without wasi:http"
+        "the component imports {0}, which this host does not provide; import only trimsail:host \
+         and WASI 0.2, without wasi:http"
     )]
     UnknownImport(String),
     #[error(
-        "the component needs {0}, but this host has version {WIT_VERSION} of that interface; upgrade trimsail, or build the plugin with this version's SDK"
+        "the component needs {0}, but this host has version {WIT_VERSION} of that interface; \
+         upgrade trimsail, or build the plugin with this version's SDK"
     )]
     NewerWit(String),
     #[error(
-        "the component does not export trimsail:policy/policy@{WIT_VERSION}; build it for the world `plugin`"
+        "the component does not export trimsail:policy/policy@{WIT_VERSION}; build it for the \
+         world `plugin`"
     )]
     NotAPolicy,
     #[error("the component does not fit this host ({0}); build it with this version's SDK")]

@@ -8,13 +8,13 @@ use trimsail_engine::{Decision, Direction, Evaluation, Failure, Snapshot, Usage,
 use wasmtime::{Store, component::InstancePre};
 
 use crate::{
-    FairSemaphore, Limits, LoadError,
+    FairSemaphore, Limits, LoadError, Permit,
     call::{Call, CallError, LimitExceeded},
     component::short_message,
     host::exports::trimsail::policy::{about, policy},
     limits::{MESSAGE_BYTES, REASON_BYTES, VERDICTS},
     one_line,
-    runtime::Runtime,
+    runtime::{CALLS_OF_A_TENANT, Runtime},
     sandbox::blocking,
     schema::Schema,
     time_slices::OutOfTime,
@@ -28,6 +28,9 @@ pub struct Plugin {
     info: ComponentInfo,
     description: Option<Description>,
     schema: Option<Arc<Schema>>,
+    /// Lets only a few of a tenant's calls of this plugin into the shared queue. A selector can
+    /// have thousands waiting, which must not hold up the tenant's other plugins or a fixed version.
+    admission: FairSemaphore,
 }
 
 /// What is known of a plugin's bytes.
@@ -73,6 +76,7 @@ impl Plugin {
             info,
             description: None,
             schema: None,
+            admission: FairSemaphore::new(usize::MAX, CALLS_OF_A_TENANT),
         };
         if let Some(described) = plugin.probe(tenant).await? {
             if let Some(text) = described.config_schema {
@@ -140,10 +144,8 @@ impl Plugin {
     /// Dropping the future cancels the call, whether it is queued or running, and frees its
     /// instance.
     pub async fn evaluate(&self, config: &str, snapshot: &Snapshot, limits: &Limits) -> Evaluation {
-        let _permit = self
-            .semaphore()
-            .acquire(&snapshot.world.target.reference.namespace)
-            .await;
+        let tenant = &snapshot.world.target.reference.namespace;
+        let _permits = self.acquire(tenant).await;
         // Boxed, so that the many calls that wait do not each hold this large future.
         Box::pin(self.evaluate_now(config, snapshot, limits)).await
     }
@@ -201,7 +203,7 @@ impl Plugin {
         // them here.
         let limits = Limits::CEILING;
         let about = about::GuestIndices::new(&self.linked).ok();
-        let _permit = self.semaphore().acquire(tenant).await;
+        let _permits = self.acquire(tenant).await;
         let mut store = Call::store(&self.runtime.engine, Snapshot::default(), &limits);
         let call = async {
             let instance = self.linked.instantiate_async(&mut store).await?;
@@ -224,12 +226,17 @@ impl Plugin {
             .map_err(|error| LoadError::Start(failure_message(&error.to_string())))?
     }
 
-    fn semaphore(&self) -> &FairSemaphore {
-        match self.info.kind {
-            Kind::Pause => &self.runtime.pause_calls,
-            Kind::Builtin => &self.runtime.builtin_calls,
-            Kind::Custom => &self.runtime.custom_calls,
-        }
+    /// Waits until a call of `tenant` may run.
+    async fn acquire(&self, tenant: &str) -> (Permit, Option<Permit>) {
+        let (calls, admitted) = match self.info.kind {
+            Kind::Pause => (&self.runtime.pause_calls, None),
+            Kind::Builtin => (&self.runtime.builtin_calls, None),
+            Kind::Custom => {
+                let admitted = self.admission.acquire(tenant).await;
+                (&self.runtime.custom_calls, Some(admitted))
+            }
+        };
+        (calls.acquire(tenant).await, admitted)
     }
 }
 

@@ -22,7 +22,7 @@ const PAUSE_CALLS: usize = 2;
 const BUILTIN_CALLS: usize = 4;
 const CUSTOM_CALLS: usize = 8;
 /// How many of the built-in or the custom calls one tenant can have.
-const CALLS_OF_A_TENANT: usize = 2;
+pub const CALLS_OF_A_TENANT: usize = 2;
 
 /// How a call gets its memory. Verdicts, fuel and limits are the same with both.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -77,7 +77,8 @@ impl Folder {
                     self.update(files, false);
                 }
                 Err(error) if std::mem::take(&mut was_readable) => {
-                    tracing::warn!(path = %path.display(), %error, "cannot read --plugin-dir; its plugins go on");
+                    let path = path.display();
+                    tracing::warn!(%path, %error, "cannot read --plugin-dir; its plugins go on");
                 }
                 Err(_) => {}
             }

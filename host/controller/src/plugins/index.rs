@@ -96,8 +96,8 @@ impl PluginIndex {
             }
             (Some(meant), _) => format!("did you mean {meant}?"),
             (None, _) => format!(
-                "create a Plugin of that name in this namespace or in {}, or put a .wasm file of that name in the \
-                 host's --plugin-dir",
+                "create a Plugin of that name in this namespace or in {}, or put a .wasm file of \
+                 that name in the host's --plugin-dir",
                 self.admin_namespace
             ),
         };

@@ -51,7 +51,7 @@ struct Reconciler {
 enum LoadOrder {
     /// Dropped when the Plugin has loaded or is refused.
     First(watch::Receiver<()>),
-    /// Closed when all of the first have.
+    /// Closes when every `First` of the namespace is dropped.
     Last(watch::Sender<()>),
 }
 

@@ -72,10 +72,8 @@ impl Registration {
     /// With `restore`, the version that ran last under this `id` runs until the source offers a
     /// good one.
     pub fn new(shared: &Arc<Shared>, key: Key, id: String, restore: bool) -> Self {
-        let (managed, restored) = (
-            Arc::new(ManagedPlugin::new(key)),
-            OnceCell::new_with((!restore).then(Vec::new)),
-        );
+        let managed = Arc::new(ManagedPlugin::new(key));
+        let restored = OnceCell::new_with((!restore).then(Vec::new));
         shared.index.insert(&managed);
         let reloader = Arc::new(Reloader {
             shared: shared.clone(),
@@ -158,7 +156,7 @@ impl Reloader {
 
     /// Whose turn a compile takes. Each file has its own, so that a slow one delays no other.
     fn tenant(&self) -> &str {
-        if self.managed.key.namespace.is_empty() {
+        if self.managed.key.namespace == HOST {
             &self.id
         } else {
             &self.managed.key.namespace
@@ -192,17 +190,19 @@ impl Reloader {
 
     async fn reconcile(self: Arc<Self>) {
         let record = self.restore().await.clone();
-        let warm_at = Instant::now()
-            + if record.is_empty() {
-                Duration::ZERO
-            } else {
-                WARM_UP
-            };
+        let warm_up = if record.is_empty() {
+            Duration::ZERO
+        } else {
+            WARM_UP
+        };
+        let warm_at = Instant::now() + warm_up;
         let mut stored = Stored {
             components: record.iter().map(|saved| saved.digest.clone()).collect(),
             record,
         };
-        let (mut published, mut trial) = (PluginState::Loading, None::<Trial>);
+        let mut published = PluginState::Loading;
+        let mut trial: Option<Trial> = None;
+
         loop {
             let versions = self.managed.versions();
             let is_repeat = trial
@@ -282,6 +282,7 @@ impl Reloader {
                 .map(|version| version.digest().clone())
                 .collect(),
         };
+
         let unsaved = versions
             .loaded()
             .filter_map(|version| Some((version.digest().clone(), version.unsaved.lock().take()?)));
@@ -291,10 +292,9 @@ impl Reloader {
         if wanted == *stored && new.is_empty() {
             return;
         }
-        let (record, gone) = (
-            wanted.record.clone(),
-            &stored.components - &wanted.components,
-        );
+
+        let record = wanted.record.clone();
+        let gone = &stored.components - &wanted.components;
         self.in_store(move |store, id| {
             for (digest, component) in &new {
                 store.add_component(id, digest, component);
@@ -347,10 +347,8 @@ impl Shared {
 
     fn report_swap(&self, managed: &ManagedPlugin, version: &Version, replaced: Option<&Version>) {
         let Key { namespace, name } = &managed.key;
-        let (digest, replaced) = (
-            &**version.digest(),
-            replaced.map(|version| &**version.digest()),
-        );
+        let digest = &**version.digest();
+        let replaced = replaced.map(|version| &**version.digest());
         tracing::info!(namespace, plugin = name, digest, replaced, "plugin loaded");
         self.reloads
             .get_or_create(&[("result", "ok")])

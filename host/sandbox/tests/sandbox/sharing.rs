@@ -52,6 +52,28 @@ async fn endless_calls_of_one_tenant_stop_neither_timers_nor_another_tenant() {
 }
 
 #[tokio::test]
+async fn a_tenants_other_plugin_does_not_wait_for_all_queued_calls_of_a_slow_one() {
+    const CALLS: usize = 200;
+    let sandbox = own_sandbox(Allocation::Pooled);
+    let quiet = wanting_three(&sandbox).await;
+    let looping = sandbox.load("shop", guest::looping()).await.unwrap();
+    let limits = Limits {
+        time: Duration::from_millis(20),
+        ..ENDLESS
+    };
+    let mut slow = JoinSet::new();
+    for _ in 0..CALLS {
+        let (looping, snapshot) = (looping.clone(), snapshot_in("shop"));
+        slow.spawn(async move { looping.evaluate("{}", &snapshot, &limits).await });
+    }
+    slow.join_next().await;
+
+    assert_eq!(wanted(&call(&quiet, "shop").await), 3);
+    let finished = std::iter::from_fn(|| slow.try_join_next()).count();
+    assert!(finished < CALLS / 2, "it waited for {finished} calls");
+}
+
+#[tokio::test]
 async fn pause_answers_while_endless_calls_hold_every_permit() {
     let sandbox = own_sandbox(Allocation::Pooled);
     let pause = sandbox.builtin("pause").await.unwrap();

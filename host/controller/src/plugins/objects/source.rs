@@ -93,7 +93,8 @@ impl Source {
             .filter(|pinned| *pinned != digest)
         {
             let cause = format!(
-                "its digest is not {pinned}, which spec.source.sha256 asks for; correct the source or that field"
+                "its digest is not {pinned}, which spec.source.sha256 asks for; correct the \
+                 source or that field"
             );
             self.reloader
                 .refuse(Refusal::of_bytes(digest.into(), cause))
