@@ -240,8 +240,8 @@ async fn a_server_that_refuses_every_other_write_pauses_none_of_the_rest() {
         let requests = requests.clone();
         async move {
             sleep(Duration::from_millis(10)).await;
-            match requests.fetch_add(1, Ordering::Relaxed) % 2 {
-                0 => refused(429, Some(1)),
+            match requests.fetch_add(1, Ordering::Relaxed) {
+                request @ ..150 if request % 2 == 0 => refused(429, Some(1)),
                 _ => Ok(String::new()),
             }
         }
@@ -249,9 +249,9 @@ async fn a_server_that_refuses_every_other_write_pauses_none_of_the_rest() {
     let fleet = bench.fleet("shop", Priority::Scale, 150, server);
     fleet.join_all().await;
 
-    // Each round of retries halves what is left.
+    // The refused half waits for one `Retry-After`, and all at the same time.
     let elapsed = bench.epoch.elapsed();
-    assert!(elapsed < Duration::from_secs(15), "{elapsed:?}");
+    assert!(elapsed < Duration::from_secs(2), "{elapsed:?}");
 }
 
 #[tokio::test(start_paused = true)]

@@ -56,7 +56,11 @@ fn a_large_burst_keeps_its_concurrency_to_its_end() {
 
 #[test]
 fn slow_writes_hold_back_nothing_below_the_limit() {
-    let mut queue = holding(Priority::Scale, &["a", "b", "c", "d", "e"], 8);
+    let mut queue = holding(
+        Priority::Scale,
+        &["a", "b", "c", "d", "e", "f", "g", "h"],
+        5,
+    );
     let rounds = [(); 5].map(|()| {
         let mut permits = start_all(&mut queue);
         permits.iter_mut().for_each(|it| queue.mark_slow(it));
