@@ -182,3 +182,64 @@ fn targets_lists_what_scales_and_who_scales_it() {
         ],
     );
 }
+
+#[test]
+fn explain_and_targets_show_layers_and_what_is_overridden_or_hidden() {
+    let ns = Namespace::new();
+    let _host = ns.host().start();
+    ns.deployment("web", 2);
+    bound_web(&ns, "min: 3");
+    ns.wait_for_replicas(WEB, 3);
+    schedule(&ns, "all", "target: {selector: {}}", &always("min: 1"));
+    let layer = "target: {selector: {}}, priority: 10";
+    let sale = "windows: [{name: sale, until: '2035-01-01', min: 8}]";
+    schedule(&ns, "sale", layer, sale);
+
+    let expected = json!([
+        ["web", null, "overridden"],
+        ["sale", 10, "applies"],
+        ["all", null, "hidden"]
+    ]);
+    for subject in ["deploy/web", "web"] {
+        eventually("explain lists the rules in order", || {
+            let report = json_of(&mut ask(&ns, &format!("explain {subject}")));
+            columns(&report["rules"], &["/name", "/priority", "/role"]) == expected
+                && report["scalers"][0]["targets"][0]["current"]["replicas"] == 8
+        });
+    }
+    assert_says(
+        &succeed(&mut ask(&ns, "explain deploy/web")),
+        &["/web base overridden", "/sale priority 10 applies", "2035"],
+    );
+    assert_says(
+        &succeed(&mut ask(&ns, "targets")),
+        &["Scaler/web (overridden), Scaler/sale (priority 10), Scaler/all (hidden)"],
+    );
+}
+
+#[test]
+fn a_target_that_is_cut_from_status_is_explained_from_its_checkpoint() {
+    let ns = Namespace::new();
+    let mut host = ns.host().start();
+    ns.deployment("web", 5);
+    schedule(&ns, "all", "target: {selector: {}}", &always("replicas: 0"));
+    wait_for_baseline(&ns, "all", 0, 5);
+    host.terminate();
+    let cut = json!({"status": {"targets": null, "omittedTargets": 1}});
+    let path = ns.path("scaler/all") + "/status";
+    ns.call(http::Method::PATCH, &path, Some(&cut)).unwrap();
+
+    for subject in ["deploy/web", "all"] {
+        let report = json_of(&mut ask(&ns, &format!("explain {subject}")));
+        let sizes = ["/target/name", "/current/replicas", "/baseline/replicas"];
+        assert_eq!(
+            columns(&report["scalers"][0]["targets"], &sizes),
+            json!([["web", 0, 5]])
+        );
+        assert_eq!(report["warnings"][0]["reason"], "NoHost");
+    }
+    assert_says(
+        &succeed(&mut ask(&ns, "targets")),
+        &["web 0 Scaler/all (no host runs it)"],
+    );
+}
