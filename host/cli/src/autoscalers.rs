@@ -10,6 +10,7 @@ use std::fmt;
 
 pub use foreign::ForeignAutoscalers;
 pub use index::{ScalerIndex, Workload, objects_of};
+pub use rules::skips;
 use serde::Serialize;
 use trimsail_engine::RuleId;
 

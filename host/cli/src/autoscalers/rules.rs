@@ -1,7 +1,7 @@
 //! Works out each matching Scaler's role in one workload's count.
 
 use trimsail_api::{
-    Scaler, ScalerCheckpoint,
+    Scaler, ScalerCheckpoint, ScalerStatus,
     scaler::{EXCLUDE, status::READY},
 };
 use trimsail_engine::RuleId;
@@ -130,7 +130,7 @@ fn mark_overridden(rules: &mut [ScaledBy], reason: &str) {
 fn skip_reason(scaler: &Scaler, workload: Workload<'_>, is_listed: bool) -> Option<String> {
     scaler.spec.target.selector.as_ref()?;
     let status = scaler.status.as_ref();
-    let mut skipped = status.iter().flat_map(|status| &status.skipped);
+    let mut skipped = status.into_iter().flat_map(skips);
     if let Some(message) = skipped.find(|message| names(message, workload)) {
         return Some(message.clone());
     }
@@ -146,11 +146,18 @@ fn skip_reason(scaler: &Scaler, workload: Workload<'_>, is_listed: bool) -> Opti
     }
 }
 
+/// The messages of `status.skipped` about workloads that are left alone. The others, of the form
+/// `Deployment shop/web: mistake`, tell of a bad annotation.
+pub fn skips(status: &ScalerStatus) -> impl Iterator<Item = &String> {
+    let is_mistake = |message: &str| message.split(' ').nth(1).is_some_and(|it| it.ends_with(':'));
+    status.skipped.iter().filter(move |it| !is_mistake(it))
+}
+
 /// Whether a message holds such words as `Deployment shop/web`.
 fn names(message: &str, workload: Workload<'_>) -> bool {
     let name = format!("{}/{}", workload.namespace(), workload.name());
     let words = message.split(' ');
-    let words: Vec<&str> = words.map(|it| it.trim_matches([':', ';', ','])).collect();
+    let words: Vec<&str> = words.map(|it| it.trim_matches([';', ','])).collect();
     words
         .array_windows()
         .any(|&[kind, its]| kind == workload.kind.resource.kind && its == name)

@@ -18,13 +18,15 @@ use trimsail_api::{
 use trimsail_engine::RuleId;
 
 use crate::{
-    autoscalers::objects_of,
+    autoscalers::{objects_of, skips},
     checkpoints::{rule_id, scaler_id, status_entry},
 };
 
 const OLD_FORMAT: u32 = 1;
 /// Past this many matches, the earlier release keeps the targets that it has and takes no others.
 const OLD_MAX_TARGETS: usize = 1000;
+/// How many skipped workloads a status names.
+const MAX_LISTED_SKIPS: usize = 20;
 /// Half of etcd's limit on an object, since the earlier release adds to each entry.
 const MAX_STATUS_BYTES: usize = 768 * 1024;
 
@@ -126,13 +128,20 @@ impl<'a> Draft<'a> {
     }
 
     /// `None` if the stored status will do.
-    fn finish(self) -> Option<Scaler> {
+    fn finish(mut self) -> Option<Scaler> {
         let stored = self.scaler.status.as_ref().map_or(0, |it| it.targets.len());
         if !is_upgraded(self.scaler) && self.entries.len() == stored {
             return None;
         }
-        let status = ScalerStatus {
-            format_version: Some(OLD_FORMAT),
+        
+// A GCE group's entry is the only record of its zone, where the spec names none.
+if self.entries.is_empty() {
+    let reported = self.scaler.status.iter().flat_map(|status| &status.targets);
+    let groups = reported.filter(|it| it.checkpoint_target().is_instance_group() && !it.is_owed_its_baseline());
+    self.entries.extend(groups.cloned().map(shortened));
+}
+
+let status = ScalerStatus { format_version: Some(OLD_FORMAT),
             reason: "downgraded; no host has taken it up yet".into(),
             targets: self.entries,
             ..ScalerStatus::default()
@@ -202,8 +211,11 @@ fn differences(scaler: &Scaler) -> Vec<String> {
         if (status.condition(READY)).is_some_and(|ready| ready.reason == "DeletionPaused") {
             found.push("its deletion waits for a pause, and the earlier release will not".into());
         }
-        // Both releases skip a workload that another autoscaler scales.
-        let skipped = status.skipped.iter().filter(|it| !it.contains(" scales "));
+        if status.skipped.len() >= MAX_LISTED_SKIPS {
+    found.push("it may skip more workloads than its status lists, and the earlier release skips only those that another autoscaler scales".into());
+}
+// Both releases skip a workload that another autoscaler scales.
+        let skipped = skips(status).filter(|it| !it.contains(" scales "));
         found.extend(skipped.filter(|_| !scaler.spec.dry_run).map(|message| {
             format!("the earlier release will scale what it now skips ({message})")
         }));
