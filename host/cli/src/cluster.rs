@@ -2,11 +2,13 @@
 
 mod oidc;
 pub mod proxy;
+mod reader;
 
 use std::{env, path::PathBuf};
 
 use anyhow::{Context as _, anyhow};
 use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
+pub use reader::ClusterReader;
 
 /// kubectl's `--kubeconfig` and `--context`.
 #[derive(clap::Args)]

@@ -25,10 +25,9 @@ use trimsail_controller::{
 use self::plan::Plan;
 use crate::{
     checkpoints::scaler_id,
-    cluster::ClusterArgs,
+    cluster::{ClusterArgs, ClusterReader},
     hosts::{Hosts, LeaseState},
     output::{self, WARN, count, plain, styled},
-    survey::Survey,
 };
 
 const CONCURRENT_WRITES: usize = 16;
@@ -57,10 +56,10 @@ pub struct Args {
 }
 
 pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
-    let survey = Survey::connect(args.cluster.config().await?).await?;
-    let scalers: Vec<Scaler> = list_all(&survey).await?;
-    let checkpoints: Vec<ScalerCheckpoint> = list_all(&survey).await?;
-    let hosts = || Hosts::read(&survey, &scalers, &checkpoints);
+    let reader = ClusterReader::connect(args.cluster.config().await?).await?;
+    let scalers: Vec<Scaler> = list_all(&reader).await?;
+    let checkpoints: Vec<ScalerCheckpoint> = list_all(&reader).await?;
+    let hosts = || Hosts::read(&reader, &scalers, &checkpoints);
     if !args.dry_run {
         ensure_stopped(&hosts().await)?;
     }
@@ -83,7 +82,7 @@ pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
     }
 
     let apply = async {
-        let writes = stream::iter(&plan.scalers).map(|scaler| write_status(&survey, scaler));
+        let writes = stream::iter(&plan.scalers).map(|scaler| write_status(&reader, scaler));
         (writes
             .buffer_unordered(CONCURRENT_WRITES)
             .try_collect::<()>())
@@ -91,7 +90,7 @@ pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
 
         // A host that started meanwhile relies on the checkpoints.
         ensure_stopped(&hosts().await)?;
-        let deletes = stream::iter(&plan.carried).map(|it| delete_checkpoint(&survey, it));
+        let deletes = stream::iter(&plan.carried).map(|it| delete_checkpoint(&reader, it));
         (deletes
             .buffer_unordered(CONCURRENT_WRITES)
             .try_collect::<()>())
@@ -106,13 +105,13 @@ pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
 }
 
 /// Unlike a report, this must not pass over an object that it cannot read.
-async fn list_all<K>(survey: &Survey) -> anyhow::Result<Vec<K>>
+async fn list_all<K>(reader: &ClusterReader) -> anyhow::Result<Vec<K>>
 where
     K: Resource<DynamicType = ()> + DeserializeOwned,
 {
     let kind = Kind::of::<K>();
     let plural = &kind.resource.plural;
-    let objects = (survey.list(&kind, None, "").await).with_context(|| {
+    let objects = (reader.list(&kind, None, "").await).with_context(|| {
         format!("cannot list {plural} in all namespaces; that needs this release's CRDs and an administrator's rights")
     })?;
 
@@ -145,9 +144,9 @@ fn ensure_stopped(hosts: &Hosts) -> anyhow::Result<()> {
 }
 
 /// Fails if the Scaler has changed since it was read.
-async fn write_status(survey: &Survey, scaler: &Scaler) -> anyhow::Result<()> {
+async fn write_status(reader: &ClusterReader, scaler: &Scaler) -> anyhow::Result<()> {
     let id = scaler_id(scaler);
-    let api: Api<Scaler> = Api::namespaced(survey.cluster.client(), &id.namespace);
+    let api: Api<Scaler> = Api::namespaced(reader.cluster.client(), &id.namespace);
     let params = PostParams::default();
     within(CALL_TIMEOUT, api.replace_status(&id.name, &params, scaler))
         .await
@@ -156,12 +155,15 @@ async fn write_status(survey: &Survey, scaler: &Scaler) -> anyhow::Result<()> {
 }
 
 /// Fails if the checkpoint has changed since it was read.
-async fn delete_checkpoint(survey: &Survey, checkpoint: &ScalerCheckpoint) -> anyhow::Result<()> {
+async fn delete_checkpoint(
+    reader: &ClusterReader,
+    checkpoint: &ScalerCheckpoint,
+) -> anyhow::Result<()> {
     let (namespace, name) = (
         checkpoint.namespace().unwrap_or_default(),
         checkpoint.name_any(),
     );
-    let api: Api<ScalerCheckpoint> = Api::namespaced(survey.cluster.client(), &namespace);
+    let api: Api<ScalerCheckpoint> = Api::namespaced(reader.cluster.client(), &namespace);
     let params = DeleteParams::default().preconditions(Preconditions {
         resource_version: checkpoint.resource_version(),
         uid: checkpoint.uid(),

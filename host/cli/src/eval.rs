@@ -12,11 +12,10 @@ use trimsail_engine::{Health, LogLine, ObjectRef, PAUSE, Stage, Step};
 use trimsail_manifests::{names::namespace_name, scalers};
 
 use crate::{
-    answer::{Answer, NextChange, Size, readings},
-    cluster::ClusterArgs,
+    cluster::{ClusterArgs, ClusterReader},
+    decision::{NextChange, PolicyResult, Size, readings},
     flags::{Namespace, PluginDir},
     output::{BOLD, DIM, Output, Page, WARN, plain, styled},
-    survey::Survey,
     times,
 };
 
@@ -120,7 +119,7 @@ struct Policy {
     plugin: String,
     digest: Option<Arc<str>>,
     #[serde(flatten)]
-    answer: Answer,
+    result: PolicyResult,
     logs: Vec<LogLine>,
 }
 
@@ -132,14 +131,14 @@ pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
         scalers::read(&manifests, args.name.as_deref())?
     };
     let config = args.cluster.config().await?;
-    let (survey, namespace) = (
-        Survey::connect(config.clone()).await?,
+    let (reader, namespace) = (
+        ClusterReader::connect(config.clone()).await?,
         args.namespace.or_default(&config),
     );
 
     let mut chosen = Vec::new();
     if let Some(name) = args.name.as_deref().filter(|_| written.is_empty()) {
-        chosen.push(survey.existing_scaler(&namespace, name).await?);
+        chosen.push(reader.existing_scaler(&namespace, name).await?);
     }
     for checked in written {
         let own = checked.manifest.namespace().unwrap_or(&namespace);
@@ -151,7 +150,7 @@ pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
             "{checked} is not in namespace {namespace}; leave out -n"
         );
         // Applying it would keep the age of the Scaler that it replaces, which ranks selectors.
-        let live = survey.scaler(own, &checked.scaler.name_any()).await?;
+        let live = reader.scaler(own, &checked.scaler.name_any()).await?;
         let mut scaler = checked.scaler.clone();
         scaler.metadata.creation_timestamp = live.and_then(|it| it.creation_timestamp());
         scaler.metadata.namespace = Some(own.into());
@@ -236,10 +235,10 @@ impl Target {
                 .filter(|run| run.policy.name == policy.name)
                 .flat_map(|run| run.evaluation.logs.clone())
                 .collect(),
-            answer: match policy.health {
-                Health::Good => Answer::Decided(policy.decision),
-                Health::Failing(failure) => Answer::new(&Err(failure)),
-                Health::Waiting => Answer::Failed {
+            result: match policy.health {
+                Health::Good => PolicyResult::Decided(policy.decision),
+                Health::Failing(failure) => PolicyResult::new(&Err(failure)),
+                Health::Waiting => PolicyResult::Failed {
                     error: "its plugin or its inputs did not arrive within --timeout".into(),
                 },
             },
@@ -293,7 +292,7 @@ impl Target {
         page.heading("Policies");
         let has_news = |policy: &&Policy| {
             policy.name != PAUSE
-                || policy.answer.verdicts() != Some(&[])
+                || policy.result.verdicts() != Some(&[])
                 || self.policies.len() == 1
         };
         let rows = self.policies.iter().filter(has_news).flat_map(|policy| {
@@ -306,8 +305,8 @@ impl Target {
             });
             std::iter::once([
                 plain(&policy.name),
-                policy.answer.cell(),
-                plain(policy.answer.why()),
+                policy.result.cell(),
+                plain(policy.result.why()),
             ])
             .chain(logs)
         });

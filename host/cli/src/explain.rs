@@ -21,11 +21,10 @@ use self::report::{Entry, Report, ScalerReport};
 use crate::{
     autoscalers::{ForeignAutoscalers, ScaledBy, ScalerIndex, Workload, objects_of},
     checkpoints::{find_rule, scaler_id, status_entry},
-    cluster::ClusterArgs,
+    cluster::{ClusterArgs, ClusterReader},
     flags::Namespace,
     hosts::{Hosts, print_warnings},
     output::{Format, Output},
-    survey::Survey,
 };
 
 #[derive(clap::Args)]
@@ -50,9 +49,9 @@ pub struct Args {
 pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let config = args.cluster.config().await?;
     let namespace = args.namespace.or_default(&config);
-    let survey = Survey::connect(config).await?;
+    let reader = ClusterReader::connect(config).await?;
     let (kind, name) = match args.subject.split_once('/') {
-        Some((kind, name)) => (Some(survey.resolve_kind(kind)?), name),
+        Some((kind, name)) => (Some(reader.resolve_kind(kind)?), name),
         None => (None, args.subject.as_str()),
     };
     if !name.split('.').all(is_dns_label) {
@@ -62,31 +61,35 @@ pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let format = args.output.format;
     match kind.filter(|kind| kind.resource != Kind::of::<Scaler>().resource) {
         Some(kind) => {
-            let metadata = &read_metadata(&survey, &kind, &namespace, name).await?;
+            let metadata = &read_metadata(&reader, &kind, &namespace, name).await?;
             let kind = &*kind;
-            explain_workload(&survey, Workload { kind, metadata }, format).await?;
+            explain_workload(&reader, Workload { kind, metadata }, format).await?;
         }
         None => {
-            let scaler = survey.existing_scaler(&namespace, name).await?;
-            explain_scaler(&survey, &scaler, format).await?;
+            let scaler = reader.existing_scaler(&namespace, name).await?;
+            explain_scaler(&reader, &scaler, format).await?;
         }
     }
     Ok(ExitCode::SUCCESS)
 }
 
-async fn explain_scaler(survey: &Survey, scaler: &Scaler, format: Format) -> anyhow::Result<()> {
-    let hosts = Hosts::read(survey, [scaler], []).await;
+async fn explain_scaler(
+    reader: &ClusterReader,
+    scaler: &Scaler,
+    format: Format,
+) -> anyhow::Result<()> {
+    let hosts = Hosts::read(reader, [scaler], []).await;
     let warnings = hosts.warnings([scaler]);
     print_warnings(format, &warnings)?;
 
-    let entries = entries_of(survey, scaler).await;
+    let entries = entries_of(reader, scaler).await;
     let mut described = ScalerReport::new(scaler, &entries, &hosts);
     described.omitted_targets = omitted(scaler).saturating_sub(recovered(&entries));
-    described.changes = events::recent(survey, &scaler_id(scaler), Some(scaler), &entries).await;
+    described.changes = events::recent(reader, &scaler_id(scaler), Some(scaler), &entries).await;
 
     let mut rules = Vec::new();
     if let [only] = &entries[..] {
-        let (index, found) = rules_of_entry(survey, &only.status).await;
+        let (index, found) = rules_of_entry(reader, &only.status).await;
         rules = found;
         let is_overridden = (scaler.status.iter()).any(|it| it.condition(OVERRIDDEN).is_some());
         if !rules.is_empty() {
@@ -106,12 +109,12 @@ async fn explain_scaler(survey: &Survey, scaler: &Scaler, format: Format) -> any
 }
 
 async fn explain_workload(
-    survey: &Survey,
+    reader: &ClusterReader,
     workload: Workload<'_>,
     format: Format,
 ) -> anyhow::Result<()> {
     let (kind, namespace, name) = (workload.kind, workload.namespace(), workload.name());
-    let index = ScalerIndex::read(survey, Some(namespace)).await;
+    let index = ScalerIndex::read(reader, Some(namespace)).await;
     let checkpoint = index.checkpoint(workload);
     let mut rules = index.rules(workload);
 
@@ -126,18 +129,18 @@ async fn explain_workload(
         .find(is_owned)
         .filter(|_| !kind.scalable)
     {
-        return explain_scaler(survey, owned, format).await;
+        return explain_scaler(reader, owned, format).await;
     }
 
     let readable = rules.iter().filter_map(|it| index.scalers.get(&it.id()));
     let readable: Vec<&Scaler> = readable.collect();
-    let hosts = Hosts::read(survey, readable.iter().copied(), checkpoint).await;
+    let hosts = Hosts::read(reader, readable.iter().copied(), checkpoint).await;
     let warnings = hosts.warnings(readable);
     print_warnings(format, &warnings)?;
     rules.iter_mut().for_each(|rule| rule.note_host(&hosts));
 
     let replicas = match kind.scalable {
-        true => survey.replicas(kind, namespace, name).await,
+        true => reader.replicas(kind, namespace, name).await,
         false => None,
     };
     let mut scalers = Vec::new();
@@ -153,14 +156,14 @@ async fn explain_workload(
             Some(scaler) => ScalerReport::new(scaler, entries, &hosts),
             None => ScalerReport::unreadable(rule, entries, &hosts),
         };
-        described.changes = events::recent(survey, &id, scaler, entries).await;
+        described.changes = events::recent(reader, &id, scaler, entries).await;
         if let Some(entry) = entry.as_ref().filter(|_| rule.is_in_force()) {
             described.extend_forecast(forecast::later_changes(&index, &rules, entry).await);
         }
         scalers.push(described);
     }
 
-    let foreign = ForeignAutoscalers::read(survey, Some(namespace)).await;
+    let foreign = ForeignAutoscalers::read(reader, Some(namespace)).await;
     let report = Report {
         warnings,
         scalers,
@@ -174,12 +177,12 @@ async fn explain_workload(
 }
 
 async fn read_metadata(
-    survey: &Survey,
+    reader: &ClusterReader,
     kind: &Kind,
     namespace: &str,
     name: &str,
 ) -> anyhow::Result<ObjectMeta> {
-    let mut object = survey.get(kind, namespace, name).await?.with_context(|| {
+    let mut object = reader.get(kind, namespace, name).await?.with_context(|| {
         let kind = &kind.resource.kind;
         format!("there is no {kind} {namespace}/{name}; check the name and -n")
     })?;
@@ -187,14 +190,17 @@ async fn read_metadata(
 }
 
 /// The rules of an entry's workload. There are none if that cannot be read, as a GCE group cannot.
-async fn rules_of_entry(survey: &Survey, entry: &TargetStatus) -> (ScalerIndex, Vec<ScaledBy>) {
+async fn rules_of_entry(
+    reader: &ClusterReader,
+    entry: &TargetStatus,
+) -> (ScalerIndex, Vec<ScaledBy>) {
     let read = async {
         let (kind, name) = objects_of(entry).last()?;
-        let kind = survey.catalog.find(&kind).ok()?;
+        let kind = reader.catalog.find(&kind).ok()?;
         let namespace = Some(&entry.namespace).filter(|it| is_dns_label(it))?;
-        let metadata = &read_metadata(survey, &kind, namespace, name).await.ok()?;
+        let metadata = &read_metadata(reader, &kind, namespace, name).await.ok()?;
 
-        let index = ScalerIndex::read(survey, Some(namespace)).await;
+        let index = ScalerIndex::read(reader, Some(namespace)).await;
         let kind = &*kind;
         let rules = index.rules(Workload { kind, metadata });
         Some((index, rules))
@@ -203,7 +209,7 @@ async fn rules_of_entry(survey: &Survey, entry: &TargetStatus) -> (ScalerIndex, 
 }
 
 /// The targets that a Scaler's status lists, and those cut from it that have a checkpoint.
-async fn entries_of(survey: &Survey, scaler: &Scaler) -> Vec<Entry> {
+async fn entries_of(reader: &ClusterReader, scaler: &Scaler) -> Vec<Entry> {
     let listed = scaler.status.iter().flat_map(|status| &status.targets);
     let mut entries: Vec<Entry> = listed.map(Entry::listed).collect();
     if omitted(scaler) == 0 {
@@ -213,7 +219,7 @@ async fn entries_of(survey: &Survey, scaler: &Scaler) -> Vec<Entry> {
     let (id, own) = (scaler_id(scaler), scaler.metadata.namespace.as_deref());
     let reach = own.filter(|_| scaler.spec.target.namespace_selector.is_none());
     let mut seen: HashSet<_> = entries.iter().map(|it| it.status.reference()).collect();
-    let checkpoints: Vec<ScalerCheckpoint> = survey.list_visible(reach, own).await;
+    let checkpoints: Vec<ScalerCheckpoint> = reader.list_visible(reach, own).await;
     let recorded = (checkpoints.iter())
         .filter(|checkpoint| checkpoint.spec.target_gone_at.is_none())
         .filter_map(|checkpoint| recorded_entry(checkpoint, &id, None));

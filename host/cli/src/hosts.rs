@@ -16,8 +16,8 @@ use trimsail_manifests::names::is_dns_label;
 
 use crate::{
     checkpoints::scaler_id,
+    cluster::ClusterReader,
     output::{self, Format, WARN, plain, styled},
-    survey::Survey,
 };
 
 /// The longest wait for a renewal of a Lease that looks expired.
@@ -50,7 +50,7 @@ pub struct Warning {
 
 impl Hosts {
     pub async fn read<'a>(
-        survey: &Survey,
+        reader: &ClusterReader,
         scalers: impl IntoIterator<Item = &'a Scaler>,
         checkpoints: impl IntoIterator<Item = &'a ScalerCheckpoint>,
     ) -> Self {
@@ -59,7 +59,7 @@ impl Hosts {
             .filter(|name| !name.is_empty())
             .collect();
         let states = names.into_iter().map(|name| async move {
-            let state = lease_state(survey, name).await;
+            let state = lease_state(reader, name).await;
             let unreadable = |error| LeaseState::Unreadable {
                 error: format!("{error:#}"),
             };
@@ -141,11 +141,11 @@ fn name_some(scalers: Vec<&Scaler>) -> Option<String> {
     })
 }
 
-async fn lease_state(survey: &Survey, name: &str) -> anyhow::Result<LeaseState> {
+async fn lease_state(reader: &ClusterReader, name: &str) -> anyhow::Result<LeaseState> {
     let free = |cause: &str| LeaseState::Free {
         cause: cause.into(),
     };
-    let Some(lease) = read_lease(survey, name).await? else {
+    let Some(lease) = read_lease(reader, name).await? else {
         return Ok(free("does not exist"));
     };
     let Some(holder) = lease.holder_identity.clone().filter(|it| !it.is_empty()) else {
@@ -161,18 +161,18 @@ async fn lease_state(survey: &Survey, name: &str) -> anyhow::Result<LeaseState> 
 
     // This machine's clock may be wrong. A leader renews at least twice in a third of the duration.
     tokio::time::sleep((duration / 3).min(MAX_RENEWAL_WAIT)).await;
-    Ok(match read_lease(survey, name).await? {
+    Ok(match read_lease(reader, name).await? {
         Some(later) if later != lease => LeaseState::Held { holder },
         _ => free(&format!("was last renewed at {renewed:.0}")),
     })
 }
 
-async fn read_lease(survey: &Survey, name: &str) -> anyhow::Result<Option<LeaseSpec>> {
+async fn read_lease(reader: &ClusterReader, name: &str) -> anyhow::Result<Option<LeaseSpec>> {
     let parts = name.split_once('/');
     let (namespace, name) = parts
         .filter(|(namespace, name)| is_dns_label(namespace) && is_dns_label(name))
         .with_context(|| format!("{name:?} is not the name of a Lease"))?;
-    let Some(lease) = survey.get(&Kind::of::<Lease>(), namespace, name).await? else {
+    let Some(lease) = reader.get(&Kind::of::<Lease>(), namespace, name).await? else {
         return Ok(None);
     };
     let lease: Lease = serde_json::from_value(lease)?;

@@ -1,11 +1,11 @@
 //! The `trimsail` binary. Each command has its own file, with its arguments and its output.
 
-mod answer;
 mod autoscalers;
 mod checkpoints;
 mod cluster;
 mod completion;
 mod crds;
+mod decision;
 mod downgrade;
 mod eval;
 mod explain;
@@ -18,7 +18,6 @@ mod reference;
 mod replay;
 mod run;
 mod simulate;
-mod survey;
 mod targets;
 mod times;
 mod validate;

@@ -10,11 +10,10 @@ use trimsail_controller::discovery::Kind;
 
 use crate::{
     autoscalers::{ForeignAutoscalers, ScaledBy, ScalerIndex, Workload},
-    cluster::ClusterArgs,
+    cluster::{ClusterArgs, ClusterReader},
     flags::Namespaces,
     hosts::{Hosts, Warning, print_warnings},
     output::{BOLD, DIM, Output, Page, plain, styled},
-    survey::Survey,
 };
 
 const CONCURRENT_READS: usize = 16;
@@ -64,14 +63,14 @@ struct Target {
 pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let config = args.cluster.config().await?;
     let namespace = args.namespaces.or_default(&config);
-    let (survey, namespace) = (Survey::connect(config).await?, namespace.as_deref());
-    let index = ScalerIndex::read(&survey, namespace).await;
+    let (reader, namespace) = (ClusterReader::connect(config).await?, namespace.as_deref());
+    let index = ScalerIndex::read(&reader, namespace).await;
     let scalers = index.scalers_of(namespace);
-    let hosts = Hosts::read(&survey, scalers.iter().copied(), &index.checkpoints).await;
+    let hosts = Hosts::read(&reader, scalers.iter().copied(), &index.checkpoints).await;
     let warnings = hosts.warnings(scalers);
     print_warnings(args.output.format, &warnings)?;
 
-    let foreign = ForeignAutoscalers::read(&survey, namespace).await;
+    let foreign = ForeignAutoscalers::read(&reader, namespace).await;
     let autoscalers_of = |workload: Workload<'_>| {
         let mut rules = index.rules(workload);
         rules.iter_mut().for_each(|rule| rule.note_host(&hosts));
@@ -79,17 +78,17 @@ pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
     };
 
     let mut targets = Vec::new();
-    for kind in survey
+    for kind in reader
         .catalog
         .kinds()
         .filter(|kind| kind.scalable && kind.namespaced)
     {
-        let mut objects = survey.list_or_note(kind, namespace, "").await;
-        objects.retain(|object| args.owned || !is_part_of_a_workload(&survey, object));
+        let mut objects = reader.list_or_note(kind, namespace, "").await;
+        objects.retain(|object| args.owned || !is_part_of_a_workload(&reader, object));
         let described = stream::iter(&objects).map(|object| {
             let metadata = &object.metadata;
             target(
-                &survey,
+                &reader,
                 kind,
                 object,
                 autoscalers_of(Workload { kind, metadata }),
@@ -110,13 +109,13 @@ pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn is_part_of_a_workload(survey: &Survey, object: &DynamicObject) -> bool {
+fn is_part_of_a_workload(reader: &ClusterReader, object: &DynamicObject) -> bool {
     object
         .owner_references()
         .iter()
         .filter(|owner| owner.controller == Some(true))
         .any(|owner| {
-            survey
+            reader
                 .catalog
                 .find(&KindName::new(&owner.api_version, &owner.kind))
                 .is_ok_and(|kind| kind.scalable)
@@ -124,7 +123,7 @@ fn is_part_of_a_workload(survey: &Survey, object: &DynamicObject) -> bool {
 }
 
 async fn target(
-    survey: &Survey,
+    reader: &ClusterReader,
     kind: &Kind,
     object: &DynamicObject,
     autoscalers: Vec<ScaledBy>,
@@ -133,7 +132,7 @@ async fn target(
     // A custom resource may keep its count anywhere.
     let replicas = match kind.resource.group.as_str() {
         "" | "apps" => u32::deserialize(&object.data["spec"]["replicas"]).ok(),
-        _ => survey.replicas(kind, &namespace, &name).await,
+        _ => reader.replicas(kind, &namespace, &name).await,
     };
     let (left_alone_by, scaled_by) = autoscalers.into_iter().partition(ScaledBy::is_left_out);
     let owner = object

@@ -8,17 +8,17 @@ use super::{
     ScaledBy, Workload,
     index::{ByObject, kind_name},
 };
-use crate::survey::Survey;
+use crate::cluster::ClusterReader;
 
 #[derive(Default)]
 pub struct ForeignAutoscalers(ByObject<ScaledBy>);
 
 impl ForeignAutoscalers {
-    pub async fn read(survey: &Survey, namespace: Option<&str>) -> Self {
+    pub async fn read(reader: &ClusterReader, namespace: Option<&str>) -> Self {
         let mut found = Self::default();
         for (api_version, name) in AUTOSCALER_KINDS {
-            if let Ok(kind) = survey.catalog.find(&KindName::new(api_version, name)) {
-                for object in survey.list_or_note(&kind, namespace, "").await {
+            if let Ok(kind) = reader.catalog.find(&KindName::new(api_version, name)) {
+                for object in reader.list_or_note(&kind, namespace, "").await {
                     found.add(name, &object);
                 }
             }

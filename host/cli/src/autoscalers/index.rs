@@ -16,7 +16,7 @@ use trimsail_engine::{Labels, RuleId};
 
 use crate::{
     checkpoints::{scaler_id, status_entry},
-    survey::Survey,
+    cluster::ClusterReader,
 };
 
 /// A workload, or an HPA.
@@ -46,13 +46,13 @@ pub(super) struct ByObject<T>(HashMap<(String, String), Vec<(KindName, T)>>);
 
 impl ScalerIndex {
     /// What bears on one namespace, or on all.
-    pub async fn read(survey: &Survey, namespace: Option<&str>) -> Self {
+    pub async fn read(reader: &ClusterReader, namespace: Option<&str>) -> Self {
         // A Scaler in the admin namespace can reach into any other.
-        let mut scalers: Vec<Scaler> = survey.list_visible(None, namespace).await;
+        let mut scalers: Vec<Scaler> = reader.list_visible(None, namespace).await;
         let reaches_out = |scaler: &Scaler| scaler.spec.target.namespace_selector.is_some();
         let mut labels = HashMap::new();
         if scalers.iter().any(reaches_out) {
-            let listed = survey.list(&Kind::of::<Namespace>(), None, "").await;
+            let listed = reader.list(&Kind::of::<Namespace>(), None, "").await;
             let listed = listed.unwrap_or_default().into_iter();
             labels.extend(listed.map(|it| (it.name_any(), it.labels().clone())));
         }
@@ -60,7 +60,7 @@ impl ScalerIndex {
         if let Some(namespace) = namespace {
             scalers.retain(|it| reaches_out(it) || it.namespace().as_deref() == Some(namespace));
         }
-        let checkpoints = survey.list_visible(namespace, namespace).await;
+        let checkpoints = reader.list_visible(namespace, namespace).await;
         Self::new(scalers, checkpoints, labels)
     }
 

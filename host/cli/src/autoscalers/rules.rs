@@ -149,7 +149,12 @@ fn skip_reason(scaler: &Scaler, workload: Workload<'_>, is_listed: bool) -> Opti
 /// The messages of `status.skipped` about workloads that are left alone. The others, of the form
 /// `Deployment shop/web: mistake`, tell of a bad annotation.
 pub fn skips(status: &ScalerStatus) -> impl Iterator<Item = &String> {
-    let is_mistake = |message: &str| message.split(' ').nth(1).is_some_and(|it| it.ends_with(':'));
+    let is_mistake = |message: &str| {
+        message
+            .split(' ')
+            .nth(1)
+            .is_some_and(|it| it.ends_with(':'))
+    };
     status.skipped.iter().filter(move |it| !is_mistake(it))
 }
 

@@ -86,7 +86,11 @@ fn the_base_hides_other_selectors_but_no_dry_run() {
 
 #[test]
 fn a_skip_counts_only_for_the_workload_that_it_names() {
-    for (message, expected) in [("web is controlled by Operator a", "Scaler/all (skipped)"), ("web-2 is controlled by Operator a", "Scaler/all"), ("web: awake-until is no time", "Scaler/all")] {
+    for (message, expected) in [
+        ("web is controlled by Operator a", "Scaler/all (skipped)"),
+        ("web-2 is controlled by Operator a", "Scaler/all"),
+        ("web: awake-until is no time", "Scaler/all"),
+    ] {
         let status = format!("omittedTargets: 1, skipped: ['Deployment shop/{message}']");
         let scalers = vec![scaler("all", 2020, SELECTOR, &status)];
         assert_eq!(rules(scalers, vec![]), [expected]);

@@ -133,15 +133,18 @@ impl<'a> Draft<'a> {
         if !is_upgraded(self.scaler) && self.entries.len() == stored {
             return None;
         }
-        
-// A GCE group's entry is the only record of its zone, where the spec names none.
-if self.entries.is_empty() {
-    let reported = self.scaler.status.iter().flat_map(|status| &status.targets);
-    let groups = reported.filter(|it| it.checkpoint_target().is_instance_group() && !it.is_owed_its_baseline());
-    self.entries.extend(groups.cloned().map(shortened));
-}
 
-let status = ScalerStatus { format_version: Some(OLD_FORMAT),
+        // A GCE group's entry is the only record of its zone, where the spec names none.
+        if self.entries.is_empty() {
+            let reported = self.scaler.status.iter().flat_map(|status| &status.targets);
+            let groups = reported.filter(|it| {
+                it.checkpoint_target().is_instance_group() && !it.is_owed_its_baseline()
+            });
+            self.entries.extend(groups.cloned().map(shortened));
+        }
+
+        let status = ScalerStatus {
+            format_version: Some(OLD_FORMAT),
             reason: "downgraded; no host has taken it up yet".into(),
             targets: self.entries,
             ..ScalerStatus::default()
@@ -212,9 +215,9 @@ fn differences(scaler: &Scaler) -> Vec<String> {
             found.push("its deletion waits for a pause, and the earlier release will not".into());
         }
         if status.skipped.len() >= MAX_LISTED_SKIPS {
-    found.push("it may skip more workloads than its status lists, and the earlier release skips only those that another autoscaler scales".into());
-}
-// Both releases skip a workload that another autoscaler scales.
+            found.push("it may skip more workloads than its status lists, and the earlier release skips only those that another autoscaler scales".into());
+        }
+        // Both releases skip a workload that another autoscaler scales.
         let skipped = skips(status).filter(|it| !it.contains(" scales "));
         found.extend(skipped.filter(|_| !scaler.spec.dry_run).map(|message| {
             format!("the earlier release will scale what it now skips ({message})")

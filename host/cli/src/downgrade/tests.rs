@@ -122,7 +122,11 @@ fn every_baseline_of_a_large_selector_is_either_carried_or_reported() {
 fn only_a_skip_that_the_earlier_release_lacks_is_reported() {
     let skipped = "skipped: ['StatefulSet shop/db would lose its volumes', 'Deployment shop/a: bad annotation',
         'ScaledObject b scales Deployment shop/b']";
-    let scalers = [scaler("nights", SELECTOR, &format!("{UPGRADED}, {skipped}"))];
+    let scalers = [scaler(
+        "nights",
+        SELECTOR,
+        &format!("{UPGRADED}, {skipped}"),
+    )];
     let plan = plan_for(&scalers, &[]).unwrap();
     assert!(matches!(&plan.losses[..], [it] if it.contains("shop/db")));
 }

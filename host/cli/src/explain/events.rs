@@ -8,13 +8,13 @@ use trimsail_controller::discovery::Kind;
 use trimsail_engine::RuleId;
 
 use super::report::{Entry, PastChange};
-use crate::{autoscalers::objects_of, survey::Survey};
+use crate::{autoscalers::objects_of, cluster::ClusterReader};
 
 pub const RECENT_CHANGES: usize = 5;
 
 /// The latest changes to `entries`, oldest first. `scaler` is absent if the user cannot read it.
 pub async fn recent(
-    survey: &Survey,
+    reader: &ClusterReader,
     id: &RuleId,
     scaler: Option<&Scaler>,
     entries: &[Entry],
@@ -27,7 +27,7 @@ pub async fn recent(
         }
         _ => Some(&*id.namespace).filter(|_| !reaches_out),
     };
-    let events = survey
+    let events = reader
         .list_or_note(&Kind::of::<Event>(), namespace, "reason=Scaled")
         .await;
 

@@ -15,9 +15,9 @@ use trimsail_sandbox::Library;
 
 use super::report::Entry;
 use crate::{
-    answer::NextChange,
     autoscalers::{ScaledBy, ScalerIndex},
     checkpoints::scaler_id,
+    decision::NextChange,
 };
 
 const CHANGES: usize = 4;

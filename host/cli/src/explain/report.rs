@@ -13,8 +13,8 @@ use trimsail_engine::{ObjectRef, SavedPolicy};
 use trimsail_manifests::scalers;
 
 use crate::{
-    answer::{Answer, NextChange, Size},
     autoscalers::ScaledBy,
+    decision::{NextChange, PolicyResult, Size},
     hosts::{Hosts, Warning, is_observed, lease_of},
 };
 
@@ -86,7 +86,7 @@ pub struct Target {
 pub struct Policy {
     pub name: String,
     #[serde(flatten)]
-    pub result: Answer,
+    pub result: PolicyResult,
 }
 
 #[derive(Serialize)]
@@ -212,8 +212,8 @@ impl Policy {
         Self {
             name: status.name.clone(),
             result: match status.error.clone().or(see_status) {
-                Some(error) => Answer::Failed { error },
-                None => Answer::Decided(SavedPolicy::from(status).decision),
+                Some(error) => PolicyResult::Failed { error },
+                None => PolicyResult::Decided(SavedPolicy::from(status).decision),
             },
         }
     }

@@ -8,8 +8,8 @@ use super::{
     report::{PastChange, Policy, Report, ScalerReport, Target},
 };
 use crate::{
-    answer::NextChange,
     autoscalers::{Role, ScaledBy},
+    decision::NextChange,
     output::{DIM, GOOD, Page, WARN, count, local_time, plain, span, styled},
     times,
 };

@@ -134,7 +134,7 @@ fn report(
     if verbose && differences.is_empty() {
         lines.push(format!(
             "answer: {}",
-            plain(expect::answer(&evaluation.result))
+            plain(expect::describe_result(&evaluation.result))
         ));
     }
     if verbose || !differences.is_empty() {

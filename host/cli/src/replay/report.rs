@@ -12,7 +12,7 @@ use trimsail_engine::{LogLine, ObjectRef, Verdict};
 
 use super::replayer::{Altered, Replayed, RunKey, run_key};
 use crate::{
-    answer::{Answer, readings},
+    decision::{PolicyResult, readings},
     output::{BAD, BOLD, DIM, GOOD, Page, WARN, count, local_time, plain, styled},
 };
 
@@ -74,8 +74,8 @@ struct Decision {
     target: Arc<ObjectRef>,
     replicas: u32,
     readings: BTreeMap<String, String>,
-    recorded: Answer,
-    replayed: Answer,
+    recorded: PolicyResult,
+    replayed: PolicyResult,
     different: bool,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     logs: Vec<LogLine>,
@@ -135,8 +135,8 @@ impl Report {
         };
 
         let (recorded, replayed) = (
-            Answer::new(&entry.evaluation.result),
-            Answer::new(&evaluation.result),
+            PolicyResult::new(&entry.evaluation.result),
+            PolicyResult::new(&evaluation.result),
         );
         // Another plugin or config may word its reasons as it likes.
         let different =
@@ -208,8 +208,8 @@ impl Report {
                 styled(BOLD, local_time(*at, zone)),
                 plain(seen)
             ));
-            let row = |label: &str, answer: &Answer| {
-                [label.into(), plain(answer), styled(DIM, answer.why())]
+            let row = |label: &str, result: &PolicyResult| {
+                [label.into(), plain(result), styled(DIM, result.why())]
             };
             let otherwise = decision
                 .different

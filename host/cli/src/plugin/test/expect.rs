@@ -73,7 +73,7 @@ impl Expect {
                 .as_ref()
                 .is_ok_and(|decision| decision.verdicts == *expected)
         {
-            differ("answer", verdicts(expected), answer(result));
+            differ("answer", verdicts(expected), describe_result(result));
         }
         if let Some(text) = &self.failure
             && !matches!(result, Err(Failure::Other(message)) if message.contains(text))
@@ -81,7 +81,7 @@ impl Expect {
             differ(
                 "answer",
                 format!("a failure containing: {text}"),
-                answer(result),
+                describe_result(result),
             );
         }
         if let Some(text) = &self.config_failure
@@ -90,7 +90,7 @@ impl Expect {
             differ(
                 "answer",
                 format!("a config failure containing: {text}"),
-                answer(result),
+                describe_result(result),
             );
         }
         if let (Some(text), Ok(decision)) = (&self.reason, result)
@@ -149,7 +149,7 @@ fn same_state(expected: &Value, got: Option<&str>) -> bool {
     }
 }
 
-pub fn answer(result: &Result<Decision, Failure>) -> String {
+pub fn describe_result(result: &Result<Decision, Failure>) -> String {
     match result {
         Ok(decision) => verdicts(&decision.verdicts),
         Err(Failure::Config(message)) => format!("a config failure: {message}"),

@@ -1,4 +1,4 @@
-//! The parts of a decision as `eval`, `explain` and `replay` print them: answers, readings, sizes and coming changes.
+//! The parts of a decision as `eval`, `explain` and `replay` print them: results, readings, sizes and coming changes.
 
 use std::{collections::BTreeMap, fmt};
 
@@ -14,12 +14,12 @@ use crate::{
 /// Verdicts with their reason, or an error.
 #[derive(Clone, PartialEq, Serialize)]
 #[serde(untagged)]
-pub enum Answer {
+pub enum PolicyResult {
     Decided(Decision),
     Failed { error: String },
 }
 
-impl Answer {
+impl PolicyResult {
     pub fn new(result: &Result<Decision, Failure>) -> Self {
         result.clone().map_or_else(
             |failure| Self::Failed {
@@ -57,7 +57,7 @@ impl Answer {
 }
 
 /// Such as `want 4, hold down`.
-impl fmt::Display for Answer {
+impl fmt::Display for PolicyResult {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.verdicts() {
             None => f.write_str("fails"),

@@ -19,12 +19,12 @@ use crate::output;
 
 const PAGE_SIZE: u32 = 500;
 
-pub struct Survey {
+pub struct ClusterReader {
     pub cluster: Cluster,
     pub catalog: Catalog,
 }
 
-impl Survey {
+impl ClusterReader {
     pub async fn connect(config: kube::Config) -> anyhow::Result<Self> {
         let cluster = Cluster::new(config).context("cannot use the cluster's credentials")?;
         let unreachable = || {
