@@ -126,8 +126,8 @@ impl StatusTask {
             && meta.generation == scaler.spec.generation
             && meta.deletion_timestamp.is_some() == scaler.is_deleting;
         if !is_indexed || !self.may_write(scaler, &object, term) {
-            self.finalizer.rest();
-            self.status.rest();
+            self.finalizer.reset();
+            self.status.reset();
             return None;
         }
 
@@ -206,7 +206,7 @@ impl StatusTask {
         if let Some((_, reply)) = self.finalizer.take_result() {
             self.take_reply(&reply);
             let is_refused = reply.as_ref().is_err_and(|it| it.code() != Some(409));
-            let is_refused = is_refused || self.finalizer.trouble().is_some();
+            let is_refused = is_refused || self.finalizer.persistent_error().is_some();
             if self.reports.set_finalizer_refused(is_refused) {
                 self.index.notify_targets(&self.id);
             }
@@ -222,7 +222,7 @@ impl StatusTask {
         self.health.note(&self.id.namespace, &reply);
         if let Some(error) = self
             .status
-            .trouble()
+            .persistent_error()
             .filter(|it| !matches!(it.code(), Some(404 | 409)))
         {
             let error = self.index.scalers.kind().explain(error, "/status", "patch");
@@ -260,7 +260,7 @@ impl StatusTask {
         let has_one = meta.finalizers.iter().any(|it| it == FINALIZER);
         let wanted = (scaler.restores() && !scaler.is_deleting) || (has_one && summary.may_owe());
         if wanted == has_one || self.context().settings.dry_run {
-            self.finalizer.rest();
+            self.finalizer.reset();
             return self.finalizer.is_busy();
         }
         // Both name the object's version, so one would make the other conflict.
@@ -289,13 +289,13 @@ impl StatusTask {
             writer.submit(term, &meta.namespace, priority, change, notify)
         });
         // A status written between two tries would say `Ready` too soon.
-        self.finalizer.is_busy() || self.finalizer.trouble().is_none()
+        self.finalizer.is_busy() || self.finalizer.persistent_error().is_none()
     }
 
     fn finalizer_failure(&self) -> Option<NotReady> {
         let error = self
             .finalizer
-            .trouble()
+            .persistent_error()
             .filter(|it| it.code() != Some(404))?;
         let permission = self.index.scalers.kind().missing_rule("", "patch");
         let what = format!("write the finalizer {FINALIZER}");
@@ -337,7 +337,7 @@ impl StatusTask {
         term: &Term,
     ) -> Option<Instant> {
         if summary::says_the_same(&status, stored) {
-            self.status.rest();
+            self.status.reset();
             return None;
         }
         let is_new_spec = stored

@@ -69,7 +69,7 @@ impl CheckpointWriter {
                 }
                 if !is_save {
                     self.is_in_doubt = false;
-                    self.pending.rest();
+                    self.pending.reset();
                 }
             }
             (_, Some(409)) => {
@@ -199,7 +199,7 @@ impl CheckpointWriter {
 
     /// There is nothing to write any more.
     pub fn finish(&mut self) {
-        self.pending.rest();
+        self.pending.reset();
         self.rereading = None;
     }
 
@@ -217,7 +217,7 @@ impl CheckpointWriter {
 
     /// Why writes keep failing.
     pub fn failure(&self, target: &TargetId, index: &Index) -> Option<NotReady> {
-        let error = self.pending.trouble()?;
+        let error = self.pending.persistent_error()?;
         let what = format!("write the ScalerCheckpoint of {target}");
         Some(NotReady::of_write(
             &what,

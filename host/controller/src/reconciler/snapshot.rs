@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use trimsail_api::scaler::{Selection, status::NotReadyReason};
-use trimsail_engine::{Labels, Position, RuleId, SavedRule, Setting};
+use trimsail_engine::{Labels, PluginState, Plugins, Position, RuleId, SavedRule, Setting};
 
 use super::{
     Reconciler,
@@ -30,6 +30,7 @@ pub(super) struct Snapshot {
     pub predecessors: Vec<Arc<StoredCheckpoint>>,
     is_own_deployment: bool,
     target_annotations: [Option<Arc<Labels>>; 2],
+    plugin_states: Vec<PluginState>,
 }
 
 /// Why no decision can be made.
@@ -111,6 +112,7 @@ impl Reconciler {
             predecessors: checkpoints,
             is_own_deployment,
             target_annotations,
+            plugin_states: plugin_states(assignment).collect(),
         })
     }
 
@@ -159,7 +161,8 @@ impl Reconciler {
 }
 
 impl Snapshot {
-    /// Whether a Scaler or an annotation has changed since. Either may be a pause.
+    /// Whether a Scaler, a plugin or an annotation has changed since. A slow policy is not waited
+    /// for then, as the change may be a pause or the fix.
     pub fn is_outdated(
         &self,
         assignment: &Assignment,
@@ -168,6 +171,7 @@ impl Snapshot {
     ) -> bool {
         let namespace = index.namespace(&self.namespace);
         index.has_changed(&assignment.scalers)
+            || plugin_states(assignment).ne(self.plugin_states.iter().cloned())
             || target.is_some_and(|it| it.annotations() != self.target_annotations)
             || namespace.is_some_and(|it| it.meta().annotations != self.namespace_annotations)
     }
@@ -211,6 +215,13 @@ pub(super) fn saved_rules<'a>(
 ) -> impl Iterator<Item = &'a SavedRule> {
     let contents = checkpoints.filter_map(|stored| stored.content.as_ref());
     contents.flat_map(|checkpoint| &checkpoint.rules)
+}
+
+fn plugin_states(assignment: &Assignment) -> impl Iterator<Item = PluginState> {
+    assignment.scalers.iter().flat_map(|scaler| {
+        let names = scaler.rule.plan.plugins();
+        names.map(|name| scaler.spec.plugins.state(name))
+    })
 }
 
 /// Of several HPAs on one workload: the one that a Scaler names, or that we have written to.

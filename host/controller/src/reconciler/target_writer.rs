@@ -101,7 +101,7 @@ impl TargetWriter {
 
     /// There is nothing to write any more.
     pub fn finish(&mut self) {
-        self.pending.rest();
+        self.pending.reset();
         self.behind_since = None;
         self.change.take_if(|_| !self.pending.is_busy());
     }
@@ -125,7 +125,7 @@ impl TargetWriter {
 
     /// Why writes keep failing.
     pub fn failure(&self, target: &Target) -> Option<NotReady> {
-        let (error, change) = self.pending.trouble().zip(self.change.as_ref())?;
+        let (error, change) = self.pending.persistent_error().zip(self.change.as_ref())?;
         let what = format!("scale {}", change.target());
         Some(NotReady::of_write(
             &what,

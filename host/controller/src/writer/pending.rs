@@ -103,7 +103,7 @@ impl<G: Clone + PartialEq> PendingWrite<G> {
     }
 
     /// Takes back a write that has not started, and forgets its failures.
-    pub fn rest(&mut self) {
+    pub fn reset(&mut self) {
         self.withdraw();
         self.failed = None;
     }
@@ -120,7 +120,7 @@ impl<G: Clone + PartialEq> PendingWrite<G> {
     }
 
     /// The latest error, once writes have failed often enough to report it.
-    pub fn trouble(&self) -> Option<&CallError> {
+    pub fn persistent_error(&self) -> Option<&CallError> {
         let failed = self.failed.as_ref()?;
         let enough = match failed.error.code() {
             Some(409) => CONFLICTS_TO_REPORT,

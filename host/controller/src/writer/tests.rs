@@ -290,7 +290,7 @@ async fn a_failing_goal_backs_off_and_a_newer_one_does_not_wait_for_it() {
     );
     sleep(CALL).await;
     pending.take_result();
-    assert!(pending.trouble().is_some());
+    assert!(pending.persistent_error().is_some());
     pending.pursue(2, "7", |&goal| bench.scale(goal, Ok(String::new())));
     assert!(pending.is_busy());
 }

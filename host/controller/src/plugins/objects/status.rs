@@ -41,7 +41,7 @@ impl StatusWriter {
                 watch.offer(&json);
             }
             Some((_, Err(error))) if error.code() == Some(409) => watch.reread(&context.cluster),
-            Some((_, Err(error))) if self.pending.trouble().is_some() => {
+            Some((_, Err(error))) if self.pending.persistent_error().is_some() => {
                 let cause = watch.kind().explain(&error, "/status", "patch");
                 tracing::warn!(
                     namespace = key.namespace,
@@ -120,7 +120,7 @@ impl StatusWriter {
     }
 
     fn cancel(&mut self) -> Option<Instant> {
-        self.pending.rest();
+        self.pending.reset();
         self.count_due = None;
         None
     }
