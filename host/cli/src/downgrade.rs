@@ -38,9 +38,9 @@ const CONCURRENT_WRITES: usize = 16;
     ScalerCheckpoint into a Scaler's status, in all namespaces, and scales nothing. If it is interrupted, run it again.
 
 Example:
-  kubectl scale -n trimsail deploy/trimsail --replicas=0
+  kubectl scale -n trimsail-system deploy/trimsail --replicas=0
   trimsail downgrade
-  helm rollback -n trimsail trimsail"
+  helm rollback -n trimsail-system trimsail"
 )]
 pub struct Args {
     /// Say what would be done, and change nothing

@@ -78,7 +78,12 @@ impl OtherHosts {
             ),
             State::Free | State::Held(_) => return Ok(()),
         };
-        Err(NotReady::new(NotReadyReason::OtherHost, message))
+        Err(match &polled.state {
+            State::Unreadable(error) if error.is_denied() => {
+                NotReady::new(NotReadyReason::Forbidden, message)
+            }
+            _ => NotReady::new(NotReadyReason::OtherHost, message),
+        })
     }
 
     async fn poll(self, lease: String) {

@@ -24,12 +24,27 @@ pub(crate) async fn check(context: &Context) -> anyhow::Result<()> {
         [] => &[String::new()],
         names => names,
     };
-    try_join_all(namespaces.iter().map(|it| check_role(context, it))).await?;
+    let roles = try_join_all(namespaces.iter().map(|it| review_role(context, it))).await?;
+    // Where some namespaces work, the others only make their own Scalers not `Ready`.
+    if roles.contains(&Role::LacksCheckpoints) && !roles.contains(&Role::Complete) {
+        let verbs = "get, list, watch, create, update, delete";
+        let rule = Kind::of::<ScalerCheckpoint>().missing_rule("", verbs);
+        bail!("cannot keep checkpoints: {rule}, or run helm upgrade with this version's chart");
+    }
     Ok(())
 }
 
-/// A namespace that denies Scalers too is one that the host has lost, and that stops no other.
-async fn check_role(context: &Context, namespace: &str) -> anyhow::Result<()> {
+/// What the host may do in one namespace.
+#[derive(PartialEq)]
+enum Role {
+    Complete,
+    /// It may watch Scalers there, so the role is an older version's.
+    LacksCheckpoints,
+    /// Not even that, as when the namespace has been deleted.
+    Missing,
+}
+
+async fn review_role(context: &Context, namespace: &str) -> anyhow::Result<Role> {
     let (scalers, checkpoints) = (Kind::of::<Scaler>(), Kind::of::<ScalerCheckpoint>());
     let may = async |verb: &str, kind: &Kind| {
         let (group, plural) = (&kind.resource.group, &kind.resource.plural);
@@ -40,15 +55,11 @@ async fn check_role(context: &Context, namespace: &str) -> anyhow::Result<()> {
         .filter(|_| !context.settings.dry_run);
     let verbs = READ_VERBS.into_iter().chain(writes);
     let allowed = try_join_all(verbs.map(|verb| may(verb, &checkpoints))).await?;
-    if allowed.contains(&false) && may("watch", &scalers).await? {
-        let place = match namespace {
-            "" => "the cluster",
-            name => name,
-        };
-        let rule = checkpoints.missing_rule("", "get, list, watch, create, update, delete");
-        bail!(
-            "cannot keep checkpoints in {place}: {rule}, or run helm upgrade with this version's chart"
-        );
-    }
-    Ok(())
+    Ok(if !allowed.contains(&false) {
+        Role::Complete
+    } else if may("watch", &scalers).await? {
+        Role::LacksCheckpoints
+    } else {
+        Role::Missing
+    })
 }

@@ -26,6 +26,7 @@ use crate::{
     health::StatusWrites,
     index::{Index, IndexedScaler, Reports, StatusFormat},
     lease::Term,
+    metrics::ScalerGauges,
     not_ready::NotReady,
     watches::{Key, Object},
     writer::{Event, PendingWrite, Priority, Written},
@@ -131,7 +132,7 @@ impl StatusTask {
             return None;
         }
 
-        let stored = IndexedScaler::parse_status(&object).unwrap_or_default();
+        let stored = IndexedScaler::parse_status(&object.json).unwrap_or_default();
         if stored.format_version != Some(FORMAT_VERSION) && !stored.targets.is_empty() {
             return self.migrate(&membership, &object, &stored, term).await;
         }
@@ -185,11 +186,12 @@ impl StatusTask {
         let named = scaler.other_lease.as_deref().map_or(Ok(()), check);
         if settings.dry_run {
             // To replace a status in format 1 would lose its baselines, and stop the host that wrote it.
-            let stored = IndexedScaler::parse_status(object).unwrap_or_default();
+            let stored = IndexedScaler::parse_status(&object.json).unwrap_or_default();
             let is_format_1 = stored.format_version.is_some_and(|it| it < FORMAT_VERSION);
             return !is_format_1 && named.is_ok() && check(&settings.real_lease()).is_ok();
         }
         let Err(other_host) = named else { return true };
+        self.context().metrics.set_scaler(&self.key(), None);
         if !other_host.is_starting() && self.is_news(&other_host.message) {
             let cause = &other_host.message;
             tracing::warn!(
@@ -197,9 +199,38 @@ impl StatusTask {
                 "another host serves a Scaler, so this one leaves it alone"
             );
             self.warn(scaler, term, "OtherHost", cause);
+            if other_host.is_forbidden() {
+                self.mark_not_ready(other_host.clone(), scaler, object, term);
+            }
         }
-        self.context().metrics.set_scaler(&self.key(), None);
+        if other_host.is_forbidden() {
+            let not_ready = ScalerGauges::default();
+            self.context()
+                .metrics
+                .set_scaler(&self.key(), Some(not_ready));
+        }
         false
+    }
+
+    /// A host whose Lease cannot be read may be long gone, and then its `Ready` is untrue. This is
+    /// written once and keeps `status.host`, so a host that is alive corrects it and there is no loop.
+    fn mark_not_ready(
+        &self,
+        trouble: NotReady,
+        scaler: &IndexedScaler,
+        object: &Object,
+        term: &Term,
+    ) {
+        let stored = IndexedScaler::parse_status(&object.json).unwrap_or_default();
+        let patch = summary::not_ready_patch(&trouble, scaler, &stored);
+        let (writer, term, meta) = (self.context().writer.clone(), term.clone(), object.meta());
+        let change = writer.patch(&(self.path() + "/status"), &meta.resource_version, patch);
+        let namespace = meta.namespace.clone();
+        tokio::spawn(async move {
+            writer
+                .write(&term, &namespace, Priority::Report, change)
+                .await
+        });
     }
 
     fn take_replies(&mut self) {
@@ -286,6 +317,7 @@ impl StatusTask {
                 version,
                 json!({"metadata": {"finalizers": finalizers}}),
             );
+            let change = change.verified(move |reply| !wanted || has_finalizer(reply));
             writer.submit(term, &meta.namespace, priority, change, notify)
         });
         // A status written between two tries would say `Ready` too soon.
@@ -362,6 +394,11 @@ impl StatusTask {
             self.next_write = Instant::now() + GAP_PER_ENTRY * entries.saturating_sub(1);
             let patch = json!({"status": replacing(json!(stored), json!(new.status))});
             let change = writer.patch(&path, &meta.resource_version, patch);
+            let written = new.status.clone();
+            let change = change.verified(move |reply| {
+                let stored = IndexedScaler::parse_status(reply);
+                stored.is_ok_and(|stored| summary::says_the_same(&stored, &written))
+            });
             writer.submit(term, &meta.namespace, Priority::Report, change, notify)
         });
         None
@@ -409,6 +446,12 @@ impl Drop for StatusTask {
     fn drop(&mut self) {
         self.context().metrics.set_scaler(&self.key(), None);
     }
+}
+
+fn has_finalizer(scaler: &str) -> bool {
+    let scaler: Value = serde_json::from_str(scaler).unwrap_or_default();
+    let finalizers = scaler["metadata"]["finalizers"].as_array();
+    finalizers.is_some_and(|all| all.iter().any(|it| it == FINALIZER))
 }
 
 /// A merge patch keeps what it does not name, so the fields that `new` no longer has are set to null.

@@ -82,6 +82,24 @@ impl Change {
     pub fn new(call: impl Future<Output = Written> + Send + 'static) -> Self {
         Self(call.boxed())
     }
+
+    /// Fails unless the reply shows what was written. Otherwise an object that a webhook alters, or
+    /// that an outdated CRD prunes, would be written again at once, for ever.
+    pub fn verified(self, is_as_written: impl FnOnce(&str) -> bool + Send + 'static) -> Self {
+        Self::new(self.0.map(|reply| {
+            match reply {
+                Ok(json) if !is_as_written(&json) => Err(CallError::Refused {
+                    code: 422,
+                    message:
+                        "the API server stored something else; look for a mutating webhook, and \
+                          apply this version's CRDs, which trimsail crds prints"
+                            .into(),
+                    retry_after: None,
+                }),
+                other => other,
+            }
+        }))
+    }
 }
 
 impl Writer {

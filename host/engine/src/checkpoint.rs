@@ -88,6 +88,11 @@ impl<T: Copy + PartialEq> SavedValue<T> {
             .map(|entry| entry.value)
     }
 
+    fn announced_times(&mut self) -> impl Iterator<Item = &mut Timestamp> {
+        let announced = self.announced.iter_mut();
+        announced.filter_map(|entry| entry.not_before.as_mut())
+    }
+
     /// Whether `value` is the one last seen, or one that we may have written since.
     pub(crate) fn accounts_for(&self, value: T, now: Timestamp) -> bool {
         value == self.present || self.announced_by(now).any(|announced| announced == value)
@@ -121,6 +126,11 @@ impl Checkpoint {
         stable.reason.clear();
         if let Some(next) = &mut stable.next_change {
             next.reason.clear();
+            cut_to_seconds([&mut next.at]);
+        }
+        cut_to_seconds(stable.count.announced_times());
+        if let Some(SavedAutoscaler { range, gone_at, .. }) = &mut stable.autoscaler {
+            cut_to_seconds(range.announced_times().chain(gone_at));
         }
         for policy in stable.rules.iter_mut().flat_map(|rule| &mut rule.policies) {
             policy.decision.reason.clear();
@@ -131,6 +141,13 @@ impl Checkpoint {
             }
         }
         stable
+    }
+}
+
+/// Kubernetes stores times to the second, so a finer difference would call for a save for ever.
+fn cut_to_seconds<'a>(times: impl IntoIterator<Item = &'a mut Timestamp>) {
+    for at in times {
+        *at = Timestamp::from_second(at.as_second()).unwrap_or(*at);
     }
 }
 

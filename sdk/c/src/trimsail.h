@@ -250,7 +250,7 @@ TS_MUST_USE const ts_error *ts_parse_quantity(const char *text, double *value);
 /// Reads a duration such as 90s or 1h30m.
 TS_MUST_USE const ts_error *ts_parse_duration(const char *text, uint64_t *milliseconds);
 
-// A little text that outlives the call, kept in the Scaler's status. Each change costs a write.
+// A little text that outlives the call, kept in the target's checkpoint. Each change costs a write.
 
 /// What was saved last, or NULL.
 const char *ts_state_load(void);

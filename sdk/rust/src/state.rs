@@ -1,4 +1,4 @@
-//! A little data that outlives the call: one value for each policy and target. It is kept in the Scaler's status, so
+//! A little data that outlives the call: one value for each policy and target. It is kept in the target's checkpoint, so
 //! it survives restarts and reloads, anyone who can read the Scaler can read it, and each change costs a write.
 
 use serde::{Serialize, de::DeserializeOwned};

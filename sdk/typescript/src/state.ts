@@ -1,4 +1,4 @@
-/** A little data that outlives the call, kept in the Scaler's status. Each change costs a write. @module */
+/** A little data that outlives the call, kept in the target's checkpoint. Each change costs a write. @module */
 
 import * as host from "trimsail:host/state@1.0.0";
 

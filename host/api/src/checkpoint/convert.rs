@@ -145,4 +145,19 @@ nextChange: {at: "2027-01-04T06:45:00Z", replicas: 6, range: {min: 6, max: 30}, 
         let written = ScalerCheckpointSpec::new(spec.target.clone(), &spec.lease, &checkpoint);
         assert_eq!(written, spec);
     }
+
+    #[test]
+    fn a_checkpoint_is_equivalent_to_its_stored_copy_though_that_drops_fractions_of_a_second() {
+        let spec: ScalerCheckpointSpec = serde_saphyr::from_str(FORMAT_1).unwrap();
+        let mut checkpoint = spec.checkpoint();
+        let at = "2027-01-04T06:45:00.25Z".parse().unwrap();
+        checkpoint.count.announced[1].not_before = Some(at);
+        checkpoint.next_change.as_mut().unwrap().at = at;
+        let autoscaler = checkpoint.autoscaler.as_mut().unwrap();
+        (autoscaler.gone_at, autoscaler.range.announced[0].not_before) = (Some(at), Some(at));
+
+        let stored = ScalerCheckpointSpec::new(spec.target, "", &checkpoint).checkpoint();
+        assert_ne!(stored, checkpoint);
+        assert!(stored.is_equivalent(&checkpoint));
+    }
 }

@@ -17,7 +17,7 @@ pub const READY: &str = "Ready";
 pub const LIMITED: &str = "Limited";
 /// Present and true while a pause annotation applies.
 pub const PAUSED: &str = "Paused";
-/// Present and true while another Scaler hides this one on a target, or changes what it comes to.
+/// Present and true while a Scaler of higher priority changes what this one comes to.
 pub const OVERRIDDEN: &str = "Overridden";
 /// Present and true while `namespaceSelector` matches namespaces that the host does not serve.
 pub const UNSERVED: &str = "Unserved";

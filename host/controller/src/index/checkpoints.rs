@@ -146,7 +146,13 @@ impl Checkpoints {
             Some(_) => (Method::PUT, kind.path(&key.namespace, &key.name)),
             None => (Method::POST, kind.collection(&key.namespace)),
         };
-        writer.request(method, &path, &json!(object))
+        let change = writer.request(method, &path, &json!(object));
+        // Boxed, since a whole fleet's saves may wait at once.
+        let written = Box::new(object.spec);
+        change.verified(move |reply| {
+            let stored = serde_json::from_str::<ScalerCheckpoint>(reply);
+            stored.is_ok_and(|stored| stored.spec == *written)
+        })
     }
 
     /// Deletes `version` of the checkpoint, or with no version whichever there is.

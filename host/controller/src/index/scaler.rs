@@ -189,9 +189,9 @@ impl IndexedScaler {
         }
     }
 
-    /// The status that a Scaler object holds.
-    pub fn parse_status(object: &Object) -> serde_json::Result<ScalerStatus> {
-        Ok(object.parse::<WithStatus<ScalerStatus>>()?.status)
+    /// The status in a Scaler's JSON.
+    pub fn parse_status(scaler: &str) -> serde_json::Result<ScalerStatus> {
+        Ok(serde_json::from_str::<WithStatus<ScalerStatus>>(scaler)?.status)
     }
 }
 
@@ -273,7 +273,7 @@ fn read_status(object: &Object) -> (StatusFormat, Option<HostStatus>) {
     if header.format_version == FORMAT_VERSION {
         return (StatusFormat::Report, header.host);
     }
-    let status = IndexedScaler::parse_status(object).ok();
+    let status = IndexedScaler::parse_status(&object.json).ok();
     let format = match status.filter(|_| header.format_version < FORMAT_VERSION) {
         None => StatusFormat::Unreadable,
         Some(status) if status.targets.is_empty() => StatusFormat::Report,

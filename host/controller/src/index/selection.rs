@@ -107,7 +107,7 @@ impl Selections {
             TargetId::Workload(_) => None,
         });
         let object = index.scalers.get(&scaler.key());
-        let status = object.and_then(|it| IndexedScaler::parse_status(&it).ok());
+        let status = object.and_then(|it| IndexedScaler::parse_status(&it.json).ok());
         let entries = status.into_iter().flat_map(|status| status.targets);
         let reported = entries
             .filter(|entry| entry.checkpoint_target().is_instance_group())

@@ -68,6 +68,12 @@ impl Reconciler {
 
         let main = self.decisions.main.as_ref();
         let is_leaving = main.is_some_and(|it| it.machine.is_leaving(scaler.id()));
+        // A dry run has no checkpoint, so it takes a 0 that we wrote for someone else's.
+        if *role == Role::DryRun && main.is_some_and(|it| it.machine.baseline().replicas > 0) {
+            report
+                .skipped
+                .take_if(|_| decision.view.target.counts.configured == 0);
+        }
         let has_a_say = role.state().has_a_say();
         // A write that is under way may be one that the Scaler called for just before it left.
         report.holds_finalizer = !has_a_say && (is_leaving || self.target_writer.is_busy());

@@ -45,24 +45,22 @@ impl StatusTask {
             Some(obstacle) => Err(obstacle.clone()),
             None => save_checkpoints(&membership.scaler, stored, &self.index, term).await,
         };
-        let changes = match &result {
+        let patch = match &result {
             Ok(()) => {
-                json!({"formatVersion": FORMAT_VERSION, "host": summary::host(self.context())})
+                json!({"status": {"formatVersion": FORMAT_VERSION, "host": summary::host(self.context())}})
             }
             Err(trouble) if trouble.message == stored.reason => {
                 return Some(Instant::now() + RETRY_AFTER);
             }
             Err(trouble) => {
                 tracing::warn!(error = trouble.message, "cannot migrate a Scaler's status");
-                let generation = membership.scaler.spec.generation;
-                let ready = summary::ready(Some(trouble), generation, stored, Timestamp::now());
-                json!({"conditions": [ready], "reason": trouble.message})
+                summary::not_ready_patch(trouble, &membership.scaler, stored)
             }
         };
 
         let (writer, meta) = (&self.context().writer, object.meta());
         let path = self.path() + "/status";
-        let change = writer.patch(&path, &meta.resource_version, json!({"status": changes}));
+        let change = writer.patch(&path, &meta.resource_version, patch);
         let reply = writer
             .write(term, &meta.namespace, Priority::Scale, change)
             .await;

@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::core::SelectorExt;
+use serde_json::{Value, json};
 use trimsail_api::{
     ScalerStatus,
     scaler::{
@@ -233,7 +234,22 @@ pub(super) fn host(context: &Context) -> HostStatus {
     }
 }
 
-pub(super) fn ready(
+/// A patch that says only that the Scaler is not `Ready`, and keeps the rest of `stored`.
+pub(super) fn not_ready_patch(
+    trouble: &NotReady,
+    scaler: &IndexedScaler,
+    stored: &ScalerStatus,
+) -> Value {
+    let ready = ready(
+        Some(trouble),
+        scaler.spec.generation,
+        stored,
+        Timestamp::now(),
+    );
+    json!({"status": {"conditions": [ready], "reason": trouble.message}})
+}
+
+fn ready(
     trouble: Option<&NotReady>,
     generation: i64,
     stored: &ScalerStatus,

@@ -1,4 +1,4 @@
-// Package state keeps a little data that outlives the call, in the Scaler's status. Each change costs a write.
+// Package state keeps a little data that outlives the call, in the target's checkpoint. Each change costs a write.
 package state
 
 import (

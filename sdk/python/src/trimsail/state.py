@@ -1,4 +1,4 @@
-"""A little data that outlives the call, kept in the Scaler's status. Each change costs a write."""
+"""A little data that outlives the call, kept in the target's checkpoint. Each change costs a write."""
 
 import json
 from typing import Any
