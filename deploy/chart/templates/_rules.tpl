@@ -83,7 +83,7 @@
 {{- define "trimsail.checkpointRules" -}}
 - apiGroups: [trimsail.dev]
   resources: [scalercheckpoints]
-  verbs: [get, list, watch, create, update, patch, delete]
+  verbs: [get, list, watch, create, update, delete]
 {{- end -}}
 
 {{/* What Plugins need, in the served namespaces and in the admin namespace. */}}
