@@ -164,14 +164,17 @@ impl ControlPlane {
     /// A kubeconfig that has only a ServiceAccount's permissions.
     #[track_caller]
     pub fn service_account_kubeconfig(&self, namespace: &str, name: &str) -> PathBuf {
+        self.kubeconfig_for(&self.url, &self.service_account_token(namespace, name))
+    }
+
+    #[track_caller]
+    pub(crate) fn service_account_token(&self, namespace: &str, name: &str) -> String {
         let path = format!("/api/v1/namespaces/{namespace}/serviceaccounts/{name}/token");
+        let request = json!({"spec": {"expirationSeconds": 86_400}});
         let reply = self
-            .call(Method::POST, &path, Some(&json!({"spec": {}})))
+            .call(Method::POST, &path, Some(&request))
             .expect("the ServiceAccount exists");
-        self.kubeconfig_for(
-            &self.url,
-            reply["status"]["token"].as_str().expect("a token"),
-        )
+        reply["status"]["token"].as_str().expect("a token").into()
     }
 
     pub fn kubectl(&self) -> Command {

@@ -230,6 +230,30 @@ impl Host {
     }
 
     #[track_caller]
+    pub fn is_leader(&self) -> bool {
+        self.metrics().get("trimsail_leader", &[]) == Some(1.0)
+    }
+
+    /// Waits until both `/readyz` and the metric say whether it can do its job.
+    #[track_caller]
+    pub fn wait_until_can_act(&self, can_act: bool) {
+        let expected = if can_act {
+            (200, Some(1.0))
+        } else {
+            (503, Some(0.0))
+        };
+        eventually(
+            &format!("/readyz and trimsail_can_act are {expected:?}"),
+            || {
+                (
+                    self.get("/readyz").0,
+                    self.metrics().get("trimsail_can_act", &[]),
+                ) == expected
+            },
+        );
+    }
+
+    #[track_caller]
     pub fn wait_until_ready(&mut self) {
         eventually("the host is ready", || {
             self.assert_running();

@@ -14,10 +14,13 @@
 //! Every call blocks, and panics when it fails. Whatever the harness starts stops when its handle is dropped, or when
 //! this process dies.
 
+mod backup;
+mod checkpoints;
 mod client;
 mod control_plane;
 mod crd;
 mod endpoint;
+mod fixtures;
 mod host;
 mod metrics;
 mod metrics_api;
@@ -28,16 +31,20 @@ mod process;
 mod prometheus;
 mod proxy;
 mod registry;
+mod roles;
 pub mod schedules;
 mod server;
 mod usage;
 mod wait;
 mod watcher;
+mod webhook;
 mod workloads;
 mod yaml;
 
 use std::path::{Path, PathBuf};
 
+pub use backup::Backup;
+pub use checkpoints::saved_state;
 pub use client::{ApiError, Client};
 pub use control_plane::{ControlPlane, Crds, Options};
 pub use crd::open_crd;
@@ -45,16 +52,18 @@ pub use endpoint::Endpoint;
 pub use host::{Host, HostBuilder, trimsail, trimsail_path};
 pub use metrics::Metrics;
 pub use metrics_api::MetricsApi;
-pub use namespace::{Namespace, condition, is_ready, scaler};
+pub use namespace::{Namespace, condition, is_current, is_ready, scaler};
 pub use process::{Process, Scratch, command, free_port, run, succeed};
 pub use prometheus::Prometheus;
 pub use proxy::{Fault, Injected, Proxy, Request};
 pub use registry::{REGISTRY_LOGIN, Registry};
+pub use roles::{Roles, Scope};
 pub use server::{Certificate, Server, block_on, http_get, runtime, tls_provider};
 pub use trimsail_guest as guest;
 pub use usage::Usage;
 pub use wait::{PATIENCE, consistently, eventually, eventually_within, wait_for};
 pub use watcher::Watcher;
+pub use webhook::{Admission, Webhook};
 pub use workloads::{deployment, hpa, pod, ready_status};
 pub use yaml::{documents, yaml};
 

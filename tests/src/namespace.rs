@@ -29,11 +29,13 @@ pub fn is_ready(object: &Value) -> bool {
     is_current(object) && condition(object, "Ready")["status"] == "True"
 }
 
-fn is_current(object: &Value) -> bool {
+/// Whether an object's status is about its present spec.
+pub fn is_current(object: &Value) -> bool {
     object["status"]["observedGeneration"] == object["metadata"]["generation"]
 }
 
-/// A namespace, with every method of a [`Client`] in it. If a test fails, it shows its Scalers' status and its Events.
+/// A namespace, with every method of a [`Client`] in it. If a test fails, it shows its Scalers' status, its
+/// checkpoints and its Events.
 pub struct Namespace {
     name: String,
     plane: ControlPlane,
@@ -115,6 +117,35 @@ impl Namespace {
         })
     }
 
+    /// Waits for a Warning Event about `reference` with this reason, and returns its message.
+    #[track_caller]
+    pub fn wait_for_warning(&self, reference: &str, reason: &str) -> String {
+        let event = wait_for(&format!("a Warning {reason} on {reference}"), || {
+            let mut events = self.events(reference).into_iter();
+            events.find(|event| event["type"] == "Warning" && event["reason"] == reason)
+        });
+        event["message"].as_str().unwrap_or_default().into()
+    }
+
+    /// Waits until a Scaler has this condition for its present spec, and returns the message.
+    #[track_caller]
+    pub fn wait_for_condition(&self, scaler: &str, kind: &str) -> String {
+        let scaler = self.wait_until(&format!("scaler/{scaler}"), |scaler| {
+            is_current(scaler) && condition(scaler, kind)["status"] == "True"
+        });
+        condition(&scaler, kind)["message"]
+            .as_str()
+            .unwrap_or_default()
+            .into()
+    }
+
+    /// Who holds the one Lease here.
+    pub fn lease_holder(&self) -> Option<String> {
+        let lease = self.list("leases").pop()?;
+        let holder = lease["spec"]["holderIdentity"].as_str()?;
+        (!holder.is_empty()).then(|| holder.into())
+    }
+
     /// Spares the successor of a killed host the wait for its Lease to expire.
     pub fn release_lease(&self) {
         for lease in self.list("leases") {
@@ -135,7 +166,8 @@ impl Namespace {
             )
             .unwrap_or_default();
         for item in items(&list["items"]).iter().take(30) {
-            eprintln!("--- {}", line(item));
+            // The status of a large selector would bury everything else.
+            eprintln!("--- {:.6000}", line(item));
         }
     }
 }
@@ -189,6 +221,16 @@ impl Drop for Namespace {
                     )
                 });
             }
+            self.show(
+                "/apis/trimsail.dev/v1alpha1",
+                "scalercheckpoints",
+                |checkpoint| {
+                    format!(
+                        "checkpoint {}: {}",
+                        checkpoint["metadata"]["name"], checkpoint["spec"]
+                    )
+                },
+            );
             self.show("/api/v1", "events", |event| {
                 format!(
                     "Event on {}: {} {}",

@@ -41,7 +41,7 @@ impl Namespace {
         )
     }
 
-    fn group(&self) -> String {
+    pub(crate) fn group(&self) -> String {
         format!("{}.example", self.name())
     }
 }

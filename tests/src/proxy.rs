@@ -58,6 +58,11 @@ impl Request {
     pub fn is_status_write(&self) -> bool {
         self.is_write() && self.path.ends_with("/status")
     }
+
+    /// A checkpoint is created, replaced or deleted.
+    pub fn is_checkpoint_write(&self) -> bool {
+        self.is_write() && self.path.contains("/scalercheckpoints")
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -76,6 +81,8 @@ pub enum Fault {
     Hold,
     /// Swallow the events of watches, which stay open.
     Silence,
+    /// Forward, and edit the JSON of a successful reply. Not for watches.
+    Rewrite(fn(&mut Value)),
 }
 
 struct Rule {
@@ -131,6 +138,10 @@ pub struct Proxy {
 
 impl ControlPlane {
     pub fn proxy(&self) -> Proxy {
+        self.proxy_with_token(&self.token("trimsail"))
+    }
+
+    pub(crate) fn proxy_with_token(&self, token: &str) -> Proxy {
         let shared = Arc::new(Shared {
             upstream: Client::clone(self),
             requests: Mutex::default(),
@@ -144,7 +155,7 @@ impl ControlPlane {
         );
         Proxy {
             shared,
-            kubeconfig: self.kubeconfig_for(&server.url(), &self.token("trimsail")),
+            kubeconfig: self.kubeconfig_for(&server.url(), token),
             _server: server,
         }
     }
@@ -286,7 +297,7 @@ async fn relay(shared: Arc<Shared>, mut head: http::request::Parts, body: Bytes)
             Fault::Refuse => return hang_up(),
             Fault::Delay(delay) => tokio::time::sleep(delay).await,
             Fault::Hold => shared.lifted(rule).await,
-            Fault::DropReply | Fault::Silence => {}
+            Fault::DropReply | Fault::Silence | Fault::Rewrite(_) => {}
         }
     }
 
@@ -302,7 +313,8 @@ async fn relay(shared: Arc<Shared>, mut head: http::request::Parts, body: Bytes)
         .send()
         .await;
     let Ok(reply) = sent else { return hang_up() };
-    if rule.is_some_and(|rule| matches!(rule.fault, Fault::DropReply)) {
+    let fault = rule.map(|rule| rule.fault);
+    if matches!(fault, Some(Fault::DropReply)) {
         return hang_up();
     }
 
@@ -311,6 +323,15 @@ async fn relay(shared: Arc<Shared>, mut head: http::request::Parts, body: Bytes)
     headers.remove(TRANSFER_ENCODING);
     let body = if request.is_watch() && status.is_success() {
         Watch::open(shared, request, reply, endings)
+    } else if let Some(Fault::Rewrite(edit)) = fault
+        && status.is_success()
+    {
+        let Ok(bytes) = reply.bytes().await else {
+            return hang_up();
+        };
+        let mut json = serde_json::from_slice(&bytes).expect("the reply is JSON");
+        edit(&mut json);
+        json.to_string().into()
     } else {
         Body::from_stream(reply.bytes_stream())
     };

@@ -5,13 +5,14 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use crate::{Namespace, consistently, scaler, yaml};
+use crate::{Namespace, consistently, eventually, scaler, yaml};
 
 /// How long a test looks for a change that must not come.
 pub const A_WHILE: Duration = Duration::from_secs(2);
 
 pub const WEB: &str = "deployment/web";
 pub const WEB_TARGET: &str = "target: {apiVersion: apps/v1, kind: Deployment, name: web}";
+pub const EVERYTHING: &str = "target: {selector: {}}";
 
 /// Applies a Scaler whose one policy is `schedule`. `fields` and `config` are the insides of YAML flow mappings.
 #[track_caller]
@@ -39,6 +40,20 @@ pub fn always(bound: &str) -> String {
 #[track_caller]
 pub fn bound_web(ns: &Namespace, bound: &str) {
     schedule(ns, "web", WEB_TARGET, &always(bound));
+}
+
+/// Makes the Deployment `web` with this many replicas, and waits until the Scaler `web` has put it to sleep.
+#[track_caller]
+pub fn put_web_to_sleep(ns: &Namespace, replicas: u32) {
+    ns.deployment("web", replicas);
+    bound_web(ns, "replicas: 0");
+    wait_for_baseline(ns, "web", 0, replicas);
+}
+
+/// Waits until a new object would be younger than all that exist, since creation times have whole seconds.
+pub fn wait_for_the_next_second() {
+    let next = seconds_from_now(0);
+    eventually("the next second", || Timestamp::now() > next);
 }
 
 /// A schedule with one edge, so that a slow machine cannot miss it: `before` applies until `edge`, then `after`.
@@ -82,11 +97,11 @@ pub fn stays_at(ns: &Namespace, reference: &str, replicas: u32) {
     );
 }
 
-/// Waits until the Scaler has seen the target at `configured`, and has saved `baseline`.
+/// Waits until the Scaler has seen the target at `configured`, and reports `baseline`.
 #[track_caller]
 pub fn wait_for_baseline(ns: &Namespace, scaler: &str, configured: u32, baseline: u32) -> Value {
     ns.wait_until(&format!("scaler/{scaler}"), |scaler| {
-        // A status that was saved ahead of a write, or for an older spec, can hold the same two numbers.
+        // A status from before a write, or for an older spec, can hold the same two numbers.
         let (target, is_current) = (
             first_target(scaler),
             scaler["status"]["observedGeneration"] == scaler["metadata"]["generation"],

@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
-use crate::{Client, PATIENCE, wait::poll};
+use crate::{Client, PATIENCE, eventually, wait::poll};
 
 /// A Deployment labelled `app: NAME`, as its pods are. Each pod requests 100m of CPU and 100Mi of memory.
 pub fn deployment(name: &str, replicas: u32) -> Value {
@@ -109,6 +109,18 @@ impl Client {
             &format!("{reference}/scale"),
             json!({"spec": {"replicas": replicas}}),
         );
+    }
+
+    /// Waits until every Deployment here is set to `replicas`.
+    #[track_caller]
+    pub fn wait_for_all_replicas(&self, replicas: u32) {
+        eventually(&format!("every Deployment has {replicas} replicas"), || {
+            let all = self.list("deployments");
+            !all.is_empty()
+                && all
+                    .iter()
+                    .all(|workload| workload["spec"]["replicas"] == replicas)
+        });
     }
 
     #[track_caller]
