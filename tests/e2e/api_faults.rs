@@ -60,6 +60,7 @@ fn a_write_that_loses_a_race_is_decided_again_on_what_won() {
 fn conflicts_are_retried_though_no_watch_event_follows_them() {
     let (ns, proxy, _host) = settled();
     let _status = proxy.inject_times(3, Fault::Status(409), Request::is_status_write);
+    let _checkpoint = proxy.inject_times(3, Fault::Status(409), Request::is_checkpoint_write);
     let scale = proxy.inject_times(3, Fault::Status(409), Request::is_scale_write);
 
     bound_web(&ns, "min: 5");
@@ -106,7 +107,7 @@ fn a_failing_write_backs_off_is_reported_and_gives_way_to_a_newer_decision() {
 }
 
 #[test]
-fn a_failing_write_is_not_forgotten_while_it_waits_for_status() {
+fn a_failing_write_is_retried_and_not_forgotten_while_its_report_is_in_flight() {
     let (ns, proxy, _host) = settled();
     let says_ready = |status: &'static str| {
         move |write: &Request| {
@@ -118,15 +119,12 @@ fn a_failing_write_is_not_forgotten_while_it_waits_for_status() {
     bound_web(&ns, "replicas: 5");
     eventually("the report is in flight", || report.hits() > 0);
     proxy.clear();
-    consistently(A_WHILE, "the retry waits for it", || {
-        proxy.count(Request::is_scale_write) == 0
+    eventually("the write is tried again", || {
+        proxy.count(Request::is_scale_write) > 0
     });
 
     drop(report);
 
-    eventually("the write is tried again", || {
-        proxy.count(Request::is_scale_write) > 0
-    });
     consistently(A_WHILE, "status never says Ready", || {
         proxy.count(says_ready("True")) == 0
     });
@@ -136,6 +134,7 @@ fn a_failing_write_is_not_forgotten_while_it_waits_for_status() {
 fn a_write_whose_reply_is_lost_is_not_taken_for_someone_elses() {
     let (ns, proxy, _host) = settled();
     let _status = proxy.inject_times(1, Fault::DropReply, Request::is_status_write);
+    let _checkpoint = proxy.inject_times(1, Fault::DropReply, Request::is_checkpoint_write);
     let _scale = proxy.inject_times(1, Fault::DropReply, Request::is_scale_write);
 
     bound_web(&ns, "min: 5");

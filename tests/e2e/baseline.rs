@@ -46,7 +46,7 @@ fn no_count_is_written_until_the_baseline_is_saved() {
     let proxy = ns.plane().proxy();
     let _host = ns.host().through(&proxy).start();
     ns.deployment("web", 7);
-    let outage = proxy.inject(Fault::Status(500), Request::is_status_write);
+    let outage = proxy.inject(Fault::Status(500), Request::is_checkpoint_write);
 
     bound_web(&ns, "replicas: 0");
     eventually("saving has failed twice", || outage.hits() >= 2);

@@ -53,15 +53,14 @@ fn a_workload_with_a_scaled_object_is_left_alone() {
 }
 
 #[test]
-fn the_older_of_two_scalers_keeps_the_target_and_hands_over_its_baseline() {
+fn the_older_of_two_scalers_keeps_the_target_whose_baseline_outlives_it() {
     let ns = Namespace::new();
     let _host = ns.host().start();
     ns.deployment("web", 3);
     bound_web(&ns, "replicas: 0");
     ns.wait_for_replicas(WEB, 0);
-    // Creation times have whole seconds. The newer name sorts first, so that only age can decide.
-    let next_second = seconds_from_now(0);
-    eventually("the next second", || jiff::Timestamp::now() > next_second);
+    // The newer name sorts first, so that only age can decide.
+    wait_for_the_next_second();
 
     schedule(&ns, "newer", WEB_TARGET, &always("min: 5"));
     let message = ns.wait_until_not_ready("newer", "Conflict");

@@ -91,6 +91,47 @@ fn a_custom_resource_with_no_count_is_reported_without_a_hot_loop_and_a_bound_ca
 }
 
 #[test]
+fn a_custom_resource_with_no_count_follows_a_window_and_comes_back_at_one() {
+    let ns = Namespace::new();
+    ns.define_pools();
+    let _host = ns.host().start();
+
+    for (bound, count) in [("max: 0", 0), ("replicas: 0", 0), ("replicas: 8", 8)] {
+        let workers = ns.pool(json!({}));
+        bound_pool(&ns, bound);
+        ns.wait_until(&workers, |pool| pool["spec"]["size"] == count);
+
+        bound_pool(&ns, "");
+        ns.wait_until(&workers, |pool| pool["spec"]["size"] == 1);
+        ns.wait_for_no_checkpoint();
+        ns.delete(&workers);
+    }
+}
+
+#[test]
+fn a_kind_whose_scale_has_a_map_as_its_selector_is_scaled() {
+    let ns = Namespace::new();
+    ns.define_pools();
+    let workers = ns.pool(json!({"size": 4}));
+    let proxy = ns.plane().proxy();
+    // No CRD can answer as OpenShift's DeploymentConfig does.
+    let as_openshift = Fault::Rewrite(|scale| {
+        scale["apiVersion"] = "extensions/v1beta1".into();
+        scale["status"]["selector"] = json!({"app": "workers"});
+        scale["status"]["targetSelector"] = "app=workers".into();
+    });
+    let rewrite = proxy.inject(as_openshift, |request| request.path.ends_with("/scale"));
+    let _host = ns.host().through(&proxy).start();
+
+    bound_pool(&ns, "replicas: 0");
+    assert!(is_ready(&wait_for_baseline(&ns, "pool", 0, 4)));
+    bound_pool(&ns, "");
+
+    ns.wait_for_replicas(&workers, 4);
+    assert!(rewrite.hits() >= 2);
+}
+
+#[test]
 fn a_kind_is_watched_once_from_its_first_reference_to_its_last() {
     let ns = Namespace::new();
     let proxy = ns.plane().proxy();

@@ -7,14 +7,6 @@ use trimsail_tests::*;
 
 const SHORT_LEASE: [&str; 2] = ["--lease-duration", "6s"];
 
-fn holder(ns: &Namespace) -> Option<String> {
-    let lease = ns.list("leases").pop()?;
-    lease["spec"]["holderIdentity"]
-        .as_str()
-        .filter(|holder| !holder.is_empty())
-        .map(String::from)
-}
-
 #[test]
 fn a_standby_writes_nothing_until_the_leader_releases_the_lease_on_sigterm() {
     let ns = Namespace::new();
@@ -22,7 +14,7 @@ fn a_standby_writes_nothing_until_the_leader_releases_the_lease_on_sigterm() {
     // Far longer than any wait, so that only a release can hand over.
     let hosts = ns.host().args(["--lease-duration", "10m"]);
     let mut leader = hosts.start();
-    wait_for("a leader", || holder(&ns));
+    wait_for("a leader", || ns.lease_holder());
     let standby = hosts.through(&proxy).start();
     ns.deployment("web", 7);
     bound_web(&ns, "replicas: 0");
@@ -46,14 +38,14 @@ fn a_standby_takes_over_when_the_lease_of_a_killed_leader_expires() {
     ns.deployment("web", 7);
     bound_web(&ns, "replicas: 0");
     ns.wait_for_replicas(WEB, 0);
-    let first = holder(&ns);
+    let first = ns.lease_holder();
     let _standby = ns.host().args(SHORT_LEASE).start();
 
     leader.kill();
     bound_web(&ns, "");
 
     ns.wait_for_replicas(WEB, 7);
-    assert_ne!(holder(&ns), first);
+    assert_ne!(ns.lease_holder(), first);
 }
 
 #[test]

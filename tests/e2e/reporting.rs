@@ -144,6 +144,7 @@ fn a_restart_rewrites_nothing() {
             && first_target(scaler)["configured"] == 5
             && first_target(scaler)["announced"].is_null()
     });
+    ns.wait_for_checkpoint("web", |spec| spec["configured"] == 5);
     host.terminate();
 
     let _host = ns.host().through(&proxy).start();

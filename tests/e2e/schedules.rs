@@ -3,6 +3,7 @@
 use std::time::Instant;
 
 use jiff::{SignedDuration, Timestamp};
+use serde_json::Value;
 use trimsail_tests::schedules::*;
 use trimsail_tests::*;
 
@@ -104,22 +105,25 @@ fn status_gives_the_next_step_as_an_absolute_time_in_the_schedules_zone_not_the_
 }
 
 #[test]
-fn an_announced_edge_needs_no_status_write_before_the_scale_write() {
+fn an_announced_edge_needs_no_other_write_before_the_scale_write() {
     let ns = Namespace::new();
     let proxy = ns.plane().proxy();
     let _host = ns.host().through(&proxy).start();
     ns.deployment("web", 3);
+    let is_announced = |checkpoint: &Value| {
+        let spec = &checkpoint["spec"];
+        spec["configured"] == 3 && spec["announced"][0]["replicas"] == 0
+    };
 
-    let _no_status = ahead_of_an_edge(|edge| {
+    let _outage = ahead_of_an_edge(|edge| {
         schedule(&ns, "web", WEB_TARGET, &switch_at(edge, "", "replicas: 0"));
-        ns.wait_until("scaler/web", |scaler| {
-            let target = first_target(scaler);
-            let is_announced = is_ready(scaler)
-                && target["configured"] == 3
-                && target["announced"][0]["replicas"] == 0;
-            is_announced || Timestamp::now() >= edge
+        ns.wait_until_ready("web");
+        eventually("the edge is announced", || {
+            ns.checkpoints().iter().any(is_announced) || Timestamp::now() >= edge
         });
-        proxy.inject(Fault::Status(500), Request::is_status_write)
+        proxy.inject(Fault::Status(500), |request| {
+            request.is_work() && !request.is_scale_write()
+        })
     });
 
     ns.wait_for_replicas(WEB, 0);

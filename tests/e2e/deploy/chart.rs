@@ -109,6 +109,7 @@ fn the_plain_manifest_gives_two_guarded_hosts_of_this_version() {
         container["image"],
         concat!("trimsail:", env!("CARGO_PKG_VERSION"))
     );
+    assert!(each(&container["args"]).contains(&json!("--own-deployment=trimsail")));
     assert!(container["resources"]["requests"]["memory"].is_string());
 
     let specs = |objects: Vec<Value>| -> Vec<_> {

@@ -42,6 +42,7 @@ fn the_chart_is_installed_used_watched_upgraded_and_removed_with_no_request_deni
     let old = release.start("trimsail");
     assert_least_privilege(&release);
     assert_roles_aggregate(&shop);
+    assert_anyone_may_get_only_its_leases(&release);
 
     world.play(&release, &shop);
     scenarios::select_across_namespaces(&release);
@@ -50,7 +51,9 @@ fn the_chart_is_installed_used_watched_upgraded_and_removed_with_no_request_deni
     shop.deployment("web", 4);
     bound_web(&shop, "replicas: 0");
     shop.wait_for_replicas(WEB, 0);
-    assert!(baselines_as_the_manual_lists_them(&plane).contains("shop Deployment/web 4"));
+    eventually("the manual's command lists the baseline", || {
+        baselines_as_the_manual_lists_them(&plane).contains("shop Deployment/web 4")
+    });
     upgrade_to_a_later_chart(&release, values);
     let new = release.start("trimsail");
     old.stop();
@@ -88,6 +91,7 @@ fn the_chart_is_installed_used_watched_upgraded_and_removed_with_no_request_deni
 fn wait_for_crds(plane: &ControlPlane) {
     for kind in [
         "scalers",
+        "scalercheckpoints",
         "plugins",
         "scheduledscalers",
         "custompodautoscalers",
@@ -98,19 +102,25 @@ fn wait_for_crds(plane: &ControlPlane) {
 
 fn baselines_as_the_manual_lists_them(plane: &ControlPlane) -> String {
     let manual = fs::read_to_string(checkout("docs/operations.md")).unwrap();
-    let format = manual
-        .split('\'')
-        .find(|quoted| quoted.starts_with("jsonpath="))
+    let (before, after) = manual.split_once("'jsonpath=").unwrap();
+    let kind = before
+        .rsplit("kubectl get ")
+        .next()
+        .unwrap()
+        .split(' ')
+        .next()
         .unwrap();
+    let format = format!("jsonpath={}", after.split('\'').next().unwrap());
     succeed(
         plane
             .kubectl()
-            .args(["get", "scalers", "--all-namespaces", "--output", format]),
+            .args(["get", kind, "--all-namespaces", "--output", &format]),
     )
 }
 
 fn assert_least_privilege(release: &Release) {
     assert!(release.may("patch apps deployments/scale", ""));
+    assert!(release.may("get coordination.k8s.io leases", ""));
     for action in [
         "get core secrets",
         "list core secrets",
@@ -133,6 +143,21 @@ fn assert_least_privilege(release: &Release) {
                 "the host may {action} in {namespace}"
             );
         }
+    }
+}
+
+fn assert_anyone_may_get_only_its_leases(release: &Release) {
+    for (verb, lease, expected) in [
+        ("get", "leases/trimsail", "yes"),
+        ("get", "leases/trimsail-dry-run", "yes"),
+        ("get", "leases/other", "no"),
+        ("update", "leases/trimsail", "no"),
+    ] {
+        let (_, answer, _) = run(release
+            .ns
+            .kubectl()
+            .args(["auth", "can-i", verb, lease, "--as", "anyone"]));
+        assert_eq!(answer.trim(), expected, "{verb} {lease}");
     }
 }
 
@@ -160,6 +185,24 @@ fn assert_roles_aggregate(ns: &Namespace) {
                 may("list", "") && may("create", "") == writes
             });
             assert!(!may("patch", "/status"));
+        }
+        for verb in [
+            "get",
+            "list",
+            "watch",
+            "create",
+            "update",
+            "patch",
+            "delete",
+            "deletecollection",
+        ] {
+            let action = format!("{verb} trimsail.dev scalercheckpoints");
+            let is_read = ["get", "list", "watch"].contains(&verb);
+            assert_eq!(
+                may(ns, role, &action, ns.name()),
+                is_read,
+                "{role}: {action}"
+            );
         }
     }
 }

@@ -208,9 +208,7 @@ fn a_new_leader_shrinks_nothing_at_once_and_carries_on_from_a_policys_saved_stat
     cooling("1h");
     reaches(&ns, "damped", 10);
     reaches(&ns, "cooling", 8);
-    ns.wait_until("scaler/cooling", |scaler| {
-        scaler["status"]["targets"][0]["policies"][0]["state"].is_string()
-    });
+    ns.wait_for_checkpoint("cooling", |spec| saved_state(spec).is_some());
 
     let standby = host_with(&ns, &api).start();
     eventually("the standby polls", || {
