@@ -1,5 +1,6 @@
 //! End-to-end tests: the real binary on a real API server. One module a topic.
 
+mod annotations;
 mod api_faults;
 mod bad_input;
 mod baseline;
@@ -11,13 +12,16 @@ mod declared_sizes;
 mod deletion;
 mod deploy;
 mod downgrade;
+mod explain;
 mod harness;
 mod hpa_target;
 mod inputs;
 mod kinds;
 mod large_selectors;
+mod layers;
 mod leader;
 mod manual;
+mod other_hosts;
 mod packages;
 mod pause;
 mod plugins;
@@ -25,3 +29,4 @@ mod reporting;
 mod restore;
 mod schedules;
 mod selectors;
+mod skips;
