@@ -14,6 +14,7 @@ mod deploy;
 mod downgrade;
 mod explain;
 mod harness;
+mod helm_upgrades;
 mod hpa_target;
 mod inputs;
 mod kinds;
