@@ -10,6 +10,7 @@ pub struct Write {
     pub resource: String,
     pub name: String,
     pub request: Value,
+    is_creation: bool,
     /// The version that it made, which orders the writes as etcd did.
     version: u64,
 }
@@ -30,9 +31,10 @@ pub fn writes(ns: &Namespace) -> Vec<Write> {
     let log = ns
         .plane()
         .audit_log_with(&format!("/namespaces/{}/", ns.name()));
-    let by_a_host = log
-        .into_iter()
-        .filter(|event| event["user"]["username"] == "trimsail");
+    let by_a_host = log.into_iter().filter(|event| {
+        let user = event["user"]["username"].as_str();
+        user.is_some_and(|user| user.starts_with("system:serviceaccount:"))
+    });
     let mut writes: Vec<Write> = by_a_host
         .filter_map(|mut event| {
             // Reads are logged without a body, and a refusal has no version.
@@ -53,6 +55,7 @@ pub fn writes(ns: &Namespace) -> Vec<Write> {
                 resource,
                 name,
                 version,
+                is_creation: event["verb"] == "create",
                 request: event["requestObject"].take(),
             })
         })
@@ -77,9 +80,14 @@ pub fn counts(writes: &[Write], name: &str) -> Vec<u32> {
 
 /// No host may change an object without naming the version that it decided on.
 pub fn check_versions(ns: &Namespace) {
-    for write in writes(ns)
+    let writes = writes(ns);
+    assert!(
+        !writes.is_empty(),
+        "the audit log shows no write, so nothing was checked"
+    );
+    for write in writes
         .iter()
-        .filter(|write| !["events", "leases"].contains(&write.resource.as_str()))
+        .filter(|write| !write.is_creation && write.resource != "leases")
     {
         let Write {
             resource,

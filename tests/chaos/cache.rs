@@ -8,13 +8,18 @@ use rand::RngExt;
 use trimsail_tests::schedules::{WEB, WEB_TARGET};
 use trimsail_tests::*;
 
-use crate::Run;
+use crate::{Outcome, Run};
 
 /// A mount that only the host sees, which needs no privilege where user namespaces are allowed.
 const UNSHARE: &str = "unshare --map-root-user --mount";
 
-pub fn run(run: &mut Run) -> String {
-    let (ns, folder) = (run.ns, Scratch::new());
+pub fn run(run: &mut Run) -> Outcome {
+    let summary = spoil_caches(run);
+    Outcome::of(run.roles.host().start(), summary)
+}
+
+fn spoil_caches(run: &mut Run) -> String {
+    let (ns, roles, folder) = (run.ns, run.roles, Scratch::new());
     let mut count = 1;
     ns.deployment("web", count);
     ns.scaler(
@@ -35,13 +40,17 @@ pub fn run(run: &mut Run) -> String {
         assert!(host.terminate().success());
     };
 
-    loads_and_reloads(ns.host().cache_dir(&folder.write("file", "").join("cache")));
+    loads_and_reloads(
+        roles
+            .host()
+            .cache_dir(&folder.write("file", "").join("cache")),
+    );
 
     let cache = folder.path().join("cache");
-    loads_and_reloads(ns.host().cache_dir(&cache));
+    loads_and_reloads(roles.host().cache_dir(&cache));
     let damaged = damage(&cache, run);
     assert!(damaged > 0, "the host cached nothing");
-    loads_and_reloads(ns.host().cache_dir(&cache));
+    loads_and_reloads(roles.host().cache_dir(&cache));
     let summary = format!(
         "plugins load and reload with no cache folder and with {damaged} damaged files in it"
     );
@@ -68,7 +77,7 @@ pub fn run(run: &mut Run) -> String {
         );
         let wrapper = folder.write("trimsail", script);
         fs::set_permissions(&wrapper, fs::Permissions::from_mode(0o755)).expect("the file is ours");
-        loads_and_reloads(ns.host().program(&wrapper).cache_dir(&cache));
+        loads_and_reloads(roles.host().program(&wrapper).cache_dir(&cache));
     }
     format!("{summary}, and when it is full or read-only")
 }

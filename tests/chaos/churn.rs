@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use trimsail_tests::*;
 
-use crate::Run;
+use crate::{Outcome, Run};
 
 const FEWEST_CYCLES: usize = 4;
 
@@ -18,11 +18,11 @@ const MEASURES: [(&str, f64); 5] = [
     ("metric series", 12.0),
 ];
 
-pub fn run(run: &mut Run) -> String {
+pub fn run(run: &mut Run) -> Outcome {
     let queue = Endpoint::start();
     queue.set("/depth", "30");
     let host = run
-        .ns
+        .roles
         .host()
         .arg(format!("--endpoint=queue={}", queue.url()))
         .start();
@@ -57,11 +57,12 @@ pub fn run(run: &mut Run) -> String {
         change
     };
     let changes: Vec<String> = MEASURES.into_iter().enumerate().map(compare).collect();
-    format!(
+    let summary = format!(
         "{} Scalers came and went: {}",
         samples.len() * run.args.fleet,
         changes.join(", ")
-    )
+    );
+    Outcome::of(host, summary)
 }
 
 fn sample(host: &Host) -> [f64; 5] {
@@ -126,10 +127,20 @@ fn cycle(run: &mut Run, number: usize) {
         );
         ns.delete(&format!("scaler/{name}"));
     }
+    // A deleted Scaler waits for the pause to lift.
+    run.dither(100);
+    for name in &names {
+        ns.annotate(
+            &format!("deployment/{name}"),
+            "trimsail.dev/paused-replicas",
+            None,
+        );
+    }
     for name in &names {
         ns.wait_until_gone(&format!("scaler/{name}"));
-        ns.delete(&format!("deployment/{name}"));
     }
+    ns.wait_for_no_checkpoint();
+    ns.delete("deployments");
     ns.delete(&format!("plugin/{plugin}"));
     ns.delete(&format!("configmap/{plugin}"));
 }

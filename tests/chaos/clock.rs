@@ -6,14 +6,15 @@ use rand::RngExt;
 use trimsail_tests::schedules::seconds_from_now;
 use trimsail_tests::*;
 
-use crate::Run;
 use crate::fleet::{Fleet, State};
+use crate::{Outcome, Run};
 
 const HOUR: i64 = 3600;
 
-pub fn run(run: &mut Run) -> String {
+pub fn run(run: &mut Run) -> Outcome {
     if !cfg!(target_os = "linux") {
-        return "SKIPPED: shifting a process's clock needs Linux".into();
+        let summary = "SKIPPED: shifting a process's clock needs Linux".into();
+        return Outcome::of(run.roles.host().start(), summary);
     }
     let library = env::current_exe()
         .expect("this program has a path")
@@ -26,7 +27,7 @@ pub fn run(run: &mut Run) -> String {
     let folder = Scratch::new();
     let shift = |seconds: i64| folder.write("shift", seconds.to_string());
     let hosts = run
-        .ns
+        .roles
         .host()
         .env("LD_PRELOAD", library)
         .env("CLOCK_SHIFT_FILE", shift(0));
@@ -62,5 +63,6 @@ pub fn run(run: &mut Run) -> String {
         lease["spec"]["leaseTransitions"], 0,
         "the Lease changed hands"
     );
-    format!("the fleet followed {made} jumps of the clock")
+    let summary = format!("the fleet followed {made} jumps of the clock");
+    Outcome::of(host, summary)
 }

@@ -1,4 +1,5 @@
 //! Deployments of random sizes, scaled in each of the four ways: by name or by selector, with an HPA or without.
+//! A third of them are also under a Scaler with a priority.
 
 use std::thread::sleep;
 use std::time::{Duration, Instant};
@@ -8,6 +9,7 @@ use serde_json::{Value, json};
 use trimsail_tests::schedules::{always, schedule};
 use trimsail_tests::*;
 
+use crate::honesty::{GRACE, admits_a_fault};
 use crate::{Run, audit};
 
 const OWN_RANGE: (u32, u32) = (2, 12);
@@ -26,6 +28,24 @@ struct Member {
     own: u32,
     has_hpa: bool,
     is_selected: bool,
+    is_layered: bool,
+}
+
+impl Member {
+    /// The Scaler that has the last word on it.
+    fn scaler(&self) -> &str {
+        match (self.is_layered, self.is_selected) {
+            (true, _) => "layer",
+            (false, true) => "selector",
+            (false, false) => &self.name,
+        }
+    }
+}
+
+/// A member that is not where it was ordered to be.
+struct Straggler {
+    complaint: String,
+    scaler: Value,
 }
 
 pub struct Fleet<'a> {
@@ -40,11 +60,13 @@ impl<'a> Fleet<'a> {
             own: run.rng.random_range(2..10),
             has_hpa: index % 8 == 2 || index % 8 == 3,
             is_selected: index % 2 == 1,
+            is_layered: index.is_multiple_of(3),
         };
         let members: Vec<Member> = (0..run.args.fleet).map(member).collect();
         run.ns.create_all(members.iter().flat_map(|member| {
             let mut workload = deployment(&member.name, member.own);
             workload["metadata"]["labels"]["selected"] = member.is_selected.to_string().into();
+            workload["metadata"]["labels"]["layered"] = member.is_layered.to_string().into();
             [
                 Some(workload),
                 member
@@ -60,27 +82,28 @@ impl<'a> Fleet<'a> {
         }
     }
 
-    /// Gives every Scaler this config of `schedule`.
+    /// Gives the fleet this config of `schedule`. A named Scaler under the layer bounds nothing, so that the layer
+    /// alone moves its target.
     pub fn schedule(&self, config: &str) {
-        schedule(
-            self.ns,
-            "selector",
-            "target: {selector: {matchLabels: {selected: 'true'}}}",
-            config,
-        );
-        for Member { name, has_hpa, .. } in self.members.iter().filter(|member| !member.is_selected)
-        {
-            let kind = if *has_hpa {
+        let selector = "target: {selector: {matchLabels: {selected: 'true'}}}";
+        schedule(self.ns, "selector", selector, config);
+        let layer = "target: {selector: {matchLabels: {layered: 'true'}}}, priority: 10";
+        schedule(self.ns, "layer", layer, config);
+
+        let unbounded = always("");
+        for member in self.members.iter().filter(|member| !member.is_selected) {
+            let kind = if member.has_hpa {
                 "HorizontalPodAutoscaler"
             } else {
                 "Deployment"
             };
-            schedule(
-                self.ns,
-                name,
-                &format!("target: {{kind: {kind}, name: {name}}}"),
-                config,
-            );
+            let target = format!("target: {{kind: {kind}, name: {}}}", member.name);
+            let config = if member.is_layered {
+                &unbounded
+            } else {
+                config
+            };
+            schedule(self.ns, &member.name, &target, config);
         }
     }
 
@@ -100,10 +123,36 @@ impl<'a> Fleet<'a> {
     #[track_caller]
     pub fn wait_within(&self, limit: Duration, state: State) {
         let start = Instant::now();
-        while let Some(straggler) = self.straggler(state) {
+        while let stragglers @ [first, ..] = &self.stragglers(state)[..] {
+            if let Some(hidden) = stragglers.iter().find(|it| is_ready(&it.scaler)) {
+                assert!(
+                    start.elapsed() < GRACE,
+                    "its Scaler is Ready, but {}",
+                    hidden.complaint
+                );
+            }
             assert!(
                 start.elapsed() < limit,
-                "the fleet never became {state:?}: {straggler}"
+                "the fleet never became {state:?}: {}",
+                first.complaint
+            );
+            sleep(Duration::from_millis(100));
+        }
+    }
+
+    /// For a fleet that is kept from getting there: the Scaler of each member that has not must say so.
+    #[track_caller]
+    pub fn wait_until_there_or_not_ready(&self, state: State) {
+        let start = Instant::now();
+        while let Some(hidden) = self
+            .stragglers(state)
+            .iter()
+            .find(|it| !admits_a_fault(&it.scaler))
+        {
+            assert!(
+                start.elapsed() < GRACE,
+                "its Scaler reports no fault, but {}",
+                hidden.complaint
             );
             sleep(Duration::from_millis(100));
         }
@@ -115,32 +164,31 @@ impl<'a> Fleet<'a> {
         self.wait_until(state);
     }
 
-    fn straggler(&self, state: State) -> Option<String> {
-        let (workloads, hpas) = (self.ns.list("deployments"), self.ns.list("hpa"));
-        self.members.iter().find_map(
-            |Member {
-                 name, own, has_hpa, ..
-             }| {
-                let spec_in = |objects: &[Value]| {
-                    let object = objects
-                        .iter()
-                        .find(|object| object["metadata"]["name"] == *name);
-                    object.map_or(Value::Null, |object| object["spec"].clone())
-                };
-                let (count, range) = match (state, has_hpa) {
-                    (State::Asleep, _) => (0, None),
-                    (State::Awake, _) => (*own, has_hpa.then_some(OWN_RANGE)),
-                    (State::At(count), true) => (*own, Some((count, count))),
-                    (State::At(count), false) => (count, None),
-                };
-                let (replicas, hpa) = (spec_in(&workloads)["replicas"].take(), spec_in(&hpas));
-                let pair = json!([hpa["minReplicas"], hpa["maxReplicas"]]);
-                let has_arrived =
-                    replicas == count && range.is_none_or(|range| pair == json!(range));
-                (!has_arrived)
-                    .then(|| format!("{name} has {replicas} and {pair}, not {count} and {range:?}"))
-            },
-        )
+    fn stragglers(&self, state: State) -> Vec<Straggler> {
+        let [workloads, hpas, scalers] =
+            ["deployments", "hpa", "scalers"].map(|kind| self.ns.list(kind));
+        let straggler = |member: &Member| {
+            let Member {
+                name, own, has_hpa, ..
+            } = member;
+            let (count, range) = match (state, has_hpa) {
+                (State::Asleep, _) => (0, None),
+                (State::Awake, _) => (*own, has_hpa.then_some(OWN_RANGE)),
+                (State::At(count), true) => (*own, Some((count, count))),
+                (State::At(count), false) => (count, None),
+            };
+            let (replicas, hpa) = (
+                &named(&workloads, name)["spec"]["replicas"],
+                &named(&hpas, name)["spec"],
+            );
+            let pair = json!([hpa["minReplicas"], hpa["maxReplicas"]]);
+            let has_arrived = *replicas == count && range.is_none_or(|range| pair == json!(range));
+            (!has_arrived).then(|| Straggler {
+                complaint: format!("{name} has {replicas} and {pair}, not {count} and {range:?}"),
+                scaler: named(&scalers, member.scaler()).clone(),
+            })
+        };
+        self.members.iter().filter_map(straggler).collect()
     }
 
     /// For a fleet that only slept and woke: no host ever wrote a third count. Returns how many they wrote.
@@ -183,4 +231,12 @@ impl<'a> Fleet<'a> {
             );
         }
     }
+}
+
+/// Null if there is none.
+fn named<'a>(objects: &'a [Value], name: &str) -> &'a Value {
+    let found = objects
+        .iter()
+        .find(|object| object["metadata"]["name"] == name);
+    found.unwrap_or(&Value::Null)
 }

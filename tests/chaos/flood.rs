@@ -8,22 +8,19 @@ use trimsail_tests::guest::Guest;
 use trimsail_tests::schedules::*;
 use trimsail_tests::*;
 
-use crate::Run;
+use crate::{Outcome, Run};
 
 const MOST_LATENESS: Duration = Duration::from_secs(1);
 
-pub fn run(run: &mut Run) -> String {
-    let (quiet, noisy) = (run.ns, run.ns.plane().namespace_named("noisy"));
-    let mut host = quiet
-        .host()
-        .args(["--watch-namespace", noisy.name()])
-        .start();
+pub fn run(run: &mut Run) -> Outcome {
+    let (quiet, noisy) = (run.ns, run.neighbour);
+    let mut host = run.roles.host().start();
     quiet.deployment("web", 1);
     bound_web(quiet, "");
     quiet.wait_until_ready("web");
-    plugins::install(&noisy, "slow", &guest::looping());
+    plugins::install(noisy, "slow", &guest::looping());
     let slow_scalers = run.args.fleet * if run.args.short { 1 } else { 10 };
-    (0..slow_scalers).for_each(|index| add_scaler(&noisy, &format!("slow-{index}"), "slow"));
+    (0..slow_scalers).for_each(|index| add_scaler(noisy, &format!("slow-{index}"), "slow"));
     noisy.wait_until_not_ready("slow-0", "PolicyFailed");
 
     let is_over = AtomicBool::new(false);
@@ -34,8 +31,8 @@ pub fn run(run: &mut Run) -> String {
                 .inspect(|wave| {
                     let slow_and_new =
                         Guest::new("(loop (br 0)) unreachable").text(1024, &wave.to_string());
-                    plugins::install(&noisy, &format!("new-{}", wave % 5), &slow_and_new.build());
-                    add_scaler(&noisy, &format!("new-{wave}"), &format!("new-{}", wave % 5));
+                    plugins::install(noisy, &format!("new-{}", wave % 5), &slow_and_new.build());
+                    add_scaler(noisy, &format!("new-{wave}"), &format!("new-{}", wave % 5));
                     sleep(Duration::from_millis(if run.args.short { 500 } else { 50 }));
                 });
             waves.fold(0, |count, _: u32| count + 1)
@@ -59,9 +56,10 @@ pub fn run(run: &mut Run) -> String {
         run.args.short || lateness < MOST_LATENESS,
         "the quiet namespace's schedule was {lateness:?} late"
     );
-    format!(
+    let summary = format!(
         "beside {slow_scalers} looping policies and {waves} reloads, a schedule was at most {lateness:.0?} late"
-    )
+    );
+    Outcome::of(host, summary)
 }
 
 /// How long after an edge the Deployment `web` reaches `count`.

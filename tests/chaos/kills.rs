@@ -5,24 +5,26 @@ use std::time::Instant;
 use rand::RngExt;
 use trimsail_tests::*;
 
-use crate::Run;
 use crate::fleet::{Fleet, State};
+use crate::{Outcome, Run};
 
 const SLEEP_AND_WAKE: &str = "steps: [{cron: '*/4 * * * * *', max: 0}, {cron: '2-59/4 * * * * *'}]";
 
-pub fn run(run: &mut Run) -> String {
+pub fn run(run: &mut Run) -> Outcome {
     let fleet = Fleet::new(run);
-    let proxy = run.ns.plane().proxy();
-    let hosts = run.ns.host().through(&proxy);
+    let proxy = run.roles.proxy();
+    let hosts = run.roles.host().through(&proxy);
     fleet.schedule(SLEEP_AND_WAKE);
 
     for _ in 0..run.args.kills {
         proxy.clear();
         let mut host = hosts.spawn();
         // Most of a host's life is idle. Counting its requests aims the kill at the instants that matter.
-        let kinds: [fn(&Request) -> bool; 4] = [
+        let kinds: [fn(&Request) -> bool; 6] = [
             Request::is_scale_write,
             Request::is_scale_write,
+            Request::is_checkpoint_write,
+            Request::is_checkpoint_write,
             Request::is_status_write,
             |_| true,
         ];
@@ -40,12 +42,13 @@ pub fn run(run: &mut Run) -> String {
         run.ns.release_lease();
     }
 
-    let _host = hosts.start();
+    let host = hosts.start();
     fleet.reach(State::Asleep);
     fleet.reach(State::Awake);
-    format!(
+    let summary = format!(
         "{} kills during {} scale writes lost no count",
         run.args.kills,
         fleet.check_only_own_counts()
-    )
+    );
+    Outcome::through([(host, proxy)], summary)
 }

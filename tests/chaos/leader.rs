@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use trimsail_tests::*;
 
 use crate::fleet::{Fleet, State};
-use crate::{Run, audit};
+use crate::{Outcome, Run, audit};
 
 const LEASE: Duration = Duration::from_secs(4);
 const WRITES_AT_ONCE: usize = 3;
@@ -25,24 +25,22 @@ const AILMENTS: [Ailment; 4] = [
     Ailment::Network(Fault::Delay(LEASE.saturating_add(Duration::from_secs(1)))),
 ];
 
-pub fn run(run: &mut Run) -> String {
+pub fn run(run: &mut Run) -> Outcome {
     let (ns, fleet) = (run.ns, Fleet::new(run));
     let flags = [
         format!("--lease-duration={}s", LEASE.as_secs()),
         format!("--max-concurrent-writes={WRITES_AT_ONCE}"),
     ];
     let mut hosts = [(); 2].map(|()| {
-        let proxy = ns.plane().proxy();
-        (ns.host().args(&flags).through(&proxy).start(), proxy)
+        let proxy = run.roles.proxy();
+        (run.roles.host().args(&flags).through(&proxy).start(), proxy)
     });
     let mut count = 20;
     fleet.reach(State::At(count));
 
     for ailment in AILMENTS.repeat(run.args.rounds) {
         let leader = wait_for("a leader", || {
-            let holder = ns.list("leases").pop()?["spec"]["holderIdentity"]
-                .as_str()?
-                .to_owned();
+            let holder = ns.lease_holder()?;
             hosts
                 .iter()
                 .position(|(_, proxy)| identity(proxy).as_ref() == Some(&holder))
@@ -91,10 +89,11 @@ pub fn run(run: &mut Run) -> String {
 
     fleet.check_never_shrank();
     fleet.reach(State::Awake);
-    format!(
+    let summary = format!(
         "{} ailing leaders started no late write and undid none",
         AILMENTS.len() * run.args.rounds
-    )
+    );
+    Outcome::through(hosts, summary)
 }
 
 /// The name in which the host behind a proxy asks for the Lease.

@@ -6,34 +6,41 @@ mod churn;
 mod clock;
 mod fleet;
 mod flood;
+mod honesty;
 mod kills;
 mod leader;
 mod recreate;
+mod restore;
 mod storms;
+mod webhooks;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::ExitCode;
-use std::thread::sleep;
+use std::thread::{self, JoinHandle, sleep};
 use std::time::{Duration, Instant};
 
 use clap::Parser;
 use clap::builder::{PossibleValuesParser, RangedU64ValueParser};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
-use trimsail_tests::{ControlPlane, Namespace, Options};
+use trimsail_tests::{ControlPlane, Host, Namespace, Options, Proxy, Roles, Scope};
 
-/// Panics if a promise is broken, and otherwise says what it did.
-type Scenario = fn(&mut Run) -> String;
+/// Panics if a promise is broken.
+type Scenario = fn(&mut Run) -> Outcome;
 
+/// A scenario's closing check runs beside the next ones. So `storms`, which restarts the API server, is first, and
+/// `flood`, whose host stays busy, is last.
 const SCENARIOS: &[(&str, Scenario)] = &[
+    ("storms", storms::run),
     ("kills", kills::run),
     ("leader", leader::run),
-    ("storms", storms::run),
+    ("webhooks", webhooks::run),
+    ("restore", restore::run),
     ("recreate", recreate::run),
     ("clock", clock::run),
     ("cache", cache::run),
-    ("flood", flood::run),
     ("churn", churn::run),
+    ("flood", flood::run),
 ];
 
 /// Runs trimsail through faults, on a real API server. Set TRIMSAIL_BIN to try another build.
@@ -46,6 +53,9 @@ struct Args {
     /// Fixes every choice that a scenario makes. Random when absent
     #[arg(long)]
     seed: Option<u64>,
+    /// Which of the chart's roles the hosts have. When absent, scenarios take turns, starting where the seed says
+    #[arg(long)]
+    roles: Option<Scope>,
     /// The run inside `./dev test`: small, and with no check of speed
     #[arg(long)]
     short: bool,
@@ -60,7 +70,7 @@ struct Args {
     #[arg(long, default_value_t = 3, default_value_if("short", "true", "1"))]
     rounds: usize,
     /// How long `churn` lasts
-    #[arg(long, default_value_t = 1200, default_value_if("short", "true", "0"))]
+    #[arg(long, default_value_t = 720, default_value_if("short", "true", "0"))]
     churn_seconds: u64,
     /// Leave a silent watch for the host to find, which takes five minutes, in place of closing it
     #[arg(long)]
@@ -70,8 +80,35 @@ struct Args {
 /// What a scenario has to work with.
 struct Run<'a> {
     args: &'a Args,
+    /// The admin namespace, which the hosts also serve.
     ns: &'a Namespace,
+    /// The other namespace that they serve.
+    neighbour: &'a Namespace,
+    roles: &'a Roles,
     rng: StdRng,
+}
+
+/// What a scenario did, and the hosts that lived through it.
+struct Outcome {
+    summary: String,
+    hosts: Vec<(Host, Option<Proxy>)>,
+}
+
+impl Outcome {
+    fn of(host: Host, summary: String) -> Self {
+        Self {
+            summary,
+            hosts: vec![(host, None)],
+        }
+    }
+
+    fn through(hosts: impl IntoIterator<Item = (Host, Proxy)>, summary: String) -> Self {
+        let hosts = hosts.into_iter().map(|(host, proxy)| (host, Some(proxy)));
+        Self {
+            summary,
+            hosts: hosts.collect(),
+        }
+    }
 }
 
 impl Run<'_> {
@@ -92,32 +129,70 @@ fn main() -> ExitCode {
         ..Options::default()
     });
 
-    let mut status = ExitCode::SUCCESS;
-    for &(name, scenario) in SCENARIOS {
-        if !args.scenarios.is_empty() && !args.scenarios.iter().any(|wanted| wanted == name) {
-            continue;
-        }
-        let started = Instant::now();
-        let outcome = catch_unwind(AssertUnwindSafe(|| {
-            let ns = plane.namespace_named(name);
-            let summary = scenario(&mut Run {
-                args: &args,
-                ns: &ns,
-                rng: StdRng::seed_from_u64(seed),
-            });
-            audit::check_versions(&ns);
-            summary
-        }));
-        let took = format!("{:.0?}", started.elapsed());
-        match outcome {
-            Ok(summary) => println!("ok      {name:9} {took:>6}  {summary}"),
-            Err(_) => {
-                println!(
-                    "FAILED  {name:9} {took:>6}  repeat it with the same flags and: {name} --seed {seed}"
-                );
-                status = ExitCode::FAILURE;
-            }
+    let mut checks = Vec::new();
+    for (turn, &(name, scenario)) in (seed % 2..).zip(SCENARIOS) {
+        if args.scenarios.is_empty() || args.scenarios.iter().any(|wanted| wanted == name) {
+            let scope = args
+                .roles
+                .unwrap_or([Scope::Cluster, Scope::Namespaced][turn as usize % 2]);
+            checks.push(play(&plane, &args, seed, scope, name, scenario));
         }
     }
-    status
+
+    let failures = checks
+        .into_iter()
+        .map(JoinHandle::join)
+        .filter(|passed| !matches!(passed, Ok(true)));
+    if failures.count() == 0 {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    }
+}
+
+/// Runs a scenario. Its closing check mostly waits, so that goes on in a thread, which says whether both passed.
+fn play(
+    plane: &ControlPlane,
+    args: &Args,
+    seed: u64,
+    scope: Scope,
+    name: &'static str,
+    scenario: Scenario,
+) -> JoinHandle<bool> {
+    let started = Instant::now();
+    let played = catch_unwind(AssertUnwindSafe(|| {
+        let ns = plane.namespace_named(name);
+        let neighbour = plane.namespace_named(&format!("{name}-neighbour"));
+        let outcome = scenario(&mut Run {
+            args,
+            ns: &ns,
+            neighbour: &neighbour,
+            roles: &ns.install_roles(scope, &[&ns, &neighbour]),
+            rng: StdRng::seed_from_u64(seed),
+        });
+        audit::check_versions(&ns);
+        (ns, neighbour, outcome)
+    }));
+    let (took, await_recovery) = (format!("{:.0?}", started.elapsed()), !args.short);
+
+    thread::spawn(move || {
+        let checked = played.and_then(|(ns, neighbour, outcome)| {
+            catch_unwind(AssertUnwindSafe(move || {
+                let hosts: Vec<&Host> = outcome.hosts.iter().map(|(host, _)| host).collect();
+                honesty::check([&ns, &neighbour], &hosts, await_recovery);
+                outcome.summary
+            }))
+        });
+        let heading = format!(
+            "{name:9} {:10} {took:>6}",
+            format!("{scope:?}").to_lowercase()
+        );
+        match &checked {
+            Ok(summary) => println!("ok      {heading}  {summary}"),
+            Err(_) => println!(
+                "FAILED  {heading}  repeat it with the same flags and: {name} --seed {seed}"
+            ),
+        }
+        checked.is_ok()
+    })
 }

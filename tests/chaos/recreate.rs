@@ -4,12 +4,12 @@ use rand::RngExt;
 use serde_json::json;
 use trimsail_tests::schedules::*;
 
-use crate::Run;
+use crate::{Outcome, Run};
 
-pub fn run(run: &mut Run) -> String {
+pub fn run(run: &mut Run) -> Outcome {
     let ns = run.ns;
-    let proxy = ns.plane().proxy();
-    let mut host = ns.host().through(&proxy).start();
+    let proxy = run.roles.proxy();
+    let mut host = run.roles.host().through(&proxy).start();
     let bound_both = |bound| {
         bound_web(ns, bound);
         schedule(ns, "pool", &ns.pool_target(), &always(bound));
@@ -46,5 +46,7 @@ pub fn run(run: &mut Run) -> String {
         }
     }
     host.assert_running();
-    format!("a Deployment and a CRD, each made again {cycles} times, woke at their new sizes")
+    let summary =
+        format!("a Deployment and a CRD, each made again {cycles} times, woke at their new sizes");
+    Outcome::through([(host, proxy)], summary)
 }

@@ -9,8 +9,8 @@ use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use trimsail_tests::*;
 
-use crate::Run;
 use crate::fleet::{Fleet, State};
+use crate::{Outcome, Run};
 
 /// More of one request than this in a second is a hot loop. A loop with no pause makes hundreds.
 const MOST_REPEATS: usize = 30;
@@ -36,10 +36,10 @@ const STORMS: [Storm; 9] = [
     Storm::Restart,
 ];
 
-pub fn run(run: &mut Run) -> String {
+pub fn run(run: &mut Run) -> Outcome {
     let (plane, fleet) = (run.ns.plane(), Fleet::new(run));
-    let proxy = plane.proxy();
-    let mut host = run.ns.host().through(&proxy).start();
+    let proxy = run.roles.proxy();
+    let mut host = run.roles.host().through(&proxy).start();
     let length = Duration::from_secs(if run.args.short { 1 } else { 5 });
     fleet.reach(State::Awake);
 
@@ -100,22 +100,29 @@ pub fn run(run: &mut Run) -> String {
 
     fleet.reach(State::Awake);
     fleet.check_only_own_counts();
-    format!(
+    let summary = format!(
         "{} storms lost no step; no request came over {busiest} times a second",
         STORMS.len() * run.args.rounds
-    )
+    );
+    Outcome::through([(host, proxy)], summary)
 }
 
 fn most_repeated(requests: &[Request], began: Instant) -> (usize, String) {
     let mut repeats = HashMap::new();
-    // The Events of a whole fleet go to one path.
+    // A whole fleet's Events, and its new checkpoints, go to one path each.
     for request in requests
         .iter()
         .filter(|request| !request.path.ends_with("/events"))
     {
+        let name = request.body["metadata"]["name"]
+            .as_str()
+            .unwrap_or_default();
         let second = request.at.saturating_duration_since(began).as_secs();
         *repeats
-            .entry((second, format!("{} {}", request.method, request.path)))
+            .entry((
+                second,
+                format!("{} {} {name}", request.method, request.path),
+            ))
             .or_insert(0) += 1;
     }
     repeats
