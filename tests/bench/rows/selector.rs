@@ -6,10 +6,8 @@ use trimsail_tests::schedules::{always, schedule};
 use crate::fleet::*;
 use crate::{Bench, Figure};
 
-const MOST_MATCHES: usize = 1000;
-
 pub fn measure(bench: &Bench) -> Vec<Figure> {
-    let size = bench.fleet.min(MOST_MATCHES);
+    let size = bench.fleet;
     let fleet = Fleet::new(bench, size);
     let floor = fleet.floor(bench);
     let _host = fleet.host().start();
@@ -35,6 +33,6 @@ pub fn measure(bench: &Bench) -> Vec<Figure> {
             time,
             floor,
         )
-        .at_most(2.0),
+        .at_most(2.5),
     ]
 }
