@@ -33,4 +33,5 @@ mod schedules;
 mod selectors;
 mod skips;
 mod stalls;
+mod upgrade;
 mod webhooks;

@@ -172,3 +172,65 @@ fn a_scheduled_scaler_keeps_its_group_after_a_failover_to_another_zone() {
     google.wait_for_range(&pool, 6, 30);
     assert_eq!(google.range(namesake), json!([1, 3]));
 }
+
+#[test]
+fn a_scaler_with_no_zone_keeps_its_group_when_the_leader_moves_to_another_zone() {
+    let (ns, google) = (Namespace::new(), Google::start());
+    let (pool, namesake) = (format!("{HOME}/pool"), "home/zones/us-central1-b/pool");
+    google.put(&pool, 2, 8);
+    google.put(namesake, 1, 3);
+    let raise_to = |min: u32| {
+        bound_pool(&ns, "pool", "name: pool", &format!("min: {min}"));
+        google.wait_for_range(&pool, min, 8);
+        ns.wait_until_ready("pool");
+    };
+    let hosts = google.host(&ns, ns.name());
+    let mut host = hosts.start();
+    raise_to(4);
+
+    google.cloud().zone = Some("us-central1-b");
+    // At 2 it is at its own range, so the last leader finds no checkpoint.
+    for min in [2, 5] {
+        host.terminate();
+        host = hosts.start();
+        raise_to(min);
+    }
+
+    assert_eq!(google.range(namesake), json!([1, 3]));
+}
+
+#[test]
+fn an_older_scaler_with_no_grant_does_not_keep_a_group_from_one_that_has_it() {
+    let (ns, outsider, google) = (Namespace::new(), Namespace::new(), Google::start());
+    let (pool, target) = (
+        format!("{HOME}/pool"),
+        "name: pool, project: home, zone: us-central1-a",
+    );
+    google.put(&pool, 2, 8);
+    let hosts = google.host(&ns, ns.name());
+    let _host = hosts.args(["--watch-namespace", outsider.name()]).start();
+    bound_pool(&outsider, "pool", target, "min: 7");
+    outsider.wait_until_not_ready("pool", "Forbidden");
+    wait_for_the_next_second();
+
+    bound_pool(&ns, "pool", target, "min: 4");
+
+    google.wait_for_range(&pool, 4, 8);
+    ns.wait_until_ready("pool");
+}
+
+#[test]
+fn a_group_that_the_first_release_put_to_sleep_gets_its_own_range_back() {
+    let (ns, google, pool) = (Namespace::new(), Google::start(), format!("{HOME}/pool"));
+    google.put(&pool, 0, 0);
+    ns.load_fixture("status-format-1-gce.yaml");
+
+    let _host = google.host(&ns, ns.name()).start();
+    ns.wait_until("scaler/pool", |scaler| {
+        is_ready(scaler) && scaler["status"]["formatVersion"] == 2
+    });
+    assert!(google.cloud().patches.is_empty());
+
+    bound_pool(&ns, "pool", "name: pool", "");
+    google.wait_for_range(&pool, 2, 8);
+}
