@@ -189,7 +189,7 @@ fn a_scaler_with_no_zone_keeps_its_group_when_the_leader_moves_to_another_zone()
     raise_to(4);
 
     google.cloud().zone = Some("us-central1-b");
-    // At 2 it is at its own range, so the last leader finds no checkpoint.
+    // At 2 it is at its own range, so the last leader starts with nothing owed.
     for min in [2, 5] {
         host.terminate();
         host = hosts.start();
