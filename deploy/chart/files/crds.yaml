@@ -166,7 +166,9 @@ spec:
                     type: object
                 type: object
               dryRun:
-                description: Decide and report, but write nothing to the target.
+                description: >-
+                  Decide and report, but have no effect. Setting it gives the target its baseline
+                  back.
                 type: boolean
               inputs:
                 additionalProperties:
@@ -275,7 +277,9 @@ spec:
                           type: string
                       type: object
                     maxAge:
-                      description: A sample older than this is a failed reading. The default is `5m`.
+                      description: |-
+                        A sample older than this is a failed reading. The default is `5m`, but `podsMetric`, `objectMetric` and
+                        `externalMetric` accept any age by default, as an HPA does.
                       nullable: true
                       type: string
                     objectMetric:
@@ -613,6 +617,15 @@ spec:
                   type: object
                 maxItems: 16
                 type: array
+              priority:
+                description: |-
+                  Makes this a layer, applied over the target's own Scaler or HPA. The highest has the last word. Without it,
+                  only one Scaler applies to a target: the oldest that names it, else the oldest selector.
+                format: uint32
+                maximum: 2147483647.0
+                minimum: 1.0
+                nullable: true
+                type: integer
               target:
                 description: What to scale.
                 properties:
@@ -699,7 +712,7 @@ spec:
                     nullable: true
                     type: string
                   selector:
-                    description: "In place of `name`: every workload with these labels, up to 1,000. `{}` matches all."
+                    description: "In place of `name`: every workload with these labels, up to 50,000. `{}` matches all."
                     nullable: true
                     properties:
                       matchExpressions:
@@ -765,7 +778,7 @@ spec:
             nullable: true
             properties:
               conditions:
-                description: "`Ready`, and while they apply `Limited` and `Paused`."
+                description: "`Ready`, and while they apply `Limited`, `Paused`, `Overridden` and `Unserved`."
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
@@ -825,21 +838,43 @@ spec:
                 nullable: true
                 type: integer
               formatVersion:
-                description: The version of the format in which baselines and policy state are saved here.
+                description: >-
+                  The version of this format. From 2 on, baselines and policy state are in
+                  ScalerCheckpoints.
                 format: uint32
                 minimum: 0.0
                 nullable: true
                 type: integer
+              host:
+                description: The host that wrote this.
+                nullable: true
+                properties:
+                  dryRun:
+                    description: It runs with `--dry-run`, and scales nothing.
+                    type: boolean
+                  lease:
+                    default: ""
+                    description: >-
+                      Its Lease, as `namespace/name`. The status is current only while that is being
+                      renewed.
+                    type: string
+                type: object
               observedGeneration:
                 description: The generation of the spec that this describes.
                 format: int64
+                nullable: true
+                type: integer
+              omittedTargets:
+                description: How many more there are than `targets` lists.
+                format: uint32
+                minimum: 0.0
                 nullable: true
                 type: integer
               reason:
                 description: One line on why the count is what it is, or on what is wrong.
                 type: string
               skipped:
-                description: The first 20 workloads that the selector matches but something else scales.
+                description: The first 20 workloads that the selector matches but leaves alone, and why.
                 items:
                   type: string
                 type: array
@@ -847,7 +882,9 @@ spec:
                 description: The target, in short.
                 type: string
               targets:
-                description: Each object that the Scaler scales, or still owes its baseline.
+                description: >-
+                  The objects that the Scaler scales or still owes their baseline, up to 1,000
+                  and 512 KiB.
                 items:
                   description: One scaled object.
                   properties:
@@ -1139,6 +1176,400 @@ spec:
     storage: true
     subresources:
       status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: scalercheckpoints.trimsail.dev
+spec:
+  group: trimsail.dev
+  names:
+    kind: ScalerCheckpoint
+    plural: scalercheckpoints
+    singular: scalercheckpoint
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.target.kind
+      name: Kind
+      type: string
+    - jsonPath: .spec.target.name
+      name: Target
+      type: string
+    - jsonPath: .spec.baseline
+      name: Baseline
+      type: integer
+    - jsonPath: .spec.reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          What trimsail must remember of one target, such as the size to wake at. The
+          host writes it; back it up with its namespace.
+        properties:
+          spec:
+            description: >-
+              What the host must remember of one target. It is in the spec, since backup
+              tools drop status.
+            properties:
+              announced:
+                description: Counts that the host may have written since. Any other count is someone else's.
+                items:
+                  properties:
+                    notBefore:
+                      description: The scheduled edge at which it will be written.
+                      format: date-time
+                      nullable: true
+                      type: string
+                    replicas:
+                      format: uint32
+                      minimum: 0.0
+                      type: integer
+                  required:
+                  - replicas
+                  type: object
+                type: array
+              autoscaler:
+                description: The HPA that holds `range`.
+                nullable: true
+                properties:
+                  goneAt:
+                    description: When the HPA was found to be gone. Its range is forgotten seven days later.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  name:
+                    type: string
+                  uid:
+                    type: string
+                required:
+                - name
+                type: object
+              baseline:
+                description: Where the count would be with no bound or pin. The target returns to it.
+                format: uint32
+                minimum: 0.0
+                type: integer
+              configured:
+                description: The count when this was written.
+                format: uint32
+                minimum: 0.0
+                type: integer
+              declared:
+                description: The count that a manifest last declared.
+                format: uint32
+                minimum: 0.0
+                nullable: true
+                type: integer
+              firstFound:
+                description: >-
+                  The count that the host first found, while a restored checkpoint may still
+                  explain it.
+                format: uint32
+                minimum: 0.0
+                nullable: true
+                type: integer
+              formatVersion:
+                description: >-
+                  The version of this format. A host leaves a target alone if its checkpoint is
+                  newer.
+                format: uint32
+                minimum: 0.0
+                type: integer
+              lease:
+                description: The Lease of the host that keeps it, as `namespace/name`.
+                type: string
+              nextChange:
+                description: What the clock does to the target next.
+                nullable: true
+                properties:
+                  at:
+                    description: When, in UTC.
+                    format: date-time
+                    type: string
+                  range:
+                    description: An autoscaler's pair then.
+                    nullable: true
+                    properties:
+                      max:
+                        format: uint32
+                        minimum: 0.0
+                        type: integer
+                      min:
+                        format: uint32
+                        minimum: 0.0
+                        type: integer
+                    required:
+                    - max
+                    - min
+                    type: object
+                  reason:
+                    description: The policy that brings it, and its reason.
+                    type: string
+                  replicas:
+                    description: The count then, if the baseline stays.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                required:
+                - at
+                - replicas
+                type: object
+              range:
+                description: The minimum and maximum of an HPA or a GCE autoscaler.
+                nullable: true
+                properties:
+                  announced:
+                    description: Pairs that the host may have written since.
+                    items:
+                      properties:
+                        max:
+                          format: uint32
+                          minimum: 0.0
+                          type: integer
+                        min:
+                          format: uint32
+                          minimum: 0.0
+                          type: integer
+                        notBefore:
+                          description: The scheduled edge at which it will be written.
+                          format: date-time
+                          nullable: true
+                          type: string
+                      required:
+                      - max
+                      - min
+                      type: object
+                    type: array
+                  baseline:
+                    description: The autoscaler's own pair, which comes back when no verdict applies.
+                    properties:
+                      max:
+                        format: uint32
+                        minimum: 0.0
+                        type: integer
+                      min:
+                        format: uint32
+                        minimum: 0.0
+                        type: integer
+                    required:
+                    - max
+                    - min
+                    type: object
+                  configured:
+                    description: The pair when this was written.
+                    properties:
+                      max:
+                        format: uint32
+                        minimum: 0.0
+                        type: integer
+                      min:
+                        format: uint32
+                        minimum: 0.0
+                        type: integer
+                    required:
+                    - max
+                    - min
+                    type: object
+                  firstFound:
+                    description: >-
+                      The pair that the host first found, while a restored checkpoint may still
+                      explain it.
+                    nullable: true
+                    properties:
+                      max:
+                        format: uint32
+                        minimum: 0.0
+                        type: integer
+                      min:
+                        format: uint32
+                        minimum: 0.0
+                        type: integer
+                    required:
+                    - max
+                    - min
+                    type: object
+                required:
+                - baseline
+                - configured
+                type: object
+              reason:
+                description: Why the count is what it is.
+                type: string
+              rules:
+                description: >-
+                  The Scalers that apply, base first, and then those that are still owed a
+                  restore.
+                items:
+                  description: One Scaler, as it applies to the target.
+                  properties:
+                    floor:
+                      description: The count that its policies want, after `behavior`, where that is a floor.
+                      format: uint32
+                      minimum: 0.0
+                      nullable: true
+                      type: integer
+                    maxReplicas:
+                      format: uint32
+                      minimum: 0.0
+                      nullable: true
+                      type: integer
+                    minReplicas:
+                      format: uint32
+                      minimum: 0.0
+                      nullable: true
+                      type: integer
+                    name:
+                      type: string
+                    namespace:
+                      type: string
+                    onDelete:
+                      enum:
+                      - Restore
+                      - Keep
+                      - null
+                      nullable: true
+                      type: string
+                    policies:
+                      description: Its policies that have a verdict, a failure or saved state.
+                      items:
+                        properties:
+                          digest:
+                            description: The digest of the component that runs.
+                            nullable: true
+                            type: string
+                          error:
+                            description: Why it is failing.
+                            nullable: true
+                            type: string
+                          failures:
+                            description: Its failures in a row, counted as far as `fallback.after`.
+                            format: uint32
+                            minimum: 0.0
+                            nullable: true
+                            type: integer
+                          name:
+                            description: The policy's name.
+                            type: string
+                          plugin:
+                            description: The plugin's name, where it differs.
+                            nullable: true
+                            type: string
+                          reason:
+                            description: Its reason for them.
+                            type: string
+                          state:
+                            description: What it saved for its next run.
+                            nullable: true
+                            type: string
+                          verdicts:
+                            description: Its last good verdicts.
+                            items:
+                              description: "One verdict: exactly one of these is set."
+                              properties:
+                                bound:
+                                  description: Stay inside this range.
+                                  nullable: true
+                                  properties:
+                                    max:
+                                      format: uint32
+                                      minimum: 0.0
+                                      nullable: true
+                                      type: integer
+                                    min:
+                                      format: uint32
+                                      minimum: 0.0
+                                      nullable: true
+                                      type: integer
+                                  type: object
+                                hold:
+                                  description: Do not move this way.
+                                  enum:
+                                  - up
+                                  - down
+                                  - both
+                                  - null
+                                  nullable: true
+                                  type: string
+                                pin:
+                                  description: Exactly this many.
+                                  format: uint32
+                                  minimum: 0.0
+                                  nullable: true
+                                  type: integer
+                                want:
+                                  description: The load needs this many replicas.
+                                  format: uint32
+                                  minimum: 0.0
+                                  nullable: true
+                                  type: integer
+                              type: object
+                            type: array
+                        required:
+                        - name
+                        type: object
+                      type: array
+                    priority:
+                      format: uint32
+                      minimum: 0.0
+                      nullable: true
+                      type: integer
+                  required:
+                  - name
+                  - namespace
+                  type: object
+                type: array
+              switchedOff:
+                description: Someone else set the count to 0, and it has stayed there.
+                type: boolean
+              target:
+                description: >-
+                  What it is about. An HPA and its workload are one target, named after the
+                  workload.
+                properties:
+                  apiVersion:
+                    type: string
+                  kind:
+                    type: string
+                  location:
+                    description: For a GCE autoscaler, its project and its zone or region.
+                    type: string
+                  name:
+                    type: string
+                  uid:
+                    description: >-
+                      Tells the workload from a later one of the same name. If absent, any of that
+                      name is meant.
+                    type: string
+                required:
+                - apiVersion
+                - kind
+                - name
+                type: object
+              targetGoneAt:
+                description: >-
+                  When the target was found to be gone. The checkpoint is deleted seven days
+                  later.
+                format: date-time
+                nullable: true
+                type: string
+            required:
+            - baseline
+            - configured
+            - formatVersion
+            - target
+            type: object
+        required:
+        - spec
+        title: ScalerCheckpoint
+        type: object
+    served: true
+    storage: true
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
