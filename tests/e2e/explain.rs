@@ -75,7 +75,8 @@ fn a_tenant_is_told_which_admins_rule_holds_its_workload_and_until_when() {
 #[test]
 fn explain_and_targets_say_first_that_no_host_runs_behind_a_ready_status() {
     let ns = Namespace::new();
-    let kubeconfig = ns.plane().kubeconfig();
+    // An admin would also see the cluster-wide selectors of other tests, and their stopped hosts.
+    let kubeconfig = tenant(&ns);
     let assert_warns = |expected: bool| {
         for command in [&["explain", "web"][..], &["targets"]] {
             let text = ask(&ns, &kubeconfig, command);

@@ -40,7 +40,8 @@ pub struct Machine {
     /// Set once an unset count has been written. If that did not stick, another write would not.
     has_set_count: bool,
     has_foreign_autoscaler: bool,
-    /// Whether a rule of another namespace applies, which tenants can learn of only from here.
+    /// Whether a rule of another namespace applies, which tenants can learn of only from the
+    /// checkpoint. A GCE target always counts, so its checkpoint also remembers its zone.
     has_outside_rule: bool,
     /// The last decision and its time, until something that it rests on changes.
     decided: Option<(Arc<Outcome>, Timestamp)>,

@@ -77,11 +77,16 @@ fn a_dry_run_and_a_standby_write_nothing() {
     let ns = shop(Namespace::new());
     ns.apply_object(&scheduled_scaler("hours", RANGE));
     ns.apply_object(&scheduled_scaler("broken", "mode: Fixed"));
-    let mut leader = ns
-        .host()
-        .args(["--dry-run", "--lease-duration", "5m"])
-        .start();
-    leader.wait_for_log("spec.steps[0].mode");
+    ns.apply(
+        "
+        apiVersion: coordination.k8s.io/v1
+        kind: Lease
+        metadata: {name: trimsail}
+        spec: {holderIdentity: another, leaseDurationSeconds: 300}
+        ",
+    );
+    let dry_run = ns.host().arg("--dry-run").start();
+    dry_run.wait_for_log("spec.steps[0].mode");
     let standby = ns.host().start();
     standby.wait_for_log("serving another autoscaler's kind");
     consistently(A_WHILE, "nothing is written", || {
@@ -89,7 +94,7 @@ fn a_dry_run_and_a_standby_write_nothing() {
             && ns.list("events").is_empty()
             && ns.get(HOURS)["status"].is_null()
     });
-    leader.terminate();
+    ns.patch("lease/trimsail", json!({"spec": {"holderIdentity": null}}));
     ns.wait_for_range("web", 6, 30);
 }
 
