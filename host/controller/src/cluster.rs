@@ -6,6 +6,9 @@ use http::{Method, header};
 use kube::{Client, client::Body};
 use serde::Deserialize;
 
+/// The name under which our writes appear in `managedFields`.
+pub const FIELD_MANAGER: &str = "trimsail";
+
 /// The longest that one call may take.
 pub const CALL_TIMEOUT: Duration = Duration::from_secs(10);
 

@@ -23,13 +23,10 @@ use serde_json::Value;
 use tokio::time::Instant;
 
 use crate::{
-    cluster::{CallError, Cluster, within},
+    cluster::{CallError, Cluster, FIELD_MANAGER, within},
     lease::Term,
     notify::Notify,
 };
-
-/// The name under which our writes appear in `managedFields`.
-pub const FIELD_MANAGER: &str = "trimsail";
 
 /// A write that takes longer than this no longer holds back the rest of a small burst.
 const SLOW: Duration = Duration::from_millis(50);

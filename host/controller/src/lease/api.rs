@@ -9,10 +9,7 @@ use kube::{
 };
 
 use super::{LeaseApi, Served};
-use crate::{
-    cluster::{CallError, Cluster},
-    writer::FIELD_MANAGER,
-};
+use crate::cluster::{CallError, Cluster, FIELD_MANAGER};
 
 pub(crate) struct ClusterLease {
     api: Api<Lease>,

@@ -11,11 +11,11 @@ use trimsail_engine::{Control, Labels, Range};
 use super::{Access, ReadError, view::AutoscalerView, watched::WatchedObject};
 use crate::{
     Context,
-    cluster::Cluster,
+    cluster::{Cluster, FIELD_MANAGER},
     discovery::Kind,
     watches::{Key, Object},
+    writer::Change,
     writer::Written,
-    writer::{Change, FIELD_MANAGER},
 };
 
 /// The HPA controller writes status often, and each such write makes ours conflict.

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, de::IgnoredAny};
 
-use crate::writer::FIELD_MANAGER;
+use crate::cluster::FIELD_MANAGER;
 
 /// Tools that write a whole manifest by an update. Any server-side apply does the same.
 const MANIFEST_MANAGERS: [&str; 8] = [
