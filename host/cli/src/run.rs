@@ -195,7 +195,7 @@ fn listen_address(text: &str) -> Result<SocketAddr, String> {
 }
 
 fn record_limit(text: &str) -> Result<u64, String> {
-    Some(parse_quantity(text)? as u64)
+    Some(parse_quantity(text).map_err(|error| error.to_string())? as u64)
         .filter(|bytes| *bytes >= 1 << 20)
         .ok_or_else(|| "it must be at least 1Mi".into())
 }
@@ -205,7 +205,8 @@ fn lease_name(text: &str) -> Result<String, InvalidName> {
 }
 
 fn lease_duration(text: &str) -> Result<Duration, String> {
-    let duration = Duration::try_from(parse_duration(text)?)
+    let duration = parse_duration(text).map_err(|error| error.to_string())?;
+    let duration = Duration::try_from(duration)
         .ok()
         .filter(|it| LEASE_DURATIONS.contains(it));
     duration.ok_or_else(|| "it must be from 2s to 1h".into())

@@ -2,8 +2,13 @@
 
 use kube::core::{Expression, Selector};
 
+/// Holds the first term that cannot be read.
+#[derive(Debug, thiserror::Error)]
+#[error("{0:?} is not a label selector; write one such as app=web,tier in (a,b)")]
+pub struct InvalidSelector(String);
+
 /// Reads a selector such as `app=web,tier in (a,b),!canary`. An empty one selects everything.
-pub fn parse_selector(text: &str) -> Result<Selector, String> {
+pub fn parse_selector(text: &str) -> Result<Selector, InvalidSelector> {
     if text.trim().is_empty() {
         return Ok(Selector::default());
     }
@@ -12,12 +17,9 @@ pub fn parse_selector(text: &str) -> Result<Selector, String> {
         in_set = (in_set || c == '(') && c != ')';
         c == ',' && !in_set
     });
-    let invalid = |term: &str| {
-        format!("{term:?} is not a label selector; write one such as app=web,tier in (a,b)")
-    };
     terms
         .map(str::trim)
-        .map(|term| expression(term).ok_or_else(|| invalid(term)))
+        .map(|term| expression(term).ok_or_else(|| InvalidSelector(term.into())))
         .collect()
 }
 

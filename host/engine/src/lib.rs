@@ -39,7 +39,7 @@ pub use machine::Machine;
 pub use observation::{Author, Control, ObjectId, Observation, Position, Range};
 pub use outcome::{NextChange, Outcome, RuleOutcome};
 pub use plan::{Cadence, Fallback, Limits, PAUSE, Plan, Policy, UNLIMITED_CEILING};
-pub use reading::{InputError, Phase, Pod, PodSample, Readiness, Reading, Sample};
+pub use reading::{InputError, NotANumber, Phase, Pod, PodSample, Readiness, Reading, Sample};
 pub use rule::{Match, MatchState, Rule, RuleId, base_of};
 pub use snapshot::{Counts, Labels, ObjectRef, Snapshot, Target, World};
 pub use verdict::{Decision, Direction, Failure, Verdict};

@@ -7,6 +7,25 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Labels, units};
 
+/// Why a reading is not one number.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum NotANumber {
+    #[error("it has no reading yet")]
+    Pending,
+    #[error("{0}")]
+    Failed(String),
+    #[error("the result is empty")]
+    Empty,
+    #[error("the sum of its series is not a finite number")]
+    SumNotFinite,
+    #[error("it has several series where one is needed; aggregate them, as with sum()")]
+    SeveralSeries,
+    #[error("it has a value for each pod where one number is needed")]
+    PerPod,
+    #[error("it is text where a number is needed; set a pointer to the number in it")]
+    Text,
+}
+
 /// One input's value. Sources put only finite numbers in it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -115,28 +134,24 @@ impl Reading {
     }
 
     /// The reading as one number, or why it is not one.
-    pub fn number(&self) -> Result<f64, String> {
+    pub fn number(&self) -> Result<f64, NotANumber> {
         match self {
-            Self::Pending => Err("it has no reading yet".into()),
-            Self::Failed(cause) => Err(cause.clone()),
-            Self::Series { samples, .. } if samples.is_empty() => Err("the result is empty".into()),
+            Self::Pending => Err(NotANumber::Pending),
+            Self::Failed(cause) => Err(NotANumber::Failed(cause.clone())),
+            Self::Series { samples, .. } if samples.is_empty() => Err(NotANumber::Empty),
             Self::Series { samples, additive } if *additive || samples.len() == 1 => {
                 let total: f64 = samples.iter().map(|sample| sample.value).sum();
                 if total.is_finite() {
                     Ok(total)
                 } else {
-                    Err("the sum of its series is not a finite number".into())
+                    Err(NotANumber::SumNotFinite)
                 }
             }
-            Self::Series { .. } => Err(
-                "it has several series where one is needed; aggregate them, as with sum()".into(),
-            ),
-            Self::PerPod { .. } => {
-                Err("it has a value for each pod where one number is needed".into())
+            Self::Series { .. } => Err(NotANumber::SeveralSeries),
+            Self::PerPod { .. } => Err(NotANumber::PerPod),
+            Self::Document(text) => {
+                units::parse_quantity(text.trim()).map_err(|_| NotANumber::Text)
             }
-            Self::Document(text) => units::parse_quantity(text.trim()).map_err(|_| {
-                "it is text where a number is needed; set a pointer to the number in it".into()
-            }),
         }
     }
 }

@@ -2,14 +2,19 @@
 
 use jiff::SignedDuration;
 
+/// Holds the text, quoted for a message.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0} is not a quantity; write one such as 250, 0.5, 500m, 2Gi or 1e3")]
+pub struct InvalidQuantity(String);
+
+/// Holds the text, quoted for a message.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0} is not a duration; write one such as 15s, 5m or 1h30m, with no unit above h")]
+pub struct InvalidDuration(String);
+
 /// Reads a quantity such as `500m`, `2Gi` or `1e3` as the nearest `f64` in base units.
-pub fn parse_quantity(text: &str) -> Result<f64, String> {
-    let invalid = || {
-        format!(
-            "{} is not a quantity; write one such as 250, 0.5, 500m, 2Gi or 1e3",
-            quoted(text)
-        )
-    };
+pub fn parse_quantity(text: &str) -> Result<f64, InvalidQuantity> {
+    let invalid = || InvalidQuantity(quoted(text));
     let (digits, suffix) = text.split_at(
         text.find(|c: char| !matches!(c, '0'..='9' | '.' | '+' | '-'))
             .unwrap_or(text.len()),
@@ -53,15 +58,10 @@ pub fn parse_quantity(text: &str) -> Result<f64, String> {
 }
 
 /// Reads a duration that is not negative, such as `90s`, `1.5h` or `1h30m`, by the grammar of Go and Kubernetes.
-pub fn parse_duration(text: &str) -> Result<SignedDuration, String> {
+pub fn parse_duration(text: &str) -> Result<SignedDuration, InvalidDuration> {
     duration_nanos(text.strip_prefix('+').unwrap_or(text))
         .map(SignedDuration::from_nanos)
-        .ok_or_else(|| {
-            format!(
-                "{} is not a duration; write one such as 15s, 5m or 1h30m, with no unit above h",
-                quoted(text)
-            )
-        })
+        .ok_or_else(|| InvalidDuration(quoted(text)))
 }
 
 fn duration_nanos(mut rest: &str) -> Option<i64> {
@@ -160,6 +160,7 @@ mod tests {
             assert!(
                 parse_quantity(text)
                     .unwrap_err()
+                    .to_string()
                     .contains("is not a quantity"),
                 "{text}"
             );
@@ -196,6 +197,7 @@ mod tests {
             assert!(
                 parse_duration(text)
                     .unwrap_err()
+                    .to_string()
                     .contains("is not a duration"),
                 "{text}"
             );

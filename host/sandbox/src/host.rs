@@ -110,13 +110,21 @@ impl annotations::Host for Call {
     }
 }
 
+/// The contract gives a plugin its errors as text.
+fn parse_argument<T, E: ToString>(
+    text: &str,
+    parse: fn(&str) -> Result<T, E>,
+) -> Result<T, String> {
+    parse(argument(text)?).map_err(|error| error.to_string())
+}
+
 impl units::Host for Call {
     fn parse_quantity(&mut self, text: String) -> Result<Result<f64, String>> {
-        Ok(argument(&text).and_then(engine_units::parse_quantity))
+        Ok(parse_argument(&text, engine_units::parse_quantity))
     }
 
     fn parse_duration(&mut self, text: String) -> Result<Result<u64, String>> {
-        let duration = argument(&text).and_then(engine_units::parse_duration);
+        let duration = parse_argument(&text, engine_units::parse_duration);
         Ok(duration.map(|duration| duration.as_millis().try_into().unwrap_or(u64::MAX)))
     }
 }

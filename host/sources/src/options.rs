@@ -98,7 +98,10 @@ mod tests {
             default,
             ..ReadOptions::default()
         };
-        options.to_reading(Ok(reading), NOW).number()
+        options
+            .to_reading(Ok(reading), NOW)
+            .number()
+            .map_err(|error| error.to_string())
     }
 
     #[test]
@@ -126,7 +129,7 @@ mod tests {
     fn a_cause_is_one_short_line() {
         let error = ReadError::failed("down\n".repeat(1000));
         let reading = ReadOptions::default().to_reading(Err(error), NOW);
-        let cause = reading.number().unwrap_err();
+        let cause = reading.number().unwrap_err().to_string();
         assert!(cause.starts_with("down down") && cause.len() <= limits::CAUSE_BYTES);
     }
 }

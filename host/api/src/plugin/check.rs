@@ -2,7 +2,7 @@
 
 use std::{ops::RangeInclusive, time::Duration};
 
-use trimsail_engine::units::{parse_duration, parse_quantity};
+use trimsail_engine::units::{InvalidDuration, InvalidQuantity, parse_duration, parse_quantity};
 
 use super::{Amount, ConfigMapKey, PluginSpec, SourceSpec};
 use crate::Faults;
@@ -88,8 +88,27 @@ impl PluginSpec {
     }
 }
 
-fn note<T>(faults: &mut Faults, field: &str, value: Option<Result<T, String>>) -> Option<T> {
-    value?.map_err(|cause| faults.add(field, cause)).ok()
+/// What is wrong with one field of the spec.
+#[derive(Debug, thiserror::Error)]
+enum FieldError {
+    #[error("set exactly one of oci and configMap")]
+    NotOneSource,
+    #[error("it is out of range; write a value from {0}")]
+    OutOfRange(&'static str),
+    #[error(
+        "it is not a SHA-256; write the 64 hex digits that sha256sum prints for the .wasm file"
+    )]
+    NotADigest,
+    #[error(transparent)]
+    Quantity(#[from] InvalidQuantity),
+    #[error(transparent)]
+    Duration(#[from] InvalidDuration),
+}
+
+fn note<T>(faults: &mut Faults, field: &str, value: Option<Result<T, FieldError>>) -> Option<T> {
+    value?
+        .map_err(|error| faults.add(field, error.to_string()))
+        .ok()
 }
 
 /// Kubernetes' rule for the name of any object. The name ends the path that the host reads, and encoding it does not
@@ -99,48 +118,45 @@ fn is_path_segment(name: &str) -> bool {
 }
 
 impl SourceSpec {
-    fn origin(&self) -> Result<Origin, String> {
+    fn origin(&self) -> Result<Origin, FieldError> {
         match (&self.oci, &self.config_map) {
             (Some(reference), None) => Ok(Origin::Oci(reference.clone())),
             (None, Some(entry)) => Ok(Origin::ConfigMap(entry.clone())),
-            _ => Err("set exactly one of oci and configMap".into()),
+            _ => Err(FieldError::NotOneSource),
         }
     }
 }
 
 impl Amount {
-    fn within(&self, range: RangeInclusive<u64>, shown: &str) -> Result<u64, String> {
+    fn within(&self, range: RangeInclusive<u64>, shown: &'static str) -> Result<u64, FieldError> {
         let value = match self {
             Self::Number(number) => *number as f64,
             Self::Quantity(text) => parse_quantity(text.trim())?,
         };
         Some(value as u64)
             .filter(|value| range.contains(value))
-            .ok_or_else(|| out_of_range(shown))
+            .ok_or(FieldError::OutOfRange(shown))
     }
 }
 
-fn duration(text: &str, seconds: RangeInclusive<f64>, shown: &str) -> Result<Duration, String> {
+fn duration(
+    text: &str,
+    seconds: RangeInclusive<f64>,
+    shown: &'static str,
+) -> Result<Duration, FieldError> {
     let duration = parse_duration(text.trim())?.unsigned_abs();
     Some(duration)
         .filter(|duration| seconds.contains(&duration.as_secs_f64()))
-        .ok_or_else(|| out_of_range(shown))
+        .ok_or(FieldError::OutOfRange(shown))
 }
 
-fn out_of_range(shown: &str) -> String {
-    format!("it is out of range; write a value from {shown}")
-}
-
-fn digest(text: &str) -> Result<String, String> {
+fn digest(text: &str) -> Result<String, FieldError> {
     let text = text.trim().to_ascii_lowercase();
     let hash = text.strip_prefix("sha256:").unwrap_or(&text);
     if hash.len() == 64 && hash.bytes().all(|byte| byte.is_ascii_hexdigit()) {
         Ok(format!("sha256:{hash}"))
     } else {
-        Err(
-            "it is not a SHA-256; write the 64 hex digits that sha256sum prints for the .wasm file"
-                .into(),
-        )
+        Err(FieldError::NotADigest)
     }
 }
 

@@ -187,8 +187,8 @@ impl Input {
 
     /// Adds what is wrong with the input at `field`.
     pub(crate) fn check(&self, field: &str, faults: &mut Faults) {
-        if let Some(Err(message)) = self.max_age.as_deref().map(parse_duration) {
-            faults.add(format!("{field}.maxAge"), message);
+        if let Some(Err(error)) = self.max_age.as_deref().map(parse_duration) {
+            faults.add(format!("{field}.maxAge"), error.to_string());
         }
         let (part, pointer) = match self.source() {
             Some(Source::Http(http)) => {

@@ -65,7 +65,7 @@ impl ScalerSpec {
         match self.interval.as_deref().map(parse_duration) {
             Some(Ok(interval)) if INTERVALS.contains(&interval) => return interval,
             Some(Ok(_)) => faults.add("spec.interval", "it must be from 1s to 24h"),
-            Some(Err(message)) => faults.add("spec.interval", message),
+            Some(Err(error)) => faults.add("spec.interval", error.to_string()),
             None => {}
         }
         Plan::default().interval

@@ -153,7 +153,7 @@ fn http_url(text: &str) -> anyhow::Result<Url> {
 
 fn request(text: &str) -> anyhow::Result<(String, f64)> {
     let (resource, amount) = assignment(text)?;
-    let amount = parse_quantity(&amount).map_err(anyhow::Error::msg)?;
+    let amount = parse_quantity(&amount)?;
     ensure!(amount > 0.0, "a request must be above 0");
     Ok((resource, amount))
 }

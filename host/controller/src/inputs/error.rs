@@ -6,7 +6,7 @@ use trimsail_sources::{
     http::HttpError,
 };
 
-use crate::config::GrantError;
+use crate::{config::GrantError, labels::InvalidSelector};
 
 #[derive(Debug, thiserror::Error)]
 pub enum OpenError {
@@ -24,7 +24,7 @@ pub enum OpenError {
         error: ParseExpressionError,
     },
     #[error("the status.selector of the target's scale: {0}")]
-    InvalidPodSelector(String),
+    InvalidPodSelector(InvalidSelector),
     #[error(
         "the target does not say which pods are its own; a custom resource needs a \
          labelSelectorPath in its CRD's scale subresource, and a value there"

@@ -47,7 +47,7 @@ pub struct Measurement {
 impl TargetPods {
     pub fn open(watches: &Watches, request: Request<'_>) -> Result<Self, OpenError> {
         let selector = parse_selector(request.pod_selector.unwrap_or_default())
-            .map_err(|error| OpenError::InvalidPodSelector(error.to_string()))?;
+            .map_err(OpenError::InvalidPodSelector)?;
         if selector.selects_all() {
             return Err(OpenError::NoPodSelector);
         }

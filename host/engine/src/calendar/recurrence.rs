@@ -136,7 +136,10 @@ impl Rule {
         match words {
             // ScheduledScaler cuts a period to whole seconds, and to no less than one.
             [every, period] if every.eq_ignore_ascii_case("@every") => Ok(Self::Every {
-                seconds: parse_duration(period)?.as_secs().max(1),
+                seconds: parse_duration(period)
+                    .map_err(|error| error.to_string())?
+                    .as_secs()
+                    .max(1),
             }),
             [name, rest @ ..] if name.starts_with('@') => {
                 let known = SHORTHANDS

@@ -54,7 +54,9 @@ impl wit::Host for Call {
     }
 
     fn number(&mut self, name: String) -> Answer<f64> {
-        self.read(&name, Reading::number)
+        self.read(&name, |reading| {
+            reading.number().map_err(|error| error.to_string())
+        })
     }
 
     fn samples(&mut self, name: String) -> Answer<Vec<wit::Sample>> {
@@ -79,7 +81,10 @@ impl wit::Host for Call {
                     ))
                 })
                 .collect()),
-            _ => Ok(vec![sample(Pairs::new(), reading.number()?, now)]),
+            _ => {
+                let value = reading.number().map_err(|error| error.to_string())?;
+                Ok(vec![sample(Pairs::new(), value, now)])
+            }
         })
     }
 

@@ -120,7 +120,12 @@ async fn a_source_that_hangs_fails_at_the_deadline_and_is_asked_again() {
     assert_eq!(notifications_within(&notify, 35).await, 3);
     assert_eq!(
         (subscription.reading().number(), polls.load(Relaxed)),
-        (Err("there was no answer within 10s".into()), 4)
+        (
+            Err(trimsail_engine::NotANumber::Failed(
+                "there was no answer within 10s".into()
+            )),
+            4
+        )
     );
 }
 

@@ -34,9 +34,9 @@ impl TryFrom<String> for Time {
 pub struct Number(pub f64);
 
 impl TryFrom<String> for Number {
-    type Error = String;
+    type Error = units::InvalidQuantity;
 
-    fn try_from(text: String) -> Result<Self, String> {
+    fn try_from(text: String) -> Result<Self, Self::Error> {
         units::parse_quantity(&text).map(Self)
     }
 }

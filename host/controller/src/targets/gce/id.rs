@@ -11,6 +11,11 @@ use crate::{
     targets::Access,
 };
 
+/// Names the field of `spec.target` that holds the name.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("spec.target.{0}: GCE has no such {0}; use lower-case letters, digits and dashes")]
+struct InvalidName(&'static str);
+
 /// One autoscaler. Nothing in it is safe in a URL before [`GroupId::check_grant`].
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct GroupId {
@@ -54,7 +59,7 @@ impl GroupId {
     /// Whether the Scalers of `namespace` may scale it.
     pub fn check_grant(&self, config: &Gce, namespace: &str) -> Result<(), NotReady> {
         self.check()
-            .map_err(|fault| NotReady::new(NotReadyReason::InvalidSpec, fault))?;
+            .map_err(|fault| NotReady::new(NotReadyReason::InvalidSpec, fault.to_string()))?;
         config
             .check(&self.project, namespace)
             .map_err(|refusal| NotReady::new(NotReadyReason::Forbidden, refusal.to_string()))
@@ -70,7 +75,7 @@ impl GroupId {
     }
 
     /// Holds each part to the characters that Compute Engine allows, none of which means anything in a URL.
-    fn check(&self) -> Result<(), String> {
+    fn check(&self) -> Result<(), InvalidName> {
         let location = if self.is_regional { "region" } else { "zone" };
         // A project may be scoped to a domain, as in `example.com:shop`.
         for (field, text, also) in [
@@ -83,9 +88,7 @@ impl GroupId {
                 || !text.starts_with(is_plain)
                 || !text.chars().all(|c| is_plain(c) || also.contains(c))
             {
-                return Err(format!(
-                    "spec.target.{field}: GCE has no such {field}; use lower-case letters, digits and dashes"
-                ));
+                return Err(InvalidName(field));
             }
         }
         Ok(())
