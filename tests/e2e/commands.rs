@@ -8,7 +8,6 @@ mod replay;
 mod simulate;
 mod validate;
 
-use std::path::PathBuf;
 use std::process::Command;
 
 use serde_json::{Value, json};
@@ -27,29 +26,6 @@ fn trimsail_in(folder: &Scratch, args: &str) -> Command {
         .current_dir(folder.path())
         .args(args.split_whitespace());
     command
-}
-
-/// The kubeconfig of a user who may read this namespace and no other.
-fn reader_kubeconfig(ns: &Namespace) -> PathBuf {
-    ns.apply(
-        "
-        apiVersion: rbac.authorization.k8s.io/v1
-        kind: Role
-        metadata: {name: reader}
-        rules: [{apiGroups: ['*'], resources: ['*'], verbs: [get, list, watch]}]
-        ---
-        apiVersion: rbac.authorization.k8s.io/v1
-        kind: RoleBinding
-        metadata: {name: reader}
-        roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: reader}
-        subjects: [{kind: ServiceAccount, name: default}]",
-    );
-    let kubeconfig = ns.plane().service_account_kubeconfig(ns.name(), "default");
-    let mut list = command("kubectl");
-    list.args(["get", "pods", "-n", ns.name()])
-        .env("KUBECONFIG", &kubeconfig);
-    eventually("the role applies", || run(&mut list).0 == 0);
-    kubeconfig
 }
 
 #[track_caller]

@@ -1,6 +1,6 @@
 //! `explain` and `targets` tell a tenant about an admin's rule, and tell anyone when no host stands behind a status.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use trimsail_tests::schedules::*;
 use trimsail_tests::*;
@@ -21,29 +21,10 @@ fn first_line_says(text: &str, words: &str) -> bool {
         .is_some_and(|line| line.to_lowercase().contains(words))
 }
 
-/// The kubeconfig of a user who may read this namespace and no other.
-fn tenant(ns: &Namespace) -> PathBuf {
-    ns.apply(
-        "
-        apiVersion: rbac.authorization.k8s.io/v1
-        kind: Role
-        metadata: {name: reader}
-        rules: [{apiGroups: ['*'], resources: ['*'], verbs: [get, list, watch]}]
-        ---
-        apiVersion: rbac.authorization.k8s.io/v1
-        kind: RoleBinding
-        metadata: {name: reader}
-        roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: reader}
-        subjects: [{kind: ServiceAccount, name: default}]
-        ",
-    );
-    ns.plane().service_account_kubeconfig(ns.name(), "default")
-}
-
 #[test]
 fn a_tenant_is_told_which_admins_rule_holds_its_workload_and_until_when() {
     let (admin, shop) = (Namespace::new(), Namespace::new());
-    let kubeconfig = tenant(&shop);
+    let kubeconfig = shop.reader_kubeconfig();
     let mut host = admin
         .install_roles(Scope::Namespaced, &[&admin, &shop])
         .host()
@@ -76,7 +57,7 @@ fn a_tenant_is_told_which_admins_rule_holds_its_workload_and_until_when() {
 fn explain_and_targets_say_first_that_no_host_runs_behind_a_ready_status() {
     let ns = Namespace::new();
     // An admin would also see the cluster-wide selectors of other tests, and their stopped hosts.
-    let kubeconfig = tenant(&ns);
+    let kubeconfig = ns.reader_kubeconfig();
     let assert_warns = |expected: bool| {
         for command in [&["explain", "web"][..], &["targets"]] {
             let text = ask(&ns, &kubeconfig, command);

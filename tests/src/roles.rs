@@ -1,4 +1,6 @@
-//! Hosts that have only what the chart's roles grant, and no pod around them.
+//! Limited access to a control plane: a host with only the chart's roles, or a user who only reads.
+
+use std::path::PathBuf;
 
 use http::Method;
 use serde_json::{Value, json};
@@ -6,7 +8,7 @@ use serde_json::{Value, json};
 use crate::client::items;
 use crate::{
     ControlPlane, HostBuilder, Namespace, Proxy, Scratch, checkout, command, documents, eventually,
-    succeed,
+    run, succeed,
 };
 
 const SERVED_BY: &str = "served-by";
@@ -29,6 +31,31 @@ pub struct Roles {
 }
 
 impl Namespace {
+    /// The kubeconfig of a user who may read this namespace and no other.
+    pub fn reader_kubeconfig(&self) -> PathBuf {
+        self.apply(
+            "
+            apiVersion: rbac.authorization.k8s.io/v1
+            kind: Role
+            metadata: {name: reader}
+            rules: [{apiGroups: ['*'], resources: ['*'], verbs: [get, list, watch]}]
+            ---
+            apiVersion: rbac.authorization.k8s.io/v1
+            kind: RoleBinding
+            metadata: {name: reader}
+            roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: reader}
+            subjects: [{kind: ServiceAccount, name: default}]",
+        );
+        let kubeconfig = self
+            .plane()
+            .service_account_kubeconfig(self.name(), "default");
+        let mut list = command("kubectl");
+        list.args(["get", "pods", "-n", self.name()])
+            .env("KUBECONFIG", &kubeconfig);
+        eventually("the role applies", || run(&mut list).0 == 0);
+        kubeconfig
+    }
+
     /// Applies the roles of a release in this namespace that serves `served`, and waits until they are in force.
     #[track_caller]
     pub fn install_roles(&self, scope: Scope, served: &[&Namespace]) -> Roles {

@@ -26,7 +26,7 @@ fn eval_shows_each_reading_verdict_and_step_to_a_user_who_may_only_read_one_name
         policies: [{plugin: hpa, config: {metrics: [{input: rps, averageValue: 100}]}},
                    {plugin: schedule, config: {steps: [{cron: '@yearly', max: 5}]}}]"),
     );
-    let kubeconfig = reader_kubeconfig(&ns);
+    let kubeconfig = ns.reader_kubeconfig();
     let eval = |args: &str| {
         trimsail_in(
             &files,

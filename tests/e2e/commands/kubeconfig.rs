@@ -109,7 +109,7 @@ fn rotating_issuer(id_token: String, certificate: &Certificate) -> Server {
 fn an_expired_oidc_token_is_refreshed_and_saved_for_kubectl() {
     let mut setup = Setup::new();
     // A ServiceAccount's token is a JWT that the API server accepts.
-    let account = read(&reader_kubeconfig(&setup.ns));
+    let account = read(&setup.ns.reader_kubeconfig());
     let id_token = account["users"][0]["user"]["token"].as_str().unwrap();
     let certificate = Certificate::generate();
     let issuer = rotating_issuer(id_token.into(), &certificate);

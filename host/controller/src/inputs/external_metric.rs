@@ -2,12 +2,11 @@
 
 use futures::{FutureExt, future::BoxFuture};
 use trimsail_api::scaler::MetricSource;
-use trimsail_engine::Reading;
 use trimsail_sources::{ReadResult, Source};
 
 use super::{
     error::OpenError,
-    metrics_api::{Metric, MetricValue, MetricsApi, query},
+    metrics_api::{Metric, MetricsApi, query, series},
 };
 
 pub struct ExternalMetric {
@@ -39,14 +38,7 @@ impl Source for ExternalMetric {
                 .api
                 .list("external.metrics.k8s.io", "v1beta1", &self.path)
                 .await?;
-            let samples = items
-                .into_iter()
-                .map(MetricValue::sample)
-                .collect::<Result<_, _>>()?;
-            Ok(Reading::Series {
-                samples,
-                additive: true,
-            })
+            series(items, true)
         }
         .boxed()
     }

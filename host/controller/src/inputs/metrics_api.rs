@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
-use trimsail_engine::{Labels, Sample, units::parse_quantity};
+use trimsail_engine::{Labels, Reading, Sample, units::parse_quantity};
 use trimsail_sources::{
     ReadError,
     limits::{self, TooLarge},
@@ -270,6 +270,15 @@ pub fn query<const N: usize>(selectors: [(&str, &str); N]) -> String {
     } else {
         format!("?{query}")
     }
+}
+
+/// The items as one reading. With `additive`, their sum counts as its one number.
+pub fn series(items: Vec<MetricValue>, additive: bool) -> Result<Reading, ReadError> {
+    let samples = items
+        .into_iter()
+        .map(MetricValue::sample)
+        .collect::<Result<_, _>>()?;
+    Ok(Reading::Series { samples, additive })
 }
 
 impl MetricValue {

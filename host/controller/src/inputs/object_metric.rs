@@ -4,12 +4,11 @@ use std::sync::Arc;
 
 use futures::{FutureExt, future::BoxFuture};
 use trimsail_api::scaler::{KindName, ObjectMetricSource};
-use trimsail_engine::Reading;
 use trimsail_sources::{ReadError, ReadResult, Source};
 
 use super::{
     error::OpenError,
-    metrics_api::{Metric, MetricValue, MetricsApi, query, segment},
+    metrics_api::{Metric, MetricsApi, query, segment, series},
 };
 use crate::{discovery::Catalog, notify::Observable};
 
@@ -80,14 +79,7 @@ impl Source for ObjectMetric {
     fn read(&mut self) -> BoxFuture<'_, ReadResult> {
         async {
             let items = self.api.list_custom(&self.path()?).await?;
-            let samples = items
-                .into_iter()
-                .map(MetricValue::sample)
-                .collect::<Result<_, _>>()?;
-            Ok(Reading::Series {
-                samples,
-                additive: false,
-            })
+            series(items, false)
         }
         .boxed()
     }
