@@ -100,7 +100,7 @@ impl Fleet {
         (host, time)
     }
 
-    /// Sends the same merge patch to each member's object of this kind.
+    /// Sends the same merge patch to each workload's object of this kind.
     pub fn patch_all(&self, kind: &str, patch: &Value) {
         let path = self.path(kind);
         self.call_all(

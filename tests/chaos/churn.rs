@@ -1,4 +1,4 @@
-//! Scalers, targets, inputs and plugins come and go under ever new names. The host ends as small as it began.
+//! Scalers, targets, inputs and plugins come and go under ever new names. The host's use of resources stays flat.
 
 use std::thread::sleep;
 use std::time::{Duration, Instant};

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use trimsail_tests::schedules::{always, schedule};
 use trimsail_tests::*;
 
-use crate::honesty::{GRACE, admits_a_fault};
+use crate::fault_reporting::{GRACE, reports_a_fault};
 use crate::{Run, audit};
 
 const OWN_RANGE: (u32, u32) = (2, 12);
@@ -23,7 +23,7 @@ pub enum State {
     At(u32),
 }
 
-struct Member {
+struct Workload {
     name: String,
     own: u32,
     has_hpa: bool,
@@ -31,7 +31,7 @@ struct Member {
     is_layered: bool,
 }
 
-impl Member {
+impl Workload {
     /// The Scaler that has the last word on it.
     fn scaler(&self) -> &str {
         match (self.is_layered, self.is_selected) {
@@ -42,7 +42,7 @@ impl Member {
     }
 }
 
-/// A member that is not where it was ordered to be.
+/// A workload that is not where it was ordered to be.
 struct Straggler {
     complaint: String,
     scaler: Value,
@@ -50,35 +50,35 @@ struct Straggler {
 
 pub struct Fleet<'a> {
     ns: &'a Namespace,
-    members: Vec<Member>,
+    workloads: Vec<Workload>,
 }
 
 impl<'a> Fleet<'a> {
     pub fn new(run: &mut Run<'a>) -> Self {
-        let member = |index: usize| Member {
+        let workload = |index: usize| Workload {
             name: format!("app-{index}"),
             own: run.rng.random_range(2..10),
             has_hpa: index % 8 == 2 || index % 8 == 3,
             is_selected: index % 2 == 1,
             is_layered: index.is_multiple_of(3),
         };
-        let members: Vec<Member> = (0..run.args.fleet).map(member).collect();
-        run.ns.create_all(members.iter().flat_map(|member| {
-            let mut workload = deployment(&member.name, member.own);
-            workload["metadata"]["labels"]["selected"] = member.is_selected.to_string().into();
-            workload["metadata"]["labels"]["layered"] = member.is_layered.to_string().into();
+        let workloads: Vec<Workload> = (0..run.args.fleet).map(workload).collect();
+        run.ns.create_all(workloads.iter().flat_map(|workload| {
+            let mut object = deployment(&workload.name, workload.own);
+            object["metadata"]["labels"]["selected"] = workload.is_selected.to_string().into();
+            object["metadata"]["labels"]["layered"] = workload.is_layered.to_string().into();
             [
-                Some(workload),
-                member
+                Some(object),
+                workload
                     .has_hpa
-                    .then(|| hpa(&member.name, OWN_RANGE.0, OWN_RANGE.1)),
+                    .then(|| hpa(&workload.name, OWN_RANGE.0, OWN_RANGE.1)),
             ]
             .into_iter()
             .flatten()
         }));
         Self {
             ns: run.ns,
-            members,
+            workloads,
         }
     }
 
@@ -91,19 +91,23 @@ impl<'a> Fleet<'a> {
         schedule(self.ns, "layer", layer, config);
 
         let unbounded = always("");
-        for member in self.members.iter().filter(|member| !member.is_selected) {
-            let kind = if member.has_hpa {
+        for workload in self
+            .workloads
+            .iter()
+            .filter(|workload| !workload.is_selected)
+        {
+            let kind = if workload.has_hpa {
                 "HorizontalPodAutoscaler"
             } else {
                 "Deployment"
             };
-            let target = format!("target: {{kind: {kind}, name: {}}}", member.name);
-            let config = if member.is_layered {
+            let target = format!("target: {{kind: {kind}, name: {}}}", workload.name);
+            let config = if workload.is_layered {
                 &unbounded
             } else {
                 config
             };
-            schedule(self.ns, &member.name, &target, config);
+            schedule(self.ns, &workload.name, &target, config);
         }
     }
 
@@ -140,14 +144,14 @@ impl<'a> Fleet<'a> {
         }
     }
 
-    /// For a fleet that is kept from getting there: the Scaler of each member that has not must say so.
+    /// For a fleet that is kept from getting there: the Scaler of each workload that has not must say so.
     #[track_caller]
     pub fn wait_until_there_or_not_ready(&self, state: State) {
         let start = Instant::now();
         while let Some(hidden) = self
             .stragglers(state)
             .iter()
-            .find(|it| !admits_a_fault(&it.scaler))
+            .find(|it| !reports_a_fault(&it.scaler))
         {
             assert!(
                 start.elapsed() < GRACE,
@@ -167,10 +171,10 @@ impl<'a> Fleet<'a> {
     fn stragglers(&self, state: State) -> Vec<Straggler> {
         let [workloads, hpas, scalers] =
             ["deployments", "hpa", "scalers"].map(|kind| self.ns.list(kind));
-        let straggler = |member: &Member| {
-            let Member {
+        let straggler = |workload: &Workload| {
+            let Workload {
                 name, own, has_hpa, ..
-            } = member;
+            } = workload;
             let (count, range) = match (state, has_hpa) {
                 (State::Asleep, _) => (0, None),
                 (State::Awake, _) => (*own, has_hpa.then_some(OWN_RANGE)),
@@ -185,16 +189,16 @@ impl<'a> Fleet<'a> {
             let has_arrived = *replicas == count && range.is_none_or(|range| pair == json!(range));
             (!has_arrived).then(|| Straggler {
                 complaint: format!("{name} has {replicas} and {pair}, not {count} and {range:?}"),
-                scaler: named(&scalers, member.scaler()).clone(),
+                scaler: named(&scalers, workload.scaler()).clone(),
             })
         };
-        self.members.iter().filter_map(straggler).collect()
+        self.workloads.iter().filter_map(straggler).collect()
     }
 
     /// For a fleet that only slept and woke: no host ever wrote a third count. Returns how many they wrote.
     pub fn check_only_own_counts(&self) -> usize {
         let writes = audit::writes(self.ns);
-        let check = |Member { name, own, .. }: &Member| {
+        let check = |Workload { name, own, .. }: &Workload| {
             let counts = audit::counts(&writes, name);
             assert!(
                 counts.iter().all(|count| [0, *own].contains(count)),
@@ -202,7 +206,7 @@ impl<'a> Fleet<'a> {
             );
             counts.len()
         };
-        let written: usize = self.members.iter().map(check).sum();
+        let written: usize = self.workloads.iter().map(check).sum();
         assert!(
             written > 0,
             "the audit log shows no count, so nothing was checked"
@@ -213,7 +217,7 @@ impl<'a> Fleet<'a> {
     /// For a fleet that was only ever ordered to grow: no write undid a later decision.
     pub fn check_never_shrank(&self) {
         let writes = audit::writes(self.ns);
-        for Member { name, .. } in &self.members {
+        for Workload { name, .. } in &self.workloads {
             let of_hpa = writes.iter().filter(|write| {
                 write.resource == "horizontalpodautoscalers" && write.name == *name
             });

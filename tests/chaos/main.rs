@@ -4,9 +4,9 @@ mod audit;
 mod cache;
 mod churn;
 mod clock;
+mod fault_reporting;
 mod fleet;
 mod flood;
-mod honesty;
 mod kills;
 mod leader;
 mod recreate;
@@ -179,7 +179,7 @@ fn play(
         let checked = played.and_then(|(ns, neighbour, outcome)| {
             catch_unwind(AssertUnwindSafe(move || {
                 let hosts: Vec<&Host> = outcome.hosts.iter().map(|(host, _)| host).collect();
-                honesty::check([&ns, &neighbour], &hosts, await_recovery);
+                fault_reporting::check([&ns, &neighbour], &hosts, await_recovery);
                 outcome.summary
             }))
         });

@@ -1,4 +1,4 @@
-//! One team's mistake in an annotation is told to that team, and troubles no other.
+//! One team's mistake in an annotation is reported to that team, and affects no other.
 
 use trimsail_tests::schedules::*;
 use trimsail_tests::*;

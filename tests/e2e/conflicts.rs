@@ -1,4 +1,4 @@
-//! A target has one writer. A dry run is none, so it can stand beside any.
+//! A target has one writer. A dry run writes nothing, so it conflicts with no other Scaler.
 
 use serde_json::json;
 use trimsail_tests::schedules::*;
@@ -118,17 +118,17 @@ fn an_older_dry_run_does_not_keep_a_real_scaler_from_its_target() {
     ns.deployment("web", 3);
     schedule(
         &ns,
-        "trial",
+        "preview",
         &format!("{WEB_TARGET}, dryRun: true"),
         &always("min: 9"),
     );
-    ns.wait_until_ready("trial");
+    ns.wait_until_ready("preview");
 
     bound_web(&ns, "min: 5");
 
     ns.wait_for_replicas(WEB, 5);
-    ns.wait_until("scaler/trial", |trial| {
-        is_ready(trial) && trial["status"]["currentReplicas"] == 5
+    ns.wait_until("scaler/preview", |preview| {
+        is_ready(preview) && preview["status"]["currentReplicas"] == 5
     });
 }
 

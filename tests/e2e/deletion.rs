@@ -1,4 +1,4 @@
-//! A Scaler that is deleted, or made a dry run, gives the count back, unless a pause stands in the way.
+//! A Scaler that is deleted, or made a dry run, restores the baseline, unless the target is paused.
 
 use serde_json::json;
 use trimsail_tests::schedules::*;

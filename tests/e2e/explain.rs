@@ -1,4 +1,4 @@
-//! `explain` and `targets` tell a tenant about an admin's rule, and tell anyone when no host stands behind a status.
+//! `explain` and `targets` tell a tenant about an admin's rule, and tell anyone when the host that wrote a status has stopped.
 
 use std::path::Path;
 

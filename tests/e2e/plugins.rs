@@ -35,7 +35,7 @@ fn wait_until_running(ns: &Namespace, name: &str, component: &[u8]) -> Value {
 
 /// Waits until a Plugin is not `Ready` for `reason`, with `words` in its message, and returns its status.
 #[track_caller]
-fn wait_for_trouble(ns: &Namespace, name: &str, reason: &str, words: &str) -> Value {
+fn wait_for_plugin_failure(ns: &Namespace, name: &str, reason: &str, words: &str) -> Value {
     let plugin = ns.wait_until(&format!("plugin/{name}"), |plugin| {
         let ready = condition(plugin, "Ready");
         ready["status"] == "False"

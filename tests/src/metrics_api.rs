@@ -18,10 +18,10 @@ const CUSTOM: &str = "custom.metrics.k8s.io";
 const EXTERNAL: &str = "external.metrics.k8s.io";
 
 /// What each namespace has.
-type Shelves = Arc<Mutex<HashMap<String, Shelf>>>;
+type MetricsStore = Arc<Mutex<HashMap<String, NamespaceMetrics>>>;
 
 #[derive(Default)]
-struct Shelf {
+struct NamespaceMetrics {
     /// By group, the path below the namespace, and the item's own name.
     entries: BTreeMap<(&'static str, String, String), Entry>,
     failure: Option<StatusCode>,
@@ -38,7 +38,7 @@ struct Entry {
 pub struct MetricsApi {
     client: Client,
     namespace: String,
-    shelves: Shelves,
+    store: MetricsStore,
     at: Option<Timestamp>,
 }
 
@@ -46,25 +46,24 @@ impl ControlPlane {
     /// Registers the three APIs, the custom one in this version, unless they are registered already.
     #[track_caller]
     pub fn serve_metrics(&self, custom_version: &str) {
-        self.metrics_shelves(custom_version);
+        self.metrics_store(custom_version);
     }
 
     #[track_caller]
-    fn metrics_shelves(&self, custom_version: &str) -> Shelves {
-        type Installed = Arc<OnceLock<(Server, Shelves)>>;
+    fn metrics_store(&self, custom_version: &str) -> MetricsStore {
+        type Installed = Arc<OnceLock<(Server, MetricsStore)>>;
         static BY_PLANE: LazyLock<Mutex<HashMap<String, Installed>>> =
             LazyLock::new(Mutex::default);
         let installed = BY_PLANE.lock().entry(self.url.clone()).or_default().clone();
-        let (_, shelves) = installed.get_or_init(|| {
-            let shelves = Shelves::default();
+        let (_, store) = installed.get_or_init(|| {
+            let store = MetricsStore::default();
             let router = Router::new()
                 .route("/apis/{group}/{version}", get(describe))
                 .route(
                     "/apis/{group}/{version}/namespaces/{namespace}/{*path}",
                     get(list),
                 );
-            let server =
-                Server::https(router.with_state(shelves.clone()), &Certificate::generate());
+            let server = Server::https(router.with_state(store.clone()), &Certificate::generate());
             let apis = [
                 (RESOURCE, "v1beta1"),
                 (CUSTOM, custom_version),
@@ -80,9 +79,9 @@ impl ControlPlane {
             eventually("the metrics APIs are served", || {
                 apis.into_iter().all(is_served)
             });
-            (server, shelves)
+            (server, store)
         });
-        shelves.clone()
+        store.clone()
     }
 }
 
@@ -90,11 +89,11 @@ impl Namespace {
     /// This namespace's part of the metrics APIs, which the first call on a control plane registers.
     #[track_caller]
     pub fn metrics_api(&self) -> MetricsApi {
-        let shelves = self.plane().metrics_shelves("v1beta2");
+        let store = self.plane().metrics_store("v1beta2");
         MetricsApi {
             client: Client::clone(self),
             namespace: self.name().into(),
-            shelves,
+            store,
             at: None,
         }
     }
@@ -118,7 +117,7 @@ impl MetricsApi {
         Self {
             client: self.client.clone(),
             namespace: self.namespace.clone(),
-            shelves: self.shelves.clone(),
+            store: self.store.clone(),
             at: Some(at),
         }
     }
@@ -173,17 +172,17 @@ impl MetricsApi {
 
     /// Removes every sample, so that every list is empty.
     pub fn clear(&self) {
-        self.with_shelf(|shelf| shelf.entries.clear());
+        self.with_namespace(|metrics| metrics.entries.clear());
     }
 
     /// Answers every request with this status, or with `None` works again. A 404 says that there is no such series.
     pub fn fail(&self, status: Option<StatusCode>) {
-        self.with_shelf(|shelf| shelf.failure = status);
+        self.with_namespace(|metrics| metrics.failure = status);
     }
 
     /// How many requests there have been for this namespace.
     pub fn requests(&self) -> usize {
-        self.with_shelf(|shelf| shelf.requests)
+        self.with_namespace(|metrics| metrics.requests)
     }
 
     #[track_caller]
@@ -193,16 +192,11 @@ impl MetricsApi {
 
     fn put(&self, key: (&'static str, String, String), labels: Value, mut item: Value) {
         item["timestamp"] = json!(self.at);
-        self.with_shelf(|shelf| shelf.entries.insert(key, Entry { labels, item }));
+        self.with_namespace(|metrics| metrics.entries.insert(key, Entry { labels, item }));
     }
 
-    fn with_shelf<T>(&self, work: impl FnOnce(&mut Shelf) -> T) -> T {
-        work(
-            self.shelves
-                .lock()
-                .entry(self.namespace.clone())
-                .or_default(),
-        )
+    fn with_namespace<T>(&self, work: impl FnOnce(&mut NamespaceMetrics) -> T) -> T {
+        work(self.store.lock().entry(self.namespace.clone()).or_default())
     }
 }
 
@@ -228,14 +222,14 @@ async fn describe(Path((group, version)): Path<(String, String)>) -> Json<Value>
 }
 
 async fn list(
-    State(shelves): State<Shelves>,
+    State(store): State<MetricsStore>,
     Path((group, version, namespace, path)): Path<(String, String, String, String)>,
     Query(query): Query<HashMap<String, String>>,
 ) -> (StatusCode, Json<Value>) {
-    let mut shelves = shelves.lock();
-    let shelf = shelves.entry(namespace).or_default();
-    shelf.requests += 1;
-    if let Some(status) = shelf.failure {
+    let mut store = store.lock();
+    let metrics = store.entry(namespace).or_default();
+    metrics.requests += 1;
+    if let Some(status) = metrics.failure {
         let mut body = json!({"apiVersion": "v1", "kind": "Status", "status": "Failure", "code": status.as_u16()});
         body["message"] = "the adapter is out of order".into();
         if status == StatusCode::NOT_FOUND {
@@ -251,7 +245,7 @@ async fn list(
         .flat_map(|all| all.split(','))
         .filter_map(|term| term.split_once('='))
         .collect();
-    let entries = shelf
+    let entries = metrics
         .entries
         .iter()
         .filter(|((its_group, its_path, _), entry)| {

@@ -46,7 +46,7 @@ pub struct Settings {
     pub recorder: Option<Recorder>,
 }
 
-/// One host's shared parts. Making one writes nothing, and it has no term until an elector publishes one.
+/// One host's shared parts. Creating them writes nothing, and the host does not lead until the elector publishes a term.
 pub struct Context {
     pub settings: Settings,
     /// Unique to this process.

@@ -60,7 +60,7 @@ pub async fn run(
     result
 }
 
-/// A host that can never lead would only look healthy, so it does not start.
+/// A host that can never lead would look healthy while it did nothing, so it does not start.
 async fn stand_for_election(context: &Context) -> anyhow::Result<Elector<ClusterLease>> {
     let settings = &context.settings;
     let (namespace, name) = (&settings.admin_namespace, settings.own_lease_name());

@@ -98,7 +98,7 @@ pub(crate) trait LeaseApi {
     fn changes(&self) -> impl Stream<Item = Option<Lease>> + use<Self>;
 }
 
-/// Stands for election, and publishes each term that it wins.
+/// Runs the election, and publishes each term that it wins.
 pub(crate) struct Elector<A> {
     api: A,
     identity: String,

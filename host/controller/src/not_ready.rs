@@ -71,8 +71,8 @@ impl NotReady {
         self.reason == NotReadyReason::Starting
     }
 
-    /// The most basic of several, and of those the first.
-    pub(crate) fn worst(troubles: impl IntoIterator<Item = Self>) -> Option<Self> {
-        troubles.into_iter().min_by_key(|trouble| trouble.reason)
+    /// The one whose reason comes first in [`NotReadyReason`]. The earliest wins a tie.
+    pub(crate) fn worst(faults: impl IntoIterator<Item = Self>) -> Option<Self> {
+        faults.into_iter().min_by_key(|fault| fault.reason)
     }
 }

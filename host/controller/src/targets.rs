@@ -27,7 +27,7 @@ use crate::{
     writer::{Change, Written},
 };
 
-/// One task's means to read its target.
+/// What a task needs to read its target.
 #[derive(Clone, Copy)]
 pub(crate) struct Access<'a> {
     pub context: &'a Context,

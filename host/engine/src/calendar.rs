@@ -119,7 +119,7 @@ pub fn parse_time(text: &str, zone_name: &str) -> Result<Timestamp, String> {
         let local = pieces.date().to_datetime(pieces.time().unwrap_or_default());
         match pieces.to_numeric_offset() {
             Some(offset) => offset.to_timestamp(local).ok(),
-            None => first_pass(&zone, local),
+            None => first_occurrence(&zone, local),
         }
     };
     Some(text.trim()).filter(|text| text.len() <= MAX_NAME_BYTES).and_then(read).ok_or_else(|| {
@@ -146,7 +146,7 @@ pub fn format_time(at: Timestamp, zone_name: &str) -> Result<String, String> {
 }
 
 /// When the zone's clocks first show `local` or, if they skip it, jump past it.
-fn first_pass(zone: &TimeZone, local: DateTime) -> Option<Timestamp> {
+fn first_occurrence(zone: &TimeZone, local: DateTime) -> Option<Timestamp> {
     match zone.to_ambiguous_timestamp(local).offset() {
         AmbiguousOffset::Unambiguous { offset } | AmbiguousOffset::Fold { before: offset, .. } => {
             offset.to_timestamp(local).ok()

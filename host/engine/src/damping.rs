@@ -83,17 +83,17 @@ impl Behavior {
 /// was wanted when, and not on how often anyone asks.
 #[derive(Clone, Debug, Default)]
 pub struct Damper {
-    standing: Option<u32>,
+    current: Option<u32>,
     /// Earlier wants, each with the time that it ended.
     ended: Vec<(Timestamp, u32)>,
     changes: Vec<(Timestamp, i64)>,
 }
 
 impl Damper {
-    /// Ends the standing want and begins `want`.
+    /// Ends the current want and begins `want`.
     pub fn propose(&mut self, want: Option<u32>, now: Timestamp) {
         if let Some(old) =
-            std::mem::replace(&mut self.standing, want).filter(|&old| Some(old) != want)
+            std::mem::replace(&mut self.current, want).filter(|&old| Some(old) != want)
         {
             self.ended.push((now, old));
         }

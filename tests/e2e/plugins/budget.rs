@@ -21,7 +21,7 @@ fn a_plugin_past_its_namespaces_budget_is_refused_until_there_is_room() {
 
     install(&full, "third", &pinning(4));
     scale_by(&full, "web", "{plugin: third}");
-    wait_for_trouble(&full, "third", "OverBudget", "past their budget of 2 MiB");
+    wait_for_plugin_failure(&full, "third", "OverBudget", "past their budget of 2 MiB");
     let message = full.wait_until_not_ready("web", "PluginNotFound");
     assert!(message.contains("pluginMemoryPerNamespace"), "{message}");
     install_running(&other, "third", 4);
@@ -31,7 +31,7 @@ fn a_plugin_past_its_namespaces_budget_is_refused_until_there_is_room() {
 
     // A new version needs room beside the one that it replaces.
     store(&full, "third", &pinning(5));
-    wait_for_trouble(&full, "third", "OverBudget", "still running");
+    wait_for_plugin_failure(&full, "third", "OverBudget", "still running");
     assert_pins(&full, "api", "third", 4);
     full.delete("plugin/second");
     full.wait_for_replicas("deployment/web", 5);
@@ -53,7 +53,7 @@ fn a_restart_gives_the_budget_to_the_plugins_that_were_running() {
     let refused = ["a", "b", "c", "x", "y", "z"];
     for (count, name) in (4..).zip(refused) {
         install(&ns, name, &pinning(count));
-        wait_for_trouble(&ns, name, "OverBudget", "past their budget");
+        wait_for_plugin_failure(&ns, name, "OverBudget", "past their budget");
     }
 
     host.terminate();

@@ -96,7 +96,7 @@ fn each_misbehaving_plugin_fails_alone_while_a_neighbours_schedule_goes_on() {
     }
 
     install(&slow, "slow", &slow_to_compile());
-    wait_for_trouble(&slow, "slow", "Loading", "compiled");
+    wait_for_plugin_failure(&slow, "slow", "Loading", "compiled");
     schedule(
         &neighbour,
         "web",

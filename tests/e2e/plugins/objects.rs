@@ -17,7 +17,7 @@ fn a_plugin_follows_its_config_map_and_its_status_says_what_runs() {
         json!({"source": {"configMap": {"name": "rule", "key": "code.wasm"}}}),
     );
     scale_by(&ns, "web", "{plugin: rule}");
-    wait_for_trouble(
+    wait_for_plugin_failure(
         &ns,
         "rule",
         "SourceUnavailable",
@@ -39,7 +39,7 @@ fn a_plugin_follows_its_config_map_and_its_status_says_what_runs() {
     ns.wait_for_replicas("deployment/web", 3);
 
     store(&ns, "rule", &trapping());
-    let status = wait_for_trouble(&ns, "rule", "Refused", "fails on every Scaler");
+    let status = wait_for_plugin_failure(&ns, "rule", "Refused", "fails on every Scaler");
     assert_eq!(
         (&status["digest"], &status["refused"]["digest"]),
         (&digest(&described).into(), &digest(&trapping()).into())
@@ -110,7 +110,7 @@ fn a_reserved_name_a_limit_and_a_schema_are_each_enforced() {
     let ns = Namespace::new();
     let _host = ns.host().start();
     install(&ns, "pause", &pinning(9));
-    wait_for_trouble(&ns, "pause", "InvalidSpec", "reserved");
+    wait_for_plugin_failure(&ns, "pause", "InvalidSpec", "reserved");
 
     let large =
         Guest::new("(drop (memory.grow (i32.const 1600))) (call $pin (i32.const 6))").build();
@@ -128,7 +128,7 @@ fn a_reserved_name_a_limit_and_a_schema_are_each_enforced() {
             .contains("raise limits.memory")
     );
     limited("1Gi");
-    wait_for_trouble(
+    wait_for_plugin_failure(
         &ns,
         "large",
         "InvalidSpec",
@@ -137,7 +137,7 @@ fn a_reserved_name_a_limit_and_a_schema_are_each_enforced() {
     limited("128Mi");
     ns.wait_for_replicas("deployment/web", 6);
     limited("32Mi");
-    wait_for_trouble(&ns, "large", "Refused", "more than 32 MiB of memory");
+    wait_for_plugin_failure(&ns, "large", "Refused", "more than 32 MiB of memory");
 
     let schema =
         r#"{"properties": {"perPod": {"type": "integer"}}, "additionalProperties": false}"#;

@@ -30,7 +30,7 @@ fn each_bad_component_is_refused_and_the_running_version_goes_on() {
     ];
     for (component, words) in cases {
         store(&ns, "rule", &component);
-        let status = wait_for_trouble(&ns, "rule", "Refused", words);
+        let status = wait_for_plugin_failure(&ns, "rule", "Refused", words);
         assert_eq!(
             (&status["digest"], &status["refused"]["digest"]),
             (&digest(&good).into(), &digest(&component).into())
@@ -40,13 +40,13 @@ fn each_bad_component_is_refused_and_the_running_version_goes_on() {
     let mut source = store(&ns, "other", &pinning(4));
     source["sha256"] = digest(&pinning(5)).into();
     plugin(&ns, "rule", json!({"source": source}));
-    wait_for_trouble(&ns, "rule", "Refused", "which spec.source.sha256 asks for");
+    wait_for_plugin_failure(&ns, "rule", "Refused", "which spec.source.sha256 asks for");
     assert_pins(&ns, "api", "rule", 3);
 
     store(&ns, "other", &pinning(5));
     ns.wait_for_replicas("deployment/web", 5);
     ns.delete("configmap/other");
-    wait_for_trouble(
+    wait_for_plugin_failure(
         &ns,
         "rule",
         "SourceUnavailable",

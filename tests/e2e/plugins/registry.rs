@@ -23,7 +23,7 @@ fn a_moved_tag_is_followed_and_the_last_good_version_outlives_the_registry_and_t
     ));
     let mut host = builder.start();
     pull(&ns, "rule", &format!("{}/team/rule:1", registry.host()));
-    wait_for_trouble(&ns, "rule", "SourceUnavailable", "no such artifact");
+    wait_for_plugin_failure(&ns, "rule", "SourceUnavailable", "no such artifact");
     registry.push("team/rule:1", &pinning(3));
     assert_pins(&ns, "web", "rule", 3);
     let reference = registry.push_as("team/rule:1", "rule.wasm", &pinning(4));
@@ -36,7 +36,7 @@ fn a_moved_tag_is_followed_and_the_last_good_version_outlives_the_registry_and_t
     wait_until_running(&ns, "pinned", &pinning(4));
 
     registry.push_as("team/rule:1", "notes.txt", b"not a plugin");
-    wait_for_trouble(
+    wait_for_plugin_failure(
         &ns,
         "rule",
         "SourceUnavailable",
@@ -46,7 +46,7 @@ fn a_moved_tag_is_followed_and_the_last_good_version_outlives_the_registry_and_t
     host.kill();
     ns.release_lease();
     let _host = builder.start();
-    let status = wait_for_trouble(
+    let status = wait_for_plugin_failure(
         &ns,
         "rule",
         "SourceUnavailable",
@@ -90,26 +90,26 @@ fn a_login_and_an_authority_come_from_the_operators_grant_and_only_for_what_it_c
     registry.push("team/rule:1", &pinning(3));
 
     pull(&ns, "rule", &format!("{address}/team/rule:1"));
-    wait_for_trouble(&ns, "rule", "SourceUnavailable", "denies access");
+    wait_for_plugin_failure(&ns, "rule", "SourceUnavailable", "denies access");
     log_in(REGISTRY_LOGIN);
     assert_pins(&ns, "web", "rule", 3);
 
     pull(&other, "rule", &format!("{address}/team/rule:1"));
-    wait_for_trouble(
+    wait_for_plugin_failure(
         &other,
         "rule",
         "Forbidden",
         "is not granted to the namespace",
     );
     pull(&ns, "beside", &format!("{address}/teammate/rule:1"));
-    wait_for_trouble(
+    wait_for_plugin_failure(
         &ns,
         "beside",
         "Forbidden",
         "registries in the host's --config",
     );
     pull(&ns, "untrusted", &format!("{address}/untrusted/rule:1"));
-    wait_for_trouble(
+    wait_for_plugin_failure(
         &ns,
         "untrusted",
         "SourceUnavailable",
@@ -162,7 +162,7 @@ fn a_blob_that_is_too_large_or_not_what_its_manifest_says_is_refused() {
     ] {
         pull(&ns, "rule", &format!("{address}/rule:{tag}"));
         assert_eq!(
-            wait_for_trouble(&ns, "rule", reason, words)["digest"],
+            wait_for_plugin_failure(&ns, "rule", reason, words)["digest"],
             digest(&served)
         );
     }

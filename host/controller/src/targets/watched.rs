@@ -37,8 +37,8 @@ impl WatchedObject {
 
     pub fn read(&self, access: Access<'_>) -> Result<Arc<Object>, ReadError> {
         let freshness = self.watch.freshness_since(access.since);
-        if let Some(trouble) = NotReady::of_freshness(self.watch.kind(), &freshness) {
-            return Err(ReadError::Unavailable(trouble));
+        if let Some(not_ready) = NotReady::of_freshness(self.watch.kind(), &freshness) {
+            return Err(ReadError::Unavailable(not_ready));
         }
         self.watch.get(&self.key).ok_or_else(|| {
             let message = format!(

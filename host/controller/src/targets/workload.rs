@@ -75,7 +75,7 @@ impl Workload {
     pub(super) fn missing_rule(&self) -> String {
         match &self.watched {
             Ok(watched) => watched.watch.kind().missing_rule("/scale", "get, patch"),
-            Err(trouble) => trouble.message.clone(),
+            Err(not_ready) => not_ready.message.clone(),
         }
     }
 
@@ -121,7 +121,7 @@ impl Workload {
 
     fn view(&mut self, access: Access<'_>) -> Result<View, ReadError> {
         let watched = self.watched.as_ref();
-        let watched = watched.map_err(|trouble| ReadError::Gone(trouble.clone()))?;
+        let watched = watched.map_err(|not_ready| ReadError::Gone(not_ready.clone()))?;
         let object = watched.read(access)?;
         let meta = object.meta();
 

@@ -7,7 +7,7 @@ use jiff::{
 };
 
 use super::{
-    Dialect, first_pass, next_change,
+    Dialect, first_occurrence, next_change,
     pattern::{Pattern, Search},
     zone,
 };
@@ -27,7 +27,7 @@ const SHORTHANDS: [(&str, [&str; 6]); 7] = [
 ];
 
 /// A time that comes round. One that daylight saving skips fires when the gap ends. A repeated one fires on its
-/// first pass, or on both when the expression covers every hour.
+/// first occurrence, or on both when the expression covers every hour.
 #[derive(Clone, Debug)]
 pub struct Recurrence {
     rule: Rule,
@@ -113,12 +113,12 @@ impl Recurrence {
                     }
                     _ => None,
                 };
-                [first_pass(&self.zone, found), again]
+                [first_occurrence(&self.zone, found), again]
             })
             .flatten()
     }
 
-    /// In the first pass of a repeated hour, the second before that hour. In the second pass, its last second.
+    /// In the first occurrence of a repeated hour, the second before that hour. In the second occurrence, its last second.
     fn edge_of_repeat(&self, at: Timestamp, local: DateTime) -> Option<DateTime> {
         let AmbiguousOffset::Fold { before, after } =
             self.zone.to_ambiguous_timestamp(local).offset()

@@ -1,4 +1,4 @@
-//! The check that ends every scenario, on the hosts that lived through it: they never look well while they are not.
+//! The check that ends every scenario, on the hosts that lived through it: a fault always shows in `Ready` and `/readyz`.
 
 use std::time::Duration;
 
@@ -11,7 +11,7 @@ pub const GRACE: Duration = Duration::from_secs(60);
 
 const CANARY: &str = "deployment/canary";
 
-pub fn admits_a_fault(scaler: &Value) -> bool {
+pub fn reports_a_fault(scaler: &Value) -> bool {
     is_current(scaler) && condition(scaler, "Ready")["status"] == "False"
 }
 
@@ -46,7 +46,7 @@ pub fn check(served: [&Namespace; 2], hosts: &[&Host], await_recovery: bool) {
         || {
             served
                 .iter()
-                .all(|ns| admits_a_fault(&ns.get("scaler/canary")))
+                .all(|ns| reports_a_fault(&ns.get("scaler/canary")))
         },
     );
 
