@@ -1,7 +1,8 @@
-//! Lists the SDKs, templates and WIT that `trimsail plugin` writes out, for `src/plugin/embedded.rs` to include.
+//! Lists the SDKs, templates and WIT that `trimsail plugin` writes out, for
+//! `src/plugin/embedded.rs` to include.
 //!
-//! `embedded/` holds symbolic links into the checkout, which `cargo package` turns into copies. It leaves out any
-//! folder with a `Cargo.toml`, so such a file is stored as `Cargo.toml.in`.
+//! `embedded/` holds symbolic links into the checkout, which `cargo package` turns into copies. It
+//! leaves out any folder with a `Cargo.toml`, so such a file is stored as `Cargo.toml.in`.
 
 use std::{env, error::Error, fmt::Write, fs, path::Path};
 

@@ -1,4 +1,5 @@
-//! Many Deployments on a control plane of their own, and the floor: how fast the API server can scale them at all.
+//! Many Deployments on a control plane of their own, and the floor: how fast the API server can
+//! scale them at all.
 
 use std::ops::Deref;
 use std::thread::sleep;
@@ -15,7 +16,8 @@ use crate::Bench;
 /// The count that every Deployment starts with.
 pub const RESTING: u32 = 2;
 
-/// A host that has just started reads the cluster's kinds a few more times. It is idle only after this long.
+/// A host that has just started reads the cluster's kinds a few more times. It is idle only after
+/// this long.
 pub const START_UP: Duration = Duration::from_secs(10);
 
 /// A Deployment beside the fleet, under a Scaler of the same name, for timing one write.
@@ -53,8 +55,8 @@ impl Fleet {
         self.plane().host()
     }
 
-    /// One bare `/scale` patch for each Deployment from 16 connections, until a watcher has seen the last. Measure
-    /// it before any autoscaler runs.
+    /// One bare `/scale` patch for each Deployment from 16 connections, until a watcher has seen
+    /// the last. Measure it before any autoscaler runs.
     pub fn floor(&self, bench: &Bench) -> Duration {
         let mut count = RESTING;
         let floor = bench.median(|| {
@@ -91,7 +93,8 @@ impl Fleet {
         }));
     }
 
-    /// Starts a host, and times it until every Scaler is `Ready`. It returns once the host has no more to write.
+    /// Starts a host, and times it until every Scaler is `Ready`. It returns once the host has no
+    /// more to write.
     pub fn start(&self, host: &HostBuilder) -> (Host, Duration) {
         let (mut watcher, start) = (self.watch("scalers"), Timestamp::now());
         let host = host.spawn();
@@ -140,7 +143,8 @@ impl Fleet {
         self.wait_until_ready("probe");
     }
 
-    /// Pauses the probe at another count, and returns when that was asked for and when a watcher saw it written.
+    /// Pauses the probe at another count, and returns when that was asked for and when a watcher
+    /// saw it written.
     pub fn move_probe(&self) -> (Timestamp, Timestamp) {
         let count = if self.replicas(PROBE) == 5 { 6 } else { 5 };
         let (mut watcher, asked) = (self.watch(PROBE), Timestamp::now());

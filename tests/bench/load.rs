@@ -1,4 +1,5 @@
-//! A number that a benchmark turns up, served as an external metric or as Prometheus would, with a note of each poll.
+//! A number that a benchmark turns up, served as an external metric or as Prometheus would, with a
+//! note of each poll.
 
 use std::sync::Arc;
 

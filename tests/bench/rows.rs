@@ -1,4 +1,5 @@
-//! Every row of the table, one file each. A row sets up all that it needs, so that it can run alone.
+//! Every row of the table, one file each. A row sets up all that it needs, so that it can run
+//! alone.
 
 mod annotation;
 mod bystanders;

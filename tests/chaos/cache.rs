@@ -1,4 +1,5 @@
-//! The cache folder is unusable, damaged, full or read-only. That costs compile time, and nothing else.
+//! The cache folder is unusable, damaged, full or read-only. That costs compile time, and nothing
+//! else.
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;

@@ -1,4 +1,5 @@
-//! Scalers, targets, inputs and plugins come and go under ever new names. The host's use of resources stays flat.
+//! Scalers, targets, inputs and plugins come and go under ever new names. The host's use of
+//! resources stays flat.
 
 use std::thread::sleep;
 use std::time::{Duration, Instant};
@@ -9,7 +10,8 @@ use crate::{Outcome, Run};
 
 const FEWEST_CYCLES: usize = 4;
 
-/// What is measured, and how far it may rise with no leak: pools fill, and a counter appears with its first count.
+/// What is measured, and how far it may rise with no leak: pools fill, and a counter appears with
+/// its first count.
 const MEASURES: [(&str, f64); 5] = [
     ("MiB", 12.0),
     ("tasks", 20.0),
@@ -36,7 +38,8 @@ pub fn run(run: &mut Run) -> Outcome {
         samples.push(sample(&host));
     }
 
-    // The first quarter is for warming up. A leak lifts even the lowest sample, which a passing burst does not.
+    // The first quarter is for warming up. A leak lifts even the lowest sample, which a passing
+    // burst does not.
     let quarter = samples.len() / 4;
     let (early, late) = (
         &samples[quarter..quarter * 2],

@@ -1,4 +1,5 @@
-//! The host's wall clock jumps by hours, both ways. Schedules follow the new time, and the Lease takes no notice.
+//! The host's wall clock jumps by hours, both ways. Schedules follow the new time, and the Lease
+//! takes no notice.
 
 use std::env;
 

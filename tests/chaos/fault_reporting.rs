@@ -1,4 +1,5 @@
-//! The check that ends every scenario, on the hosts that lived through it: a fault always shows in `Ready` and `/readyz`.
+//! The check that ends every scenario, on the hosts that lived through it: a fault always shows in
+//! `Ready` and `/readyz`.
 
 use std::time::Duration;
 

@@ -1,5 +1,5 @@
-//! Deployments of random sizes, scaled in each of the four ways: by name or by selector, with an HPA or without.
-//! A third of them are also under a Scaler with a priority.
+//! Deployments of random sizes, scaled in each of the four ways: by name or by selector, with an
+//! HPA or without. A third of them are also under a Scaler with a priority.
 
 use std::thread::sleep;
 use std::time::{Duration, Instant};
@@ -82,8 +82,8 @@ impl<'a> Fleet<'a> {
         }
     }
 
-    /// Gives the fleet this config of `schedule`. A named Scaler under the layer bounds nothing, so that the layer
-    /// alone moves its target.
+    /// Gives the fleet this config of `schedule`. A named Scaler under the layer bounds nothing, so
+    /// that the layer alone moves its target.
     pub fn schedule(&self, config: &str) {
         let selector = "target: {selector: {matchLabels: {selected: 'true'}}}";
         schedule(self.ns, "selector", selector, config);
@@ -144,7 +144,8 @@ impl<'a> Fleet<'a> {
         }
     }
 
-    /// For a fleet that is kept from getting there: the Scaler of each workload that has not must say so.
+    /// For a fleet that is kept from getting there: the Scaler of each workload that has not must
+    /// say so.
     #[track_caller]
     pub fn wait_until_there_or_not_ready(&self, state: State) {
         let start = Instant::now();
@@ -195,7 +196,8 @@ impl<'a> Fleet<'a> {
         self.workloads.iter().filter_map(straggler).collect()
     }
 
-    /// For a fleet that only slept and woke: no host ever wrote a third count. Returns how many they wrote.
+    /// For a fleet that only slept and woke: no host ever wrote a third count. Returns how many
+    /// they wrote.
     pub fn check_only_own_counts(&self) -> usize {
         let writes = audit::writes(self.ns);
         let check = |Workload { name, own, .. }: &Workload| {

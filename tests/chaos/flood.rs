@@ -1,4 +1,5 @@
-//! One namespace floods the host with slow plugins, reloads and Scalers. Another's schedule stays on time.
+//! One namespace floods the host with slow plugins, reloads and Scalers. Another's schedule stays
+//! on time.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::{self, sleep};

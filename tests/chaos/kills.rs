@@ -1,4 +1,5 @@
-//! `kill -9` at random instants while a fleet sleeps and wakes. Every workload returns to its own count.
+//! `kill -9` at random instants while a fleet sleeps and wakes. Every workload returns to its own
+//! count.
 
 use std::time::Instant;
 
@@ -19,7 +20,8 @@ pub fn run(run: &mut Run) -> Outcome {
     for _ in 0..run.args.kills {
         proxy.clear();
         let mut host = hosts.spawn();
-        // Most of a host's life is idle. Counting its requests aims the kill at the instants that matter.
+        // Most of a host's life is idle. Counting its requests aims the kill at the instants that
+        // matter.
         let kinds: [fn(&Request) -> bool; 6] = [
             Request::is_scale_write,
             Request::is_scale_write,

@@ -1,4 +1,5 @@
-//! A leader that is frozen, partitioned or slow starts no write after its deadline, and undoes none of its successor's.
+//! A leader that is frozen, partitioned or slow starts no write after its deadline, and undoes none
+//! of its successor's.
 
 use std::thread::sleep;
 use std::time::{Duration, Instant};
@@ -74,7 +75,8 @@ pub fn run(run: &mut Run) -> Outcome {
         });
         fleet.wait_until(State::At(count));
 
-        // SIGSTOP can fall between the check of the deadline and the send. The version check covers those writes.
+        // SIGSTOP can fall between the check of the deadline and the send. The version check covers
+        // those writes.
         let excused = if matches!(ailment, Ailment::Frozen) {
             WRITES_AT_ONCE
         } else {
@@ -105,7 +107,8 @@ fn identity(proxy: &Proxy) -> Option<String> {
     })
 }
 
-/// The writes that left a host when no renewal of its own, as the API server accepted them, was still in force.
+/// The writes that left a host when no renewal of its own, as the API server accepted them, was
+/// still in force.
 fn late_writes(ns: &Namespace, proxy: &Proxy, since: Instant) -> Vec<String> {
     let (log, identity) = (audit::writes(ns), identity(proxy));
     let own = log

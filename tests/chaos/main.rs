@@ -28,8 +28,8 @@ use trimsail_tests::{ControlPlane, Host, Namespace, Options, Proxy, Roles, Scope
 /// Panics if a promise is broken.
 type Scenario = fn(&mut Run) -> Outcome;
 
-/// A scenario's closing check runs beside the next ones. So `storms`, which restarts the API server, is first, and
-/// `flood`, whose host stays busy, is last.
+/// A scenario's closing check runs beside the next ones. So `storms`, which restarts the API
+/// server, is first, and `flood`, whose host stays busy, is last.
 const SCENARIOS: &[(&str, Scenario)] = &[
     ("storms", storms::run),
     ("kills", kills::run),
@@ -53,7 +53,8 @@ struct Args {
     /// Fixes every choice that a scenario makes. Random when absent
     #[arg(long)]
     seed: Option<u64>,
-    /// Which of the chart's roles the hosts have. When absent, scenarios take turns, starting where the seed says
+    /// Which of the chart's roles the hosts have. When absent, scenarios take turns, starting where
+    /// the seed says
     #[arg(long)]
     roles: Option<Scope>,
     /// The run inside `./dev test`: small, and with no check of speed
@@ -150,7 +151,8 @@ fn main() -> ExitCode {
     }
 }
 
-/// Runs a scenario. Its closing check mostly waits, so that goes on in a thread, which says whether both passed.
+/// Runs a scenario. Its closing check mostly waits, so that goes on in a thread, which says whether
+/// both passed.
 fn play(
     plane: &ControlPlane,
     args: &Args,

@@ -1,4 +1,5 @@
-//! A sleeping target, or the CRD of its kind, is deleted and made again. It wakes at its new size, not its old one.
+//! A sleeping target, or the CRD of its kind, is deleted and made again. It wakes at its new size,
+//! not its old one.
 
 use rand::RngExt;
 use serde_json::json;
@@ -26,7 +27,8 @@ pub fn run(run: &mut Run) -> Outcome {
     for cycle in 0..cycles {
         bound_both("replicas: 0");
         run.dither(200);
-        // Every other time the host misses the deletion, and learns from a new list that the object is another.
+        // Every other time the host misses the deletion, and learns from a new list that the object
+        // is another.
         let silence = (cycle % 2 == 1)
             .then(|| proxy.inject(trimsail_tests::Fault::Silence, |watch| !watch.is_lease()));
         ns.delete(WEB);

@@ -1,5 +1,5 @@
-//! A fleet is backed up away from its baselines, lost, and restored in a random order under a running host, which
-//! may be killed meanwhile. It returns to its own numbers.
+//! A fleet is backed up away from its baselines, lost, and restored in a random order under a
+//! running host, which may be killed meanwhile. It returns to its own numbers.
 
 use rand::RngExt;
 use rand::seq::SliceRandom;
@@ -22,7 +22,8 @@ pub fn run(run: &mut Run) -> Outcome {
 
         let mut kinds = Backup::KINDS;
         kinds.shuffle(&mut run.rng);
-        // Until its HPA is back, a bound moves a workload's own count, and no HPA controller runs here to undo that.
+        // Until its HPA is back, a bound moves a workload's own count, and no HPA controller runs
+        // here to undo that.
         if matches!(state, State::At(_)) {
             let place = |kind| kinds.iter().position(|&it| it == kind).expect("a kind");
             let (workloads, hpas) = (place("Deployment"), place("HorizontalPodAutoscaler"));

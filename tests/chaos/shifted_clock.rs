@@ -1,4 +1,5 @@
-//! For `LD_PRELOAD`: moves one process's wall clock by the seconds in the file `$CLOCK_SHIFT_FILE`, which may change.
+//! For `LD_PRELOAD`: moves one process's wall clock by the seconds in the file `$CLOCK_SHIFT_FILE`,
+//! which may change.
 
 #![cfg(target_os = "linux")]
 #![expect(unsafe_code, reason = "it stands in for a function of the C library")]

@@ -1,4 +1,5 @@
-//! A step is ordered while the API server misbehaves. The fleet gets there, and the host does not hammer the server.
+//! A step is ordered while the API server misbehaves. The fleet gets there, and the host does not
+//! hammer the server.
 
 use std::collections::HashMap;
 use std::thread::sleep;
@@ -78,7 +79,8 @@ pub fn run(run: &mut Run) -> Outcome {
                 let _silence = silence();
                 fleet.order(step);
                 plane.compact();
-                // The API server's own cache could still serve the old versions, which etcd no longer has.
+                // The API server's own cache could still serve the old versions, which etcd no
+                // longer has.
                 proxy.expire_watches();
                 fleet.wait_until(step);
             }

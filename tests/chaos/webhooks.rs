@@ -1,5 +1,5 @@
-//! Admission webhooks deny, alter and hang a fleet's writes. Its Scalers say so, another namespace goes on, and no
-//! baseline is lost.
+//! Admission webhooks deny, alter and hang a fleet's writes. Its Scalers say so, another namespace
+//! goes on, and no baseline is lost.
 
 use trimsail_tests::schedules::*;
 use trimsail_tests::*;

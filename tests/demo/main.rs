@@ -1,4 +1,5 @@
-//! `./dev demo`: a private control plane, a host and `examples/demo`, narrated. It fails if a step does not happen.
+//! `./dev demo`: a private control plane, a host and `examples/demo`, narrated. It fails if a step
+//! does not happen.
 
 mod stage;
 

@@ -14,7 +14,8 @@ use serde_json::{Value, json};
 use trimsail_tests::schedules::WEB_TARGET;
 use trimsail_tests::*;
 
-/// The manifest of the Scaler `web` on the Deployment `web`. `fields` are the insides of a YAML flow mapping.
+/// The manifest of the Scaler `web` on the Deployment `web`. `fields` are the insides of a YAML
+/// flow mapping.
 fn web(fields: &str) -> String {
     scaler("web", yaml(&format!("{{{WEB_TARGET}, {fields}}}"))).to_string()
 }

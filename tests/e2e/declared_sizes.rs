@@ -5,7 +5,8 @@ use serde_json::json;
 use trimsail_tests::schedules::*;
 use trimsail_tests::*;
 
-/// Puts a Deployment of 3 for each name to sleep, has `raise` set it to 5, and ends the sleep once that is undone.
+/// Puts a Deployment of 3 for each name to sleep, has `raise` set it to 5, and ends the sleep once
+/// that is undone.
 fn raised_in_the_night(names: &[&str], raise: impl Fn(&Namespace, &str)) -> (Namespace, Host) {
     let ns = Namespace::new();
     let host = ns.host().start();

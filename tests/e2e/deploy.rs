@@ -1,4 +1,5 @@
-//! What a platform team installs: the chart, the image's files, and the monitoring that comes with them.
+//! What a platform team installs: the chart, the image's files, and the monitoring that comes with
+//! them.
 
 mod chart;
 pub mod helm;
@@ -35,7 +36,8 @@ pub fn is_served(client: &Client, object: &Value) -> bool {
     })
 }
 
-/// Has the API server check an object for `ns`, storing nothing. A warning, as Pod Security gives, is a refusal too.
+/// Has the API server check an object for `ns`, storing nothing. A warning, as Pod Security gives,
+/// is a refusal too.
 pub fn dry_run(ns: &Namespace, object: &Value) -> Result<(), String> {
     let mut object = object.clone();
     let metadata = object["metadata"]

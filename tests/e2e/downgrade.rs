@@ -24,7 +24,8 @@ fn assert_refused(command: &mut Command, cause: &str) {
     assert!(code == 1 && stderr.contains(cause), "{code}: {stderr}");
 }
 
-/// Puts `web`, of 5 replicas, and `api`, of 3 under an HPA of 2..8, to sleep by the Scaler `nights`.
+/// Puts `web`, of 5 replicas, and `api`, of 3 under an HPA of 2..8, to sleep by the Scaler
+/// `nights`.
 fn put_to_sleep(ns: &Namespace) -> Host {
     ns.deployment("web", 5);
     ns.deployment("api", 3);

@@ -1,4 +1,5 @@
-//! `explain` and `targets` tell a tenant about an admin's rule, and tell anyone when the host that wrote a status has stopped.
+//! `explain` and `targets` tell a tenant about an admin's rule, and tell anyone when the host that
+//! wrote a status has stopped.
 
 use std::path::Path;
 

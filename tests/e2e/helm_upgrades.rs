@@ -1,4 +1,5 @@
-//! Helm 4 applies server-side. It upgrades a release whose count or range a Scaler holds, as docs/gitops.md says.
+//! Helm 4 applies server-side. It upgrades a release whose count or range a Scaler holds, as
+//! docs/gitops.md says.
 
 use trimsail_tests::schedules::*;
 use trimsail_tests::*;
@@ -27,7 +28,8 @@ spec:
 {{- end }}
 ";
 
-/// Installs or upgrades a release of `web`, with a new image each time. The error is Helm's complaint.
+/// Installs or upgrades a release of `web`, with a new image each time. The error is Helm's
+/// complaint.
 fn upgrade(ns: &Namespace, flags: &str) -> Result<(), String> {
     let chart = Scratch::new();
     chart.write("Chart.yaml", "{apiVersion: v2, name: web, version: 1.0.0}");

@@ -1,4 +1,5 @@
-//! Scaling on load: every source of readings, the operator's grants, and what happens when a source fails.
+//! Scaling on load: every source of readings, the operator's grants, and what happens when a source
+//! fails.
 
 mod bad_readings;
 mod examples;
@@ -14,7 +15,8 @@ use trimsail_tests::*;
 /// Where every workload here starts.
 const START: u32 = 3;
 
-/// Makes a Deployment of [`START`] replicas, and a Scaler that follows these inputs and policies with no damping.
+/// Makes a Deployment of [`START`] replicas, and a Scaler that follows these inputs and policies
+/// with no damping.
 #[track_caller]
 fn workload(ns: &Namespace, name: &str, inputs: &str, policies: &str) {
     ns.deployment(name, START);
@@ -25,7 +27,8 @@ fn workload(ns: &Namespace, name: &str, inputs: &str, policies: &str) {
     );
 }
 
-/// Applies a Scaler of the Deployment with its name. It polls every second and has no damping, unless `fields` differ.
+/// Applies a Scaler of the Deployment with its name. It polls every second and has no damping,
+/// unless `fields` differ.
 #[track_caller]
 fn autoscale(ns: &Namespace, name: &str, fields: Value) {
     let mut spec = json!({

@@ -1,4 +1,5 @@
-//! Any kind with `/scale` is a target, whenever it arrives and whatever else is broken in the cluster.
+//! Any kind with `/scale` is a target, whenever it arrives and whatever else is broken in the
+//! cluster.
 
 use http::Method;
 use serde_json::json;

@@ -1,4 +1,5 @@
-//! The manual and the examples are true: their manifests apply, their links lead somewhere, and their lists are whole.
+//! The manual and the examples are true: their manifests apply, their links lead somewhere, and
+//! their lists are whole.
 
 use std::collections::BTreeSet;
 use std::fs;

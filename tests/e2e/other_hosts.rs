@@ -1,4 +1,5 @@
-//! Two hosts with different Leases never fight over a Scaler or a target, and a dry run disturbs nothing.
+//! Two hosts with different Leases never fight over a Scaler or a target, and a dry run disturbs
+//! nothing.
 
 use trimsail_tests::schedules::*;
 use trimsail_tests::*;

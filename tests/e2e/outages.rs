@@ -27,7 +27,8 @@ fn inputs(names: &[&str]) -> String {
     )
 }
 
-/// Applies the Scaler `web`, which wants a replica for each unit of its largest input, under a schedule's bound.
+/// Applies the Scaler `web`, which wants a replica for each unit of its largest input, under a
+/// schedule's bound.
 fn follow(ns: &Namespace, names: &[&str], bound: &str) {
     let metrics = names
         .iter()

@@ -33,7 +33,8 @@ fn wait_until_running(ns: &Namespace, name: &str, component: &[u8]) -> Value {
     })
 }
 
-/// Waits until a Plugin is not `Ready` for `reason`, with `words` in its message, and returns its status.
+/// Waits until a Plugin is not `Ready` for `reason`, with `words` in its message, and returns its
+/// status.
 #[track_caller]
 fn wait_for_plugin_failure(ns: &Namespace, name: &str, reason: &str, words: &str) -> Value {
     let plugin = ns.wait_until(&format!("plugin/{name}"), |plugin| {
@@ -48,7 +49,8 @@ fn wait_for_plugin_failure(ns: &Namespace, name: &str, reason: &str, words: &str
     plugin["status"].clone()
 }
 
-/// Shows that a policy still runs and pins its Deployment at `count`: a new Scaler has no saved verdict to go by.
+/// Shows that a policy still runs and pins its Deployment at `count`: a new Scaler has no saved
+/// verdict to go by.
 #[track_caller]
 fn assert_pins(ns: &Namespace, fresh_name: &str, plugin: &str, count: u32) {
     scale_by(ns, fresh_name, &format!("{{plugin: {plugin}}}"));

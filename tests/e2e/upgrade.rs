@@ -69,7 +69,8 @@ fn assert_wakes_at_the_old_sizes(ns: &Namespace) {
     ns.wait_for_range("search", 3, 9);
 }
 
-/// Without its state, `gradient` would not know that it has just shrunk the workload, and would do so again.
+/// Without its state, `gradient` would not know that it has just shrunk the workload, and would do
+/// so again.
 #[track_caller]
 fn assert_kept_the_policys_state(ns: &Namespace) {
     // Only a host that has run the policy reports on a new spec.

@@ -1,4 +1,5 @@
-//! An admission webhook that denies, alters or delays the host's writes is reported, and costs no baseline.
+//! An admission webhook that denies, alters or delays the host's writes is reported, and costs no
+//! baseline.
 
 use trimsail_tests::schedules::*;
 use trimsail_tests::*;

@@ -1,4 +1,5 @@
-//! What `trimsail plugin` says and does, most of all when something is wrong. C is the quickest to build.
+//! What `trimsail plugin` says and does, most of all when something is wrong. C is the quickest to
+//! build.
 
 use std::fs;
 use std::process::Command;

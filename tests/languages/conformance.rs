@@ -8,7 +8,8 @@ use trimsail_tests::{checkout, yaml};
 
 use crate::project::{Project, guests, in_each_language};
 
-/// These ride in Python's conformance plugin, since a component of their own would take a minute each.
+/// These ride in Python's conformance plugin, since a component of their own would take a minute
+/// each.
 const PYTHON_RIDERS: [&str; 5] = [
     "plugins/forecast",
     "plugins/cpa-label",
@@ -35,7 +36,8 @@ fn the_table_gives_the_same_verdicts(language: &str) {
     .unwrap();
 }
 
-/// Copies a Python plugin in as riders.py expects it, and returns its table with each config addressed to it.
+/// Copies a Python plugin in as riders.py expects it, and returns its table with each config
+/// addressed to it.
 fn add_rider(rider: &Path, project: &Path) -> PathBuf {
     let name = rider.file_name().unwrap().to_str().unwrap();
     for file in fs::read_dir(rider)

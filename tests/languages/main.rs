@@ -1,4 +1,5 @@
-//! The SDKs and `trimsail plugin`, with each language's real toolchain. `./dev sdk test` installs those and runs these.
+//! The SDKs and `trimsail plugin`, with each language's real toolchain. `./dev sdk test` installs
+//! those and runs these.
 //!
 //! They are apart from the other end-to-end tests, which their compilers would starve.
 

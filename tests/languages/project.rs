@@ -31,7 +31,8 @@ pub fn guests() -> PathBuf {
     folder
 }
 
-/// A program with the pinned toolchains first on its path, and the caller's home for their caches and settings.
+/// A program with the pinned toolchains first on its path, and the caller's home for their caches
+/// and settings.
 pub fn with_toolchains(program: impl AsRef<std::ffi::OsStr>) -> Command {
     let pinned =
         env::var_os("TRIMSAIL_DEV_CACHE").map(|cache| Path::new(&cache).join("sdk-tools/bin"));
@@ -85,7 +86,8 @@ impl Project {
     /// `trimsail plugin`, in the project's folder.
     pub fn plugin(&self, args: &[&str]) -> Command {
         if self.dir.join("Cargo.toml").exists() && !self.dir.join("Cargo.lock").exists() {
-            // Cargo keeps the versions that it needs of these, so a new release cannot break the tests.
+            // Cargo keeps the versions that it needs of these, so a new release cannot break the
+            // tests.
             fs::copy(checkout("Cargo.lock"), self.dir.join("Cargo.lock")).unwrap();
         }
         let mut command = with_toolchains(trimsail_path());

@@ -1,4 +1,5 @@
-//! Backs up and restores a namespace as Velero does: no status, new UIDs, and names that exist are skipped.
+//! Backs up and restores a namespace as Velero does: no status, new UIDs, and names that exist are
+//! skipped.
 
 use http::Method;
 use serde_json::{Value, json};
@@ -36,7 +37,8 @@ impl Namespace {
         Backup(objects)
     }
 
-    /// Deletes all that a backup holds, finalizers or not. Stop the host first, as the loss of a cluster would.
+    /// Deletes all that a backup holds, finalizers or not. Stop the host first, as the loss of a
+    /// cluster would.
     #[track_caller]
     pub fn wipe(&self) {
         for scaler in self.list("scalers") {

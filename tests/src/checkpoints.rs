@@ -19,7 +19,8 @@ impl Namespace {
         self.list("scalercheckpoints")
     }
 
-    /// Waits until the workload with this name has a checkpoint whose spec satisfies `holds`, and returns the object.
+    /// Waits until the workload with this name has a checkpoint whose spec satisfies `holds`, and
+    /// returns the object.
     #[track_caller]
     pub fn wait_for_checkpoint(&self, workload: &str, holds: impl Fn(&Value) -> bool) -> Value {
         wait_for(&format!("the expected checkpoint of {workload}"), || {

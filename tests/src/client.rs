@@ -1,4 +1,5 @@
-//! The test's own connection to the API server. Objects are JSON, and are named as kubectl names them.
+//! The test's own connection to the API server. Objects are JSON, and are named as kubectl names
+//! them.
 
 use std::fmt;
 use std::sync::Arc;
@@ -80,7 +81,8 @@ impl Resource {
 
 /// An administrator's client, with a current namespace.
 ///
-/// A *reference* is `KIND[.GROUP]/NAME[/SUBRESOURCE]`: `deployment/web`, `hpa/web/status`, `namespace/shop`.
+/// A *reference* is `KIND[.GROUP]/NAME[/SUBRESOURCE]`: `deployment/web`, `hpa/web/status`,
+/// `namespace/shop`.
 #[derive(Clone)]
 pub struct Client {
     pub(crate) http: reqwest::Client,
@@ -108,7 +110,8 @@ impl Client {
         }
     }
 
-    /// Server-side applies each document, and returns the last as stored. It takes over fields that others own.
+    /// Server-side applies each document, and returns the last as stored. It takes over fields that
+    /// others own.
     #[track_caller]
     pub fn apply(&self, manifests: &str) -> Value {
         accepted("apply", self.try_apply(manifests))
@@ -126,7 +129,8 @@ impl Client {
         accepted("apply", self.try_apply_object(object))
     }
 
-    /// Unknown fields are refused, as kubectl has them refused. A CRD is waited for until it is served.
+    /// Unknown fields are refused, as kubectl has them refused. A CRD is waited for until it is
+    /// served.
     #[track_caller]
     pub fn try_apply_object(&self, object: &Value) -> Result<Value, ApiError> {
         let name = object["metadata"]["name"]

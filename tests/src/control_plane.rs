@@ -1,4 +1,5 @@
-//! etcd, kube-apiserver and kube-controller-manager on loopback. There is no node, so no pod ever runs.
+//! etcd, kube-apiserver and kube-controller-manager on loopback. There is no node, so no pod ever
+//! runs.
 
 use std::fs;
 use std::ops::Deref;
@@ -50,7 +51,8 @@ pub struct Options {
     pub controller_manager_args: Vec<String>,
 }
 
-/// A control plane, with every method of a [`Client`] in `default`. It stops when its last clone is dropped.
+/// A control plane, with every method of a [`Client`] in `default`. It stops when its last clone is
+/// dropped.
 #[derive(Clone)]
 pub struct ControlPlane(Arc<Running>);
 
@@ -66,7 +68,8 @@ struct Running {
 }
 
 impl ControlPlane {
-    /// The one that most tests of a process share: every CRD, and no controller. Keep to a namespace of your own.
+    /// The one that most tests of a process share: every CRD, and no controller. Keep to a
+    /// namespace of your own.
     pub fn shared() -> &'static Self {
         static SHARED: LazyLock<ControlPlane> = LazyLock::new(|| {
             ControlPlane::start(Options {
@@ -77,7 +80,8 @@ impl ControlPlane {
         &SHARED
     }
 
-    /// A second shared one, where Deployments get pods, garbage is collected, and HPAs act every second.
+    /// A second shared one, where Deployments get pods, garbage is collected, and HPAs act every
+    /// second.
     pub fn shared_with_controllers() -> &'static Self {
         static SHARED: LazyLock<ControlPlane> = LazyLock::new(|| {
             ControlPlane::start(Options {
@@ -98,7 +102,8 @@ impl ControlPlane {
         &SHARED
     }
 
-    /// A private one, for a test that changes or observes the whole cluster. It costs several seconds of CPU.
+    /// A private one, for a test that changes or observes the whole cluster. It costs several
+    /// seconds of CPU.
     pub fn start(options: Options) -> Self {
         let folder = Scratch::new();
         let certificate = Certificate::generate();
@@ -183,8 +188,8 @@ impl ControlPlane {
         kubectl
     }
 
-    /// Routes an API group through the aggregation layer to a TLS server on loopback, and waits until it is available.
-    /// The server must answer `/apis/GROUP/VERSION`.
+    /// Routes an API group through the aggregation layer to a TLS server on loopback, and waits
+    /// until it is available. The server must answer `/apis/GROUP/VERSION`.
     #[track_caller]
     pub fn register_api(&self, group: &str, version: &str, port: u16) {
         let name = self.declare_api(group, version, port);
@@ -244,7 +249,8 @@ impl ControlPlane {
         etcdctl(&["compaction", &put["header"]["revision"].to_string()]);
     }
 
-    /// The audit Events so far, given [`Options::audit`]. Hosts are the user `trimsail`, and the test is `admin`.
+    /// The audit Events so far, given [`Options::audit`]. Hosts are the user `trimsail`, and the
+    /// test is `admin`.
     pub fn audit_log(&self) -> Vec<Value> {
         self.audit_log_with("")
     }

@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-/// The CRD of a namespaced kind whose objects may hold anything. Its plural is the kind in lower case, with an `s`.
+/// The CRD of a namespaced kind whose objects may hold anything. Its plural is the kind in lower
+/// case, with an `s`.
 pub fn open_crd(group: &str, version: &str, kind: &str) -> Value {
     let plural = format!("{}s", kind.to_lowercase());
     let schema = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});

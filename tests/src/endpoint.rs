@@ -47,7 +47,8 @@ impl Endpoint {
         self.server.port()
     }
 
-    /// From now on `path` answers with anything that axum can send: a string, or a status and a string, say.
+    /// From now on `path` answers with anything that axum can send: a string, or a status and a
+    /// string, say.
     pub fn set(&self, path: &str, response: impl IntoResponse + Clone + Send + Sync + 'static) {
         self.set_with(path, move |_| response.clone());
     }

@@ -11,8 +11,8 @@ use crate::{Namespace, checkout, documents};
 const ORIGINAL_NAMESPACE: &str = "captured";
 
 impl Namespace {
-    /// Creates the objects of a file in `tests/fixtures`, in order. Their status refers to this namespace and to the
-    /// new UIDs.
+    /// Creates the objects of a file in `tests/fixtures`, in order. Their status refers to this
+    /// namespace and to the new UIDs.
     #[track_caller]
     pub fn load_fixture(&self, name: &str) {
         let text = fs::read_to_string(checkout("tests/fixtures").join(name)).expect("the fixture");

@@ -1,4 +1,5 @@
-//! The harness of the end-to-end tests, the demo and the benchmarks: real control planes and hosts on loopback.
+//! The harness of the end-to-end tests, the demo and the benchmarks: real control planes and hosts
+//! on loopback.
 //!
 //! ```ignore
 //! let ns = Namespace::new();
@@ -11,8 +12,8 @@
 //! ns.wait_for_replicas("deployment/web", 5);
 //! ```
 //!
-//! Every call blocks, and panics when it fails. Whatever the harness starts stops when its handle is dropped, or when
-//! this process dies.
+//! Every call blocks, and panics when it fails. Whatever the harness starts stops when its handle
+//! is dropped, or when this process dies.
 
 mod backup;
 mod checkpoints;

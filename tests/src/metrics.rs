@@ -4,7 +4,8 @@
 pub struct Metrics(pub String);
 
 impl Metrics {
-    /// The sum of the series with this name and these labels among theirs, or `None` if there is no such series.
+    /// The sum of the series with this name and these labels among theirs, or `None` if there is no
+    /// such series.
     pub fn get(&self, name: &str, labels: &[(&str, &str)]) -> Option<f64> {
         let wanted: Vec<String> = labels
             .iter()

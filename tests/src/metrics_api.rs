@@ -1,4 +1,5 @@
-//! The resource, custom and external metrics APIs, served behind the real aggregation layer with what a test sets.
+//! The resource, custom and external metrics APIs, served behind the real aggregation layer with
+//! what a test sets.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, LazyLock, OnceLock};
@@ -34,7 +35,8 @@ struct Entry {
     item: Value,
 }
 
-/// The metrics of one namespace. Values are quantities, and a sample's time is that of the request unless it is set.
+/// The metrics of one namespace. Values are quantities, and a sample's time is that of the request
+/// unless it is set.
 pub struct MetricsApi {
     client: Client,
     namespace: String,
@@ -43,7 +45,8 @@ pub struct MetricsApi {
 }
 
 impl ControlPlane {
-    /// Registers the three APIs, the custom one in this version, unless they are registered already.
+    /// Registers the three APIs, the custom one in this version, unless they are registered
+    /// already.
     #[track_caller]
     pub fn serve_metrics(&self, custom_version: &str) {
         self.metrics_store(custom_version);
@@ -86,7 +89,8 @@ impl ControlPlane {
 }
 
 impl Namespace {
-    /// This namespace's part of the metrics APIs, which the first call on a control plane registers.
+    /// This namespace's part of the metrics APIs, which the first call on a control plane
+    /// registers.
     #[track_caller]
     pub fn metrics_api(&self) -> MetricsApi {
         let store = self.plane().metrics_store("v1beta2");
@@ -98,7 +102,8 @@ impl Namespace {
         }
     }
 
-    /// Makes `count` ready pods, `APP-0` onwards, and reports them in the status of the Deployment `app`.
+    /// Makes `count` ready pods, `APP-0` onwards, and reports them in the status of the Deployment
+    /// `app`.
     #[track_caller]
     pub fn ready_pods(&self, app: &str, count: u32) -> Vec<String> {
         let pods: Vec<String> = (0..count).map(|index| format!("{app}-{index}")).collect();
@@ -153,7 +158,8 @@ impl MetricsApi {
         );
     }
 
-    /// A custom metric of an object such as `services/web` or `deployments.apps/web`, or `metrics` for the namespace.
+    /// A custom metric of an object such as `services/web` or `deployments.apps/web`, or `metrics`
+    /// for the namespace.
     pub fn set_object_metric(&self, object: &str, metric: &str, value: &str) {
         let item = json!({"describedObject": {"name": object.rsplit('/').next()}, "value": value});
         self.put(
@@ -175,7 +181,8 @@ impl MetricsApi {
         self.with_namespace(|metrics| metrics.entries.clear());
     }
 
-    /// Answers every request with this status, or with `None` works again. A 404 says that there is no such series.
+    /// Answers every request with this status, or with `None` works again. A 404 says that there is
+    /// no such series.
     pub fn fail(&self, status: Option<StatusCode>) {
         self.with_namespace(|metrics| metrics.failure = status);
     }

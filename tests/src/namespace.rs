@@ -34,8 +34,8 @@ pub fn is_current(object: &Value) -> bool {
     object["status"]["observedGeneration"] == object["metadata"]["generation"]
 }
 
-/// A namespace, with every method of a [`Client`] in it. If a test fails, it shows its Scalers' status, its
-/// checkpoints and its Events.
+/// A namespace, with every method of a [`Client`] in it. If a test fails, it shows its Scalers'
+/// status, its checkpoints and its Events.
 pub struct Namespace {
     name: String,
     plane: ControlPlane,
@@ -83,7 +83,8 @@ impl Namespace {
         self.wait_until(&format!("scaler/{scaler}"), is_ready)
     }
 
-    /// Waits until a Scaler is not `Ready` for its present spec, with this reason, and returns the message.
+    /// Waits until a Scaler is not `Ready` for its present spec, with this reason, and returns the
+    /// message.
     #[track_caller]
     pub fn wait_until_not_ready(&self, scaler: &str, reason: &str) -> String {
         let scaler = self.wait_until(&format!("scaler/{scaler}"), |scaler| {

@@ -1,4 +1,5 @@
-//! `Pool`, a scalable custom resource with its count at `spec.size`. Each namespace defines it in a group of its own.
+//! `Pool`, a scalable custom resource with its count at `spec.size`. Each namespace defines it in a
+//! group of its own.
 
 use serde_json::{Value, json};
 

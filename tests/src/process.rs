@@ -16,7 +16,8 @@ use crate::wait_for;
 
 const LOG_LINES_ON_FAILURE: usize = 60;
 
-/// A command that sees only `PATH` and an empty home, so it cannot find the caller's cluster or credentials.
+/// A command that sees only `PATH` and an empty home, so it cannot find the caller's cluster or
+/// credentials.
 pub fn command(program: impl AsRef<OsStr>) -> Command {
     static HOME: LazyLock<Scratch> = LazyLock::new(Scratch::new);
     let mut command = Command::new(program);
@@ -65,7 +66,8 @@ pub fn succeed(command: &mut Command) -> String {
 
 /// A loopback port for a program that cannot choose its own.
 ///
-/// It is below the range that the kernel hands out, so no connection takes it while the program starts or restarts.
+/// It is below the range that the kernel hands out, so no connection takes it while the program
+/// starts or restarts.
 pub fn free_port() -> u16 {
     const FIRST: usize = 10_000;
     const COUNT: usize = 22_000;
@@ -76,7 +78,8 @@ pub fn free_port() -> u16 {
         .expect("a free port")
 }
 
-/// A shell that runs `script` if this process dies first. Destructors do not run for statics, nor after a kill.
+/// A shell that runs `script` if this process dies first. Destructors do not run for statics, nor
+/// after a kill.
 struct Undertaker(Child);
 
 impl Undertaker {
@@ -85,7 +88,8 @@ impl Undertaker {
         shell
             .args(["-c", &format!("read -r _; {script}"), "undertaker"])
             .arg(argument);
-        // Its own group spares it the Ctrl-C that ends us. The read returns when our end of the pipe closes.
+        // Its own group spares it the Ctrl-C that ends us. The read returns when our end of the
+        // pipe closes.
         shell
             .process_group(0)
             .stdin(Stdio::piped())
@@ -143,7 +147,8 @@ impl Scratch {
     }
 }
 
-/// A background process. It is killed when dropped, and the end of its output is shown if a test is failing.
+/// A background process. It is killed when dropped, and the end of its output is shown if a test is
+/// failing.
 pub struct Process {
     name: String,
     child: Child,
@@ -246,7 +251,8 @@ impl Drop for Process {
     fn drop(&mut self) {
         let has_ended = self.exit_status().is_some();
         self.kill();
-        // A control plane that was still running has nothing to say about the failure, and says it at length.
+        // A control plane that was still running has nothing to say about the failure, and says it
+        // at length.
         if thread::panicking()
             && (has_ended || !(self.name.starts_with("kube-") || self.name == "etcd"))
         {

@@ -19,7 +19,8 @@ pub struct Prometheus {
 }
 
 impl Prometheus {
-    /// The one that the tests of a process share. Keep to series of your own, as with a `namespace` label.
+    /// The one that the tests of a process share. Keep to series of your own, as with a `namespace`
+    /// label.
     pub fn shared() -> &'static Self {
         static SHARED: LazyLock<Prometheus> = LazyLock::new(Prometheus::start);
         &SHARED
@@ -76,7 +77,8 @@ impl Prometheus {
         &self.url
     }
 
-    /// Exports a series such as `queue_depth{queue="mail"}`, and waits until a query gives the value.
+    /// Exports a series such as `queue_depth{queue="mail"}`, and waits until a query gives the
+    /// value.
     #[track_caller]
     pub fn set(&self, series: &str, value: f64) {
         self.series.lock().insert(series.into(), value);

@@ -77,7 +77,8 @@ pub enum Fault {
     DropReply,
     /// Forward after this long, even if the host has given up by then.
     Delay(Duration),
-    /// Forward once the fault is lifted, even if the host has given up by then. Open watches stall until then too.
+    /// Forward once the fault is lifted, even if the host has given up by then. Open watches stall
+    /// until then too.
     Hold,
     /// Swallow the events of watches, which stay open.
     Silence,
@@ -270,7 +271,8 @@ async fn receive(State(shared): State<Arc<Shared>>, request: axum::extract::Requ
     let Ok(body) = axum::body::to_bytes(body, usize::MAX).await else {
         return hang_up();
     };
-    // In a task of its own, a request that is in flight goes on when its sender hangs up, as on a real network.
+    // In a task of its own, a request that is in flight goes on when its sender hangs up, as on a
+    // real network.
     tokio::spawn(relay(shared, head, body))
         .await
         .unwrap_or_else(|_| hang_up())

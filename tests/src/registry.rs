@@ -15,7 +15,8 @@ use crate::{
     Certificate, Process, Scratch, Server, command, eventually, free_port, http_get, succeed,
 };
 
-/// `user:password` in base64, as Docker's `config.json` holds it. [`Registry::guarded`] takes no other.
+/// `user:password` in base64, as Docker's `config.json` holds it. [`Registry::guarded`] takes no
+/// other.
 pub const REGISTRY_LOGIN: &str = "dXNlcjpwYXNzd29yZA==";
 
 /// crane's registry, over plain HTTP. It keeps what it is given until it is dropped.

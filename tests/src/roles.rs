@@ -56,7 +56,8 @@ impl Namespace {
         kubeconfig
     }
 
-    /// Applies the roles of a release in this namespace that serves `served`, and waits until they are in force.
+    /// Applies the roles of a release in this namespace that serves `served`, and waits until they
+    /// are in force.
     #[track_caller]
     pub fn install_roles(&self, scope: Scope, served: &[&Namespace]) -> Roles {
         let name = format!("trimsail-{}", self.name());

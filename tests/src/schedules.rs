@@ -14,7 +14,8 @@ pub const WEB: &str = "deployment/web";
 pub const WEB_TARGET: &str = "target: {apiVersion: apps/v1, kind: Deployment, name: web}";
 pub const EVERYTHING: &str = "target: {selector: {}}";
 
-/// Applies a Scaler whose one policy is `schedule`. `fields` and `config` are the insides of YAML flow mappings.
+/// Applies a Scaler whose one policy is `schedule`. `fields` and `config` are the insides of YAML
+/// flow mappings.
 #[track_caller]
 pub fn schedule(ns: &Namespace, name: &str, fields: &str, config: &str) {
     ns.apply_object(&scheduled(name, fields, config));
@@ -31,7 +32,8 @@ pub fn scheduled(name: &str, fields: &str, config: &str) -> Value {
     )
 }
 
-/// A schedule under which `bound`, such as `replicas: 0`, always applies. An empty one bounds nothing.
+/// A schedule under which `bound`, such as `replicas: 0`, always applies. An empty one bounds
+/// nothing.
 pub fn always(bound: &str) -> String {
     format!("steps: [{{cron: '@yearly', {bound}}}]")
 }
@@ -42,7 +44,8 @@ pub fn bound_web(ns: &Namespace, bound: &str) {
     schedule(ns, "web", WEB_TARGET, &always(bound));
 }
 
-/// Makes the Deployment `web` with this many replicas, and waits until the Scaler `web` has put it to sleep.
+/// Makes the Deployment `web` with this many replicas, and waits until the Scaler `web` has put it
+/// to sleep.
 #[track_caller]
 pub fn put_web_to_sleep(ns: &Namespace, replicas: u32) {
     ns.deployment("web", replicas);
@@ -50,13 +53,15 @@ pub fn put_web_to_sleep(ns: &Namespace, replicas: u32) {
     wait_for_baseline(ns, "web", 0, replicas);
 }
 
-/// Waits until a new object would be younger than all that exist, since creation times have whole seconds.
+/// Waits until a new object would be younger than all that exist, since creation times have whole
+/// seconds.
 pub fn wait_for_the_next_second() {
     let next = seconds_from_now(0);
     eventually("the next second", || Timestamp::now() > next);
 }
 
-/// A schedule with one edge, so that a slow machine cannot miss it: `before` applies until `edge`, then `after`.
+/// A schedule with one edge, so that a slow machine cannot miss it: `before` applies until `edge`,
+/// then `after`.
 pub fn switch_at(edge: Timestamp, before: &str, after: &str) -> String {
     format!(
         "{}, windows: [{{from: '2020-01-01T00:00', until: '{edge}', {before}}}]",
@@ -70,8 +75,9 @@ pub fn seconds_from_now(seconds: i64) -> Timestamp {
         .expect("it is not the year 10000")
 }
 
-/// Has `prepare` set up for an edge, and returns the edge with its result while that is still ahead.
-/// A slow machine gets further tries with later edges, so `prepare` must return once its edge has passed.
+/// Has `prepare` set up for an edge, and returns the edge with its result while that is still
+/// ahead. A slow machine gets further tries with later edges, so `prepare` must return once its
+/// edge has passed.
 #[track_caller]
 pub fn ahead_of_an_edge<T>(mut prepare: impl FnMut(Timestamp) -> T) -> (Timestamp, T) {
     for lead in [3, 12, 48] {

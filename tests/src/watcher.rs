@@ -1,4 +1,5 @@
-//! A watch that notes when each change arrives, and reads it only later, so as not to slow what it measures.
+//! A watch that notes when each change arrives, and reads it only later, so as not to slow what it
+//! measures.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -60,8 +61,8 @@ impl Client {
 }
 
 impl Watcher {
-    /// Waits until `count` objects have each changed to satisfy `holds`, and returns when they first did, in order.
-    /// It is patient for as long as changes keep coming.
+    /// Waits until `count` objects have each changed to satisfy `holds`, and returns when they
+    /// first did, in order. It is patient for as long as changes keep coming.
     #[track_caller]
     pub fn times(&mut self, count: usize, holds: impl Fn(&Value) -> bool) -> Vec<Timestamp> {
         let mut firsts = HashMap::new();

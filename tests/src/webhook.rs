@@ -95,7 +95,8 @@ impl Webhook {
         self.shared.hits.load(Ordering::SeqCst)
     }
 
-    /// The API server takes up a configuration some time after storing it, so this asks with a dry run.
+    /// The API server takes up a configuration some time after storing it, so this asks with a dry
+    /// run.
     fn is_called(&self) -> bool {
         let before = self.shared.probes.load(Ordering::SeqCst);
         let probe = json!({"metadata": {"name": "probe"}});

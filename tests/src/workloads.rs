@@ -5,7 +5,8 @@ use serde_json::{Value, json};
 
 use crate::{Client, PATIENCE, eventually, wait::poll};
 
-/// A Deployment labelled `app: NAME`, as its pods are. Each pod requests 100m of CPU and 100Mi of memory.
+/// A Deployment labelled `app: NAME`, as its pods are. Each pod requests 100m of CPU and 100Mi of
+/// memory.
 pub fn deployment(name: &str, replicas: u32) -> Value {
     let labels = json!({"app": name});
     json!({

@@ -2,7 +2,8 @@
 
 use trimsail_engine::Labels;
 
-/// Those that people write on workloads, Namespaces and Scalers, and those that the host writes there.
+/// Those that people write on workloads, Namespaces and Scalers, and those that the host writes
+/// there.
 const KNOWN: [&str; 12] = [
     "trimsail.dev/paused",
     "trimsail.dev/paused-replicas",

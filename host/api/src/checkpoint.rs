@@ -152,7 +152,8 @@ impl CheckpointTarget {
     }
 
     /// The name of its checkpoint. It depends on the UID, since a restore skips names that exist,
-    /// and the host may have made a checkpoint for the restored workload before the old one arrives.
+    /// and the host may have made a checkpoint for the restored workload before the old one
+    /// arrives.
     pub fn checkpoint_name(&self) -> String {
         let kind = KindName::new(&self.api_version, &self.kind);
         let identity = format!("{kind}\n{}\n{}\n{}", self.location, self.name, self.uid);

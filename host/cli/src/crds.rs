@@ -5,7 +5,8 @@ use std::{io::Write, process::ExitCode};
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  trimsail crds | kubectl apply --server-side -f -")]
 pub struct Args {
-    /// Add ScheduledScaler and CustomPodAutoscaler. They can be applied over the original definitions
+    /// Add ScheduledScaler and CustomPodAutoscaler. They can be applied over the original
+    /// definitions
     #[arg(long)]
     compat: bool,
 }

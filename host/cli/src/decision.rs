@@ -1,4 +1,5 @@
-//! The parts of a decision as `eval`, `explain` and `replay` print them: results, readings, sizes and coming changes.
+//! The parts of a decision as `eval`, `explain` and `replay` print them: results, readings, sizes
+//! and coming changes.
 
 use std::{collections::BTreeMap, fmt};
 

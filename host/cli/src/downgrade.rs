@@ -1,4 +1,5 @@
-//! `trimsail downgrade`: moves what checkpoints hold back into status, for a host that reads format 1.
+//! `trimsail downgrade`: moves what checkpoints hold back into status, for a host that reads
+//! format 1.
 //!
 //! Every status is written before any checkpoint is deleted, so an interrupted run loses nothing
 //! and can be repeated. The checkpoints must go, or a later upgrade would trust their old counts.

@@ -112,7 +112,8 @@ impl Hosts {
     }
 }
 
-/// Prints the warnings at once, so that they lead all other text. JSON and YAML have them as a field.
+/// Prints the warnings at once, so that they lead all other text. JSON and YAML have them as a
+/// field.
 pub fn print_warnings(format: Format, warnings: &[Warning]) -> anyhow::Result<()> {
     if format != Format::Text || warnings.is_empty() {
         return Ok(());

@@ -1,4 +1,5 @@
-//! `trimsail import`: prints other autoscalers' manifests as Scalers, and reports what does not carry over.
+//! `trimsail import`: prints other autoscalers' manifests as Scalers, and reports what does not
+//! carry over.
 
 use std::process::ExitCode;
 

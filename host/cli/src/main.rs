@@ -26,7 +26,8 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-/// mimalloc returns memory to the system after a burst of queued writes. glibc's allocator keeps it, fragmented.
+/// mimalloc returns memory to the system after a burst of queued writes. glibc's allocator keeps
+/// it, fragmented.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
@@ -55,7 +56,8 @@ enum Command {
     Eval(eval::Args),
     /// Say why a count is what it is, what changed it, and what the schedule does next
     Explain(explain::Args),
-    /// Repeat the decisions that `run --record` kept, with the same plugins and configs or with others
+    /// Repeat the decisions that `run --record` kept, with the same plugins and configs or with
+    /// others
     Replay(replay::Args),
     /// List everything that can be scaled, and who scales it
     Targets(targets::Args),

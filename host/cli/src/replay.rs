@@ -1,4 +1,5 @@
-//! `trimsail replay`: runs recorded decisions again, with the same plugins and configs or with others.
+//! `trimsail replay`: runs recorded decisions again, with the same plugins and configs or with
+//! others.
 
 mod replayer;
 mod report;
@@ -35,7 +36,8 @@ use crate::{
   trimsail replay decisions.jsonl -f scaler.yaml
   trimsail replay decisions.jsonl --plugin backlog=backlog.wasm --check")]
 pub struct Args {
-    /// What `run --record` wrote, or - for standard input. Its older half, FILE.1, is read first if it is there
+    /// What `run --record` wrote, or - for standard input. Its older half, FILE.1, is read first if
+    /// it is there
     #[arg(value_name = "FILE", value_hint = clap::ValueHint::FilePath)]
     recording: PathBuf,
 
@@ -54,7 +56,8 @@ pub struct Args {
     #[arg(long, value_name = "[NAMESPACE/]NAME")]
     scaler: Option<String>,
 
-    /// Leave out decisions before this: 2027-01-04, an RFC 3339 time, or an offset from now such as -12h
+    /// Leave out decisions before this: 2027-01-04, an RFC 3339 time, or an offset from now such as
+    /// -12h
     #[arg(long, value_name = "TIME", value_parser = When::parse, allow_hyphen_values = true)]
     from: Option<When>,
 
@@ -75,7 +78,8 @@ pub struct Args {
     )]
     list: Listed,
 
-    /// Fail if any decision differs. Without it, only one that the same plugin and config do not repeat fails
+    /// Fail if any decision differs. Without it, only one that the same plugin and config do not
+    /// repeat fails
     #[arg(long)]
     check: bool,
 

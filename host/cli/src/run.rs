@@ -65,7 +65,8 @@ pub struct Args {
     #[arg(long, value_name = "ADDR", default_value = ":8080", value_parser = listen_address)]
     listen: SocketAddr,
 
-    /// The namespace of the Lease and of the Plugins that all may use [default: the pod's, or the context's]
+    /// The namespace of the Lease and of the Plugins that all may use [default: the pod's, or the
+    /// context's]
     #[arg(long, value_name = "NAMESPACE", value_parser = namespace_name)]
     admin_namespace: Option<String>,
 
@@ -97,7 +98,8 @@ pub struct Args {
     #[arg(long, value_name = "FILE", value_hint = clap::ValueHint::FilePath)]
     record: Option<PathBuf>,
 
-    /// The most that the recording may take, in FILE and FILE.1 together; the oldest decisions go first
+    /// The most that the recording may take, in FILE and FILE.1 together; the oldest decisions go
+    /// first
     #[arg(long, value_name = "SIZE", default_value = "256Mi", value_parser = record_limit, requires = "record")]
     record_limit: u64,
 

@@ -57,15 +57,18 @@ pub struct Args {
     #[arg(long, value_name = "NAME")]
     scaler: Option<String>,
 
-    /// When to start: 2027-01-04, an RFC 3339 time, now, or an offset such as -7d [default: where the data starts, or now]
+    /// When to start: 2027-01-04, an RFC 3339 time, now, or an offset such as -7d [default: where
+    /// the data starts, or now]
     #[arg(long, value_name = "TIME", value_parser = When::parse, allow_hyphen_values = true)]
     from: Option<When>,
 
-    /// When to stop. An offset such as +30d counts from the start [default: where the data ends, or +7d]
+    /// When to stop. An offset such as +30d counts from the start [default: where the data ends, or
+    /// +7d]
     #[arg(long, value_name = "TIME", value_parser = When::parse, allow_hyphen_values = true)]
     to: Option<When>,
 
-    /// The zone of printed times, and of times that have no offset [default: the schedule's, or UTC]
+    /// The zone of printed times, and of times that have no offset [default: the schedule's, or
+    /// UTC]
     #[arg(long, value_name = "ZONE", value_parser = calendar::zone)]
     time_zone: Option<TimeZone>,
 

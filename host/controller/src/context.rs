@@ -46,7 +46,8 @@ pub struct Settings {
     pub recorder: Option<Recorder>,
 }
 
-/// One host's shared parts. Creating them writes nothing, and the host does not lead until the elector publishes a term.
+/// One host's shared parts. Creating them writes nothing, and the host does not lead until the
+/// elector publishes a term.
 pub struct Context {
     pub settings: Settings,
     /// Unique to this process.
@@ -192,8 +193,8 @@ async fn may_watch(cluster: &Cluster, group: &str, resource: &str) -> anyhow::Re
     is_allowed(cluster, "watch", group, resource, "").await
 }
 
-/// Asks ahead, so that a host with Roles alone never makes a request that is denied. A review stores
-/// nothing. An empty `namespace` stands for all.
+/// Asks ahead, so that a host with Roles alone never makes a request that is denied. A review
+/// stores nothing. An empty `namespace` stands for all.
 pub(crate) async fn is_allowed(
     cluster: &Cluster,
     verb: &str,

@@ -1,5 +1,5 @@
-//! Leader election on a Lease, by client-go's rules: a Lease expires once it has not changed for its duration on our
-//! own monotonic clock, and its holder stops writing well before that.
+//! Leader election on a Lease, by client-go's rules: a Lease expires once it has not changed for
+//! its duration on our own monotonic clock, and its holder stops writing well before that.
 
 mod api;
 mod served;
@@ -135,7 +135,8 @@ impl<A: LeaseApi> Elector<A> {
         self.duration * 2 / 15
     }
 
-    /// Takes the Lease if it is free. A host that leads from the start need not list everything twice.
+    /// Takes the Lease if it is free. A host that leads from the start need not list everything
+    /// twice.
     pub async fn try_once(&mut self) -> Result<(), CallError> {
         self.reread().await?;
         if self.free_at <= Instant::now() {

@@ -1,9 +1,9 @@
 //! trimsail's side of the cluster.
 //!
-//! Data flows one way. Sources ([`discovery`], [`watches`], [`inputs`], [`plugins`], [`lease`]) keep
-//! their latest value and notify their readers. The index links Scalers to targets. One task for each
-//! target (`reconciler`) drives the engine and hands its next write to the [`writer`], which alone
-//! changes anything. One task for each Scaler (`status`) reports on that.
+//! Data flows one way. Sources ([`discovery`], [`watches`], [`inputs`], [`plugins`], [`lease`])
+//! keep their latest value and notify their readers. The index links Scalers to targets. One task
+//! for each target (`reconciler`) drives the engine and hands its next write to the [`writer`],
+//! which alone changes anything. One task for each Scaler (`status`) reports on that.
 
 pub mod cluster;
 pub mod config;

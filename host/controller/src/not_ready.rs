@@ -33,7 +33,8 @@ impl NotReady {
             ))),
             Freshness::Failed(error) => Some(Self::of_watch(kind, error)),
             Freshness::Stale(error) if error.is_denied() => Some(Self::of_watch(kind, error)),
-            // Every write names its version, so an old view can delay a change but not undo anyone's.
+            // Every write names its version, so an old view can delay a change but not undo
+            // anyone's.
             Freshness::Current | Freshness::Stale(_) => None,
         }
     }

@@ -1,4 +1,5 @@
-//! A host that could not keep checkpoints would lose baselines, so it stops before it changes anything.
+//! A host that could not keep checkpoints would lose baselines, so it stops before it changes
+//! anything.
 
 use anyhow::{bail, ensure};
 use futures::future::try_join_all;

@@ -1,4 +1,5 @@
-//! Shared watches: one for each kind in use, started by its first reference and stopped with its last.
+//! Shared watches: one for each kind in use, started by its first reference and stopped with its
+//! last.
 
 mod managed_fields;
 mod object;
@@ -64,7 +65,8 @@ pub struct Watches {
 
 type Identity = (TypeId, kube::api::ApiResource, Scope);
 
-/// One reader's reference to a watch. The reader is notified when an object of its interest changes, or the freshness does.
+/// One reader's reference to a watch. The reader is notified when an object of its interest
+/// changes, or the freshness does.
 pub struct Watch<T: Stored = Object> {
     running: Arc<Running<T>>,
     interest: Interest,
@@ -174,7 +176,8 @@ impl Watches {
 }
 
 impl<T: Stored> Watch<T> {
-    /// Has [`Watch::take_changed`] report every change from now on, and first every object that is there.
+    /// Has [`Watch::take_changed`] report every change from now on, and first every object that is
+    /// there.
     pub fn tracking(self) -> Self {
         self.running.store.track(self.id, &self.interest);
         self
@@ -188,7 +191,8 @@ impl<T: Stored> Watch<T> {
         self.running.store.freshness(&self.interest, None)
     }
 
-    /// As [`Watch::freshness`], but only a list begun at or after `since` counts, and one is started if need be.
+    /// As [`Watch::freshness`], but only a list begun at or after `since` counts, and one is
+    /// started if need be.
     pub fn freshness_since(&self, since: Option<Instant>) -> Freshness {
         self.running.store.freshness(&self.interest, since)
     }
@@ -228,7 +232,8 @@ impl<T: Stored> Watch<T> {
         self.running.store.take_changed(self.id)
     }
 
-    /// Takes an object from a write's reply, which is often ahead of the watch. An older one is ignored.
+    /// Takes an object from a write's reply, which is often ahead of the watch. An older one is
+    /// ignored.
     pub fn offer(&self, json: &str) {
         self.running.store.offer(json);
     }

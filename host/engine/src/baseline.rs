@@ -180,8 +180,8 @@ impl Baseline {
         }
     }
 
-    /// Carries on from the checkpoint of an earlier object of the same name, as far as that explains
-    /// what we first found. The count and the range are judged apart.
+    /// Carries on from the checkpoint of an earlier object of the same name, as far as that
+    /// explains what we first found. The count and the range are judged apart.
     pub fn adopt(&mut self, earlier: &Checkpoint, now: Timestamp) -> Option<Adoption> {
         let autoscaler = earlier.autoscaler.as_ref();
         let has_range = autoscaler.is_some_and(|earlier| self.adopt_autoscaler(earlier, now));

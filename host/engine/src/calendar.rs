@@ -1,5 +1,5 @@
-//! Cron expressions and time zones. Plugins supply the text and the instants, so every function here does bounded
-//! work and answers a fault with a sentence that names the fix.
+//! Cron expressions and time zones. Plugins supply the text and the instants, so every function
+//! here does bounded work and answers a fault with a sentence that names the fix.
 
 mod fields;
 mod pattern;
@@ -52,7 +52,8 @@ pub fn instant(millis: i64) -> Result<Timestamp, String> {
     })
 }
 
-/// Finds an IANA zone in the database that is compiled in, never in the system's. The empty name is UTC.
+/// Finds an IANA zone in the database that is compiled in, never in the system's. The empty name is
+/// UTC.
 pub fn zone(name: &str) -> Result<TimeZone, String> {
     if name.is_empty() {
         return Ok(TimeZone::UTC);
@@ -109,7 +110,8 @@ pub fn to_local(at: Timestamp, zone_name: &str) -> Result<LocalTime, String> {
     })
 }
 
-/// Reads `2027-11-26`, `2027-11-26T08:00` or a whole RFC 3339 time. The zone applies where the text has no offset.
+/// Reads `2027-11-26`, `2027-11-26T08:00` or a whole RFC 3339 time. The zone applies where the text
+/// has no offset.
 pub fn parse_time(text: &str, zone_name: &str) -> Result<Timestamp, String> {
     let zone = zone(zone_name)?;
     let read = |text: &str| {

@@ -1,7 +1,8 @@
 //! What must outlive the process for one target.
 //!
 //! Before a write departs from the baseline, the stored checkpoint holds the baseline, the present
-//! value and the value to come. Whoever reads it later knows that any other value is someone else's.
+//! value and the value to come. Whoever reads it later knows that any other value is someone
+//! else's.
 
 use std::sync::Arc;
 

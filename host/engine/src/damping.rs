@@ -79,8 +79,8 @@ impl Behavior {
 
 /// One target's recent wants and changes.
 ///
-/// A want counts until the next one replaces it, not only at the instant it was made. So the result depends on what
-/// was wanted when, and not on how often anyone asks.
+/// A want counts until the next one replaces it, not only at the instant it was made. So the result
+/// depends on what was wanted when, and not on how often anyone asks.
 #[derive(Clone, Debug, Default)]
 pub struct Damper {
     current: Option<u32>,
@@ -127,7 +127,8 @@ impl Damper {
                 .min(baseline);
             return stable.max(self.rate_limit(&behavior.down, baseline, -1, now));
         }
-        // Replicas that already run need no permission, so growth starts from the count where that is larger.
+        // Replicas that already run need no permission, so growth starts from the count where that
+        // is larger.
         let running = baseline.max(count);
         let stable = recent(behavior.up.window)
             .fold(want, u32::min)
@@ -175,7 +176,8 @@ impl Damper {
         windows.chain(periods).filter(|&at| at > now).min()
     }
 
-    /// Drops what no rule looks back to, and brings to the present what a clock that jumped back left in the future.
+    /// Drops what no rule looks back to, and brings to the present what a clock that jumped back
+    /// left in the future.
     pub(crate) fn prune(&mut self, behavior: Option<&Behavior>, now: Timestamp) {
         fn keep_recent<T>(
             entries: &mut Vec<(Timestamp, T)>,

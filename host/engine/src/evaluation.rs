@@ -19,7 +19,8 @@ pub trait Plugins: Sync {
     /// Whether the named plugin can run, and as which version.
     fn state(&self, plugin: &str) -> PluginState;
 
-    /// Runs the version that [`Plugins::state`] names. `config` is JSON. Whatever goes wrong is in the result.
+    /// Runs the version that [`Plugins::state`] names. `config` is JSON. Whatever goes wrong is in
+    /// the result.
     fn evaluate(
         &self,
         plugin: &str,
@@ -79,7 +80,8 @@ pub enum PluginState {
 #[serde(rename_all = "camelCase")]
 pub struct Evaluation {
     pub result: Result<Decision, Failure>,
-    /// The earliest time that it asked for, as asked. One past the calendar's end is [`Timestamp::MAX`].
+    /// The earliest time that it asked for, as asked. One past the calendar's end is
+    /// [`Timestamp::MAX`].
     pub wake_at: Option<Timestamp>,
     /// The state after the call: the snapshot's, unless the policy saved another.
     pub state: Option<String>,

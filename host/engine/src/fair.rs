@@ -1,4 +1,5 @@
-//! A queue that takes turns between tenants, so that one namespace's flood does not delay another's work.
+//! A queue that takes turns between tenants, so that one namespace's flood does not delay another's
+//! work.
 
 use std::collections::{HashMap, VecDeque};
 

@@ -1,5 +1,5 @@
-//! A policy's answers at the times that it will ask to wake, worked out early. Policies are pure, so
-//! the clock alone cannot make those answers wrong.
+//! A policy's answers at the times that it will ask to wake, worked out early. Policies are pure,
+//! so the clock alone cannot make those answers wrong.
 
 use jiff::Timestamp;
 

@@ -126,8 +126,8 @@ impl PolicyRunner {
         self.due.is_some_and(|due| due <= now) || clock_went_back || !self.is_current(plugins)
     }
 
-    /// Returns the run, if there was a plugin to run. Nothing changes until the plugin has answered,
-    /// so the policy stays due if this future is dropped.
+    /// Returns the run, if there was a plugin to run. Nothing changes until the plugin has
+    /// answered, so the policy stays due if this future is dropped.
     pub async fn run(
         &mut self,
         plugins: &impl Plugins,

@@ -1,4 +1,5 @@
-//! What a policy is shown. Recordings store these types, so their serialised form only ever gains optional fields.
+//! What a policy is shown. Recordings store these types, so their serialised form only ever gains
+//! optional fields.
 
 use std::{collections::BTreeMap, fmt, sync::Arc};
 
@@ -27,7 +28,8 @@ pub struct World {
     pub target: Target,
     pub scaler_annotations: Arc<Labels>,
     pub namespace_annotations: Arc<Labels>,
-    /// Each input's latest reading. Another allocation is a new reading, even when the value is the same.
+    /// Each input's latest reading. Another allocation is a new reading, even when the value is the
+    /// same.
     pub inputs: BTreeMap<String, Arc<Reading>>,
 }
 

@@ -44,7 +44,8 @@ pub fn parse_quantity(text: &str) -> Result<f64, InvalidQuantity> {
             1,
         ),
     };
-    // The standard parser rounds a decimal once and a power of two scales exactly, so no error builds up.
+    // The standard parser rounds a decimal once and a power of two scales exactly, so no error
+    // builds up.
     let value = format!("{digits}e{exponent}")
         .parse::<f64>()
         .map_err(|_| invalid())?
@@ -57,7 +58,8 @@ pub fn parse_quantity(text: &str) -> Result<f64, InvalidQuantity> {
     }
 }
 
-/// Reads a duration that is not negative, such as `90s`, `1.5h` or `1h30m`, by the grammar of Go and Kubernetes.
+/// Reads a duration that is not negative, such as `90s`, `1.5h` or `1h30m`, by the grammar of Go
+/// and Kubernetes.
 pub fn parse_duration(text: &str) -> Result<SignedDuration, InvalidDuration> {
     duration_nanos(text.strip_prefix('+').unwrap_or(text))
         .map(SignedDuration::from_nanos)

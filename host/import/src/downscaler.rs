@@ -1,4 +1,5 @@
-//! kube-downscaler's annotations: a selector for a Namespace, and a Scaler for each workload that has its own.
+//! kube-downscaler's annotations: a selector for a Namespace, and a Scaler for each workload that
+//! has its own.
 
 mod times;
 
@@ -37,7 +38,8 @@ struct Annotations<'a> {
 /// Translates one object's annotations, which depend on its Namespace or on the workloads in it.
 pub(crate) struct Downscaler<'a> {
     index: &'a Index<'a>,
-    /// The namespaces with a workload that kube-downscaler excludes, but that a selector would still match.
+    /// The namespaces with a workload that kube-downscaler excludes, but that a selector would
+    /// still match.
     with_unlabelled_exclusions: HashSet<&'a str>,
 }
 
@@ -176,7 +178,8 @@ impl<'a> Annotations<'a> {
         ))
     }
 
-    /// A later window beats an earlier, which gives kube-downscaler's order: forced times, downtime, uptime.
+    /// A later window beats an earlier, which gives kube-downscaler's order: forced times,
+    /// downtime, uptime.
     fn schedule(&self) -> Value {
         let replicas = self.get("downtime-replicas").count().unwrap_or(0);
         let spans = |key: &str| times::read(&self.get(key));

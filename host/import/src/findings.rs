@@ -10,7 +10,8 @@ pub struct Finding {
 }
 
 impl Finding {
-    /// The message names the object, since a list piped from kubectl has no lines that a person could look up.
+    /// The message names the object, since a list piped from kubectl has no lines that a person
+    /// could look up.
     pub(crate) fn new(severity: Severity, manifest: &Manifest, field: &str, message: &str) -> Self {
         let object = match manifest.namespace() {
             Some(namespace) => format!("{} {namespace}/{}", manifest.kind(), manifest.name()),

@@ -19,7 +19,8 @@ const DEFAULT_MAX_REPLICAS: u32 = 100;
 /// The default of both `cooldownPeriod` and the window for scaling down.
 const DEFAULT_WAIT_SECONDS: u32 = 300;
 
-/// Whether an HPA is one that KEDA made, which is not imported. If so, this says what to do instead.
+/// Whether an HPA is one that KEDA made, which is not imported. If so, this says what to do
+/// instead.
 pub(crate) fn owns(hpa: &Field<'_>, index: &Index) -> bool {
     let metadata = hpa.get("metadata");
     let owners = metadata.get("ownerReferences");
@@ -172,8 +173,8 @@ fn fallback(fallback: &Field<'_>) -> Option<FallbackSpec> {
     })
 }
 
-/// `hpa` fails only when all of its metrics do, so under a fallback each total has a policy of its own. CPU and memory
-/// stay with the totals, since alone they would never let the last pod go.
+/// `hpa` fails only when all of its metrics do, so under a fallback each total has a policy of its
+/// own. CPU and memory stay with the totals, since alone they would never let the last pod go.
 fn load_policies(
     triggers: &Triggers,
     behavior: &Behavior,

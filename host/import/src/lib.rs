@@ -1,4 +1,5 @@
-//! Translates other autoscalers' manifests into Scalers, and reports everything that does not carry over.
+//! Translates other autoscalers' manifests into Scalers, and reports everything that does not carry
+//! over.
 
 mod aperture;
 mod downscaler;

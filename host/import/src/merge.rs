@@ -1,4 +1,5 @@
-//! Merges translations into Scalers. Two source systems may share a workload, but two Scalers may not.
+//! Merges translations into Scalers. Two source systems may share a workload, but two Scalers may
+//! not.
 
 use std::collections::{HashMap, HashSet};
 

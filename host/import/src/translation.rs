@@ -64,7 +64,8 @@ impl<'a> Translation<'a> {
                 .all(|policy| policy.plugin == "schedule")
     }
 
-    /// Adds another translation's schedule. This Scaler's limits would override it, so they are widened.
+    /// Adds another translation's schedule. This Scaler's limits would override it, so they are
+    /// widened.
     pub fn add_schedule(&mut self, other: Self) {
         let spec = &mut self.spec;
         let floor = spec

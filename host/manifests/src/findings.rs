@@ -6,7 +6,8 @@ use trimsail_api::{Fault, Faults, Scaler};
 
 #[derive(Default)]
 pub struct Findings {
-    /// The manifest's Scaler, less the fields that the schema refuses. `None` if the rest is no Scaler.
+    /// The manifest's Scaler, less the fields that the schema refuses. `None` if the rest is no
+    /// Scaler.
     pub scaler: Option<Scaler>,
     pub faults: Vec<Fault>,
     pub warnings: Vec<Fault>,

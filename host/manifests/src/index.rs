@@ -1,4 +1,5 @@
-//! Looks manifests up by kind and name, so that one object can refer to another without a scan of them all.
+//! Looks manifests up by kind and name, so that one object can refer to another without a scan of
+//! them all.
 
 use std::collections::HashMap;
 
@@ -42,7 +43,8 @@ impl<'a> Index<'a> {
         Some(self.manifests[*position])
     }
 
-    /// Like [`Self::get`], but a missing namespace on either side matches any, as `kubectl apply -n` may supply it.
+    /// Like [`Self::get`], but a missing namespace on either side matches any, as
+    /// `kubectl apply -n` may supply it.
     pub fn find(&self, kind: &str, namespace: Option<&str>, name: &str) -> Option<&'a Manifest> {
         let position = match namespace {
             None => self.by_name.get(&(kind, name)),

@@ -1,5 +1,5 @@
-//! Reads manifests from files, folders and standard input, with the line of every field, and checks the Scalers among
-//! them as the API server and the host would.
+//! Reads manifests from files, folders and standard input, with the line of every field, and checks
+//! the Scalers among them as the API server and the host would.
 
 pub mod check;
 pub mod foreign;

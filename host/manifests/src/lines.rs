@@ -42,7 +42,8 @@ impl Node {
 }
 
 impl Lines {
-    /// The line of as much of `path` as exists. The longest key wins, since keys such as annotations hold dots.
+    /// The line of as much of `path` as exists. The longest key wins, since keys such as
+    /// annotations hold dots.
     pub fn find(&self, path: &str) -> u64 {
         let path = path.strip_prefix('.').unwrap_or(path);
         let steps = self

@@ -51,8 +51,8 @@ impl Manifest {
         Some(self.text("/metadata/namespace")).filter(|namespace| !namespace.is_empty())
     }
 
-    /// Where a field such as `spec.policies[1].name` is or, if it is absent, the nearest field above it. The empty
-    /// path is the object itself.
+    /// Where a field such as `spec.policies[1].name` is or, if it is absent, the nearest field
+    /// above it. The empty path is the object itself.
     pub fn location(&self, field: &str) -> Location {
         Location {
             file: self.file.clone(),

@@ -6,7 +6,8 @@ pub struct InvalidName {
     what: &'static str,
 }
 
-/// Whether `text` is an RFC 1123 label, as a namespace's name and each part of an object's name must be.
+/// Whether `text` is an RFC 1123 label, as a namespace's name and each part of an object's name
+/// must be.
 pub fn is_dns_label(text: &str) -> bool {
     let is_allowed = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
     !text.is_empty()

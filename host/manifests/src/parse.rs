@@ -16,7 +16,8 @@ const LIMITS: yaml::Limits = yaml::Limits {
     values: 2_000_000,
 };
 
-/// The manifests in `text`. Scalars are read as kubectl reads them, so a bare `yes` is true and `010` is 8.
+/// The manifests in `text`. Scalars are read as kubectl reads them, so a bare `yes` is true and
+/// `010` is 8.
 pub fn parse(file: &str, text: &str) -> Result<Vec<Manifest>, Problem> {
     let file: Arc<str> = file.into();
     let mut options = LIMITS.options();

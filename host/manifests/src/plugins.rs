@@ -1,4 +1,5 @@
-//! The plugins that manifests bring with them: a Plugin, and the ConfigMap that holds its component.
+//! The plugins that manifests bring with them: a Plugin, and the ConfigMap that holds its
+//! component.
 
 use k8s_openapi::api::core::v1::ConfigMap;
 use trimsail_api::Plugin;

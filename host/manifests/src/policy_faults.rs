@@ -3,7 +3,8 @@
 use trimsail_api::Fault;
 use trimsail_engine::Failure;
 
-/// Splits a plugin's config error, such as `steps[0].cron: it never fires`, into the field of its config and the rest.
+/// Splits a plugin's config error, such as `steps[0].cron: it never fires`, into the field of its
+/// config and the rest.
 pub fn split_config_error(message: &str) -> (&str, &str) {
     let (first, rest) = message.split_once(' ').unwrap_or((message, ""));
     let is_path = |path: &&str| {
@@ -30,7 +31,8 @@ pub fn config_field(policy: usize, field: &str) -> String {
         .into()
 }
 
-/// A failure as a fault in a field. `policy` is an index into `spec.policies`, or `None` for the implicit `pause`.
+/// A failure as a fault in a field. `policy` is an index into `spec.policies`, or `None` for the
+/// implicit `pause`.
 pub fn fault_of(policy: Option<usize>, failure: &Failure) -> Fault {
     match (policy, failure) {
         (Some(index), Failure::Config(message)) => {

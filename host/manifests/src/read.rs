@@ -14,7 +14,8 @@ pub fn read_all(paths: &[PathBuf]) -> Result<Vec<Manifest>, Problem> {
     read(paths).into_iter().collect()
 }
 
-/// Every manifest under `paths`, in order, with a problem in place of each file that cannot be read.
+/// Every manifest under `paths`, in order, with a problem in place of each file that cannot be
+/// read.
 pub fn read(paths: &[PathBuf]) -> Vec<Result<Manifest, Problem>> {
     let read_file = |path: PathBuf| {
         let name = files::name(&path);

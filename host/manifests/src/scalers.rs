@@ -32,7 +32,8 @@ pub enum ReadError {
     Misspelt { name: String, meant: String },
 }
 
-/// The Scalers among `manifests`, or only the one called `only`. The error lists every fault in them.
+/// The Scalers among `manifests`, or only the one called `only`. The error lists every fault in
+/// them.
 pub fn read<'a>(
     manifests: &'a [Manifest],
     only: Option<&str>,

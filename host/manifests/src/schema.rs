@@ -1,4 +1,5 @@
-//! Checks an object against its CRD as the API server does under strict validation, but goes on past each fault.
+//! Checks an object against its CRD as the API server does under strict validation, but goes on
+//! past each fault.
 
 use std::sync::LazyLock;
 
@@ -41,7 +42,8 @@ pub fn check(manifest: &Manifest) -> Option<(Value, Vec<Fault>)> {
             .iter()
             .filter_map(|definition| definition["names"]["kind"].as_str())
     };
-    // Other projects have a kind called Plugin, so another group counts as ours only when it is nearly so.
+    // Other projects have a kind called Plugin, so another group counts as ours only when it is
+    // nearly so.
     let is_misspelt = manifest.kind() == "Scaler" && !manifest.group().contains('.');
     if !is_misspelt && strsim::osa_distance(&manifest.group().to_lowercase(), GROUP) > 3 {
         return None;

@@ -29,7 +29,8 @@ pub struct Plugin {
     description: Option<Description>,
     schema: Option<Arc<Schema>>,
     /// Lets only a few of a tenant's calls of this plugin into the shared queue. A selector can
-    /// have thousands waiting, which must not hold up the tenant's other plugins or a fixed version.
+    /// have thousands waiting, which must not hold up the tenant's other plugins or a fixed
+    /// version.
     admission: FairSemaphore,
 }
 

@@ -1,4 +1,5 @@
-//! Reads a time series from CSV, as dashboards and spreadsheets save it. Ambiguous files are refused.
+//! Reads a time series from CSV, as dashboards and spreadsheets save it. Ambiguous files are
+//! refused.
 
 mod columns;
 mod error;

@@ -91,7 +91,8 @@ pub enum LoadError {
     },
 }
 
-/// The key of a queried history. The name alone is not enough, as two Scalers may use one name differently.
+/// The key of a queried history. The name alone is not enough, as two Scalers may use one name
+/// differently.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Query {
     input: String,

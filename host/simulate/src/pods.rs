@@ -14,7 +14,8 @@ pub const MAX_PODS: u32 = 10_000;
 #[derive(Default)]
 pub struct PodSet {
     startup: SignedDuration,
-    /// For each group of pods that started together: the count up to and including it, and its start time.
+    /// For each group of pods that started together: the count up to and including it, and its
+    /// start time.
     batches: Vec<(u32, Timestamp)>,
     /// Made only when a per-pod input asks, and kept while they stay the same.
     pods: Vec<Arc<Pod>>,

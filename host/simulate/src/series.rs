@@ -4,7 +4,8 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::time::later;
 
-/// A step function: each value holds until the next point. `None` is a failed reading, as is all before the first.
+/// A step function: each value holds until the next point. `None` is a failed reading, as is all
+/// before the first.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Series(Vec<Point>);
 
@@ -18,7 +19,8 @@ impl Series {
         )])
     }
 
-    /// From samples in order. A sample with no successor within `max_gap` holds for `step`, then `gap_value` applies.
+    /// From samples in order. A sample with no successor within `max_gap` holds for `step`, then
+    /// `gap_value` applies.
     pub fn sampled(
         samples: &[Point],
         step: SignedDuration,

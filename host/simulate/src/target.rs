@@ -144,7 +144,8 @@ impl SimulatedTarget {
         self.scalers.push(inputs);
     }
 
-    /// A target with one pod, on which every input reads 1. Policies' configs are checked against it.
+    /// A target with one pod, on which every input reads 1. Policies' configs are checked against
+    /// it.
     pub fn example(
         scaler: &Scaler,
         now: Timestamp,

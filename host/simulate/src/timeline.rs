@@ -206,7 +206,8 @@ impl Timeline {
 }
 
 impl Layer {
-    /// Adds to the failing policies' outages. A wrong config or a missing plugin is permanent, so it is an error.
+    /// Adds to the failing policies' outages. A wrong config or a missing plugin is permanent, so
+    /// it is an error.
     fn record_failures<'a>(
         &mut self,
         checked: &CheckedScaler,

@@ -2,7 +2,8 @@
 
 use std::borrow::Cow;
 
-/// Reads UTF-8, or the encoding that a byte-order mark names, and drops the mark. Invalid bytes become U+FFFD.
+/// Reads UTF-8, or the encoding that a byte-order mark names, and drops the mark. Invalid bytes
+/// become U+FFFD.
 pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
     let (text, _encoding, _had_errors) = encoding_rs::UTF_8.decode(bytes);
     text

@@ -2,14 +2,15 @@
 
 use std::borrow::Cow;
 
-/// Control characters, Unicode's line separators, and the bidirectional controls, which reorder text.
+/// Control characters, Unicode's line separators, and the bidirectional controls, which reorder
+/// text.
 pub fn is_unprintable(c: char) -> bool {
     c.is_control()
         || matches!(c, '\u{061c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
-/// Whether [`escape`] changes the character. It leaves those below the space, which are line ends and colours in our
-/// own output, and which JSON and YAML writers escape themselves.
+/// Whether [`escape`] changes the character. It leaves those below the space, which are line ends
+/// and colours in our own output, and which JSON and YAML writers escape themselves.
 pub fn needs_escape(c: char) -> bool {
     c > ' ' && is_unprintable(c)
 }

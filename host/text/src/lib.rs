@@ -1,4 +1,5 @@
-//! How trimsail reads text and YAML, and escapes text for printing. Every command shares these, so that all agree.
+//! How trimsail reads text and YAML, and escapes text for printing. Every command shares these, so
+//! that all agree.
 
 pub mod files;
 pub mod yaml;

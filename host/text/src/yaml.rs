@@ -7,7 +7,8 @@ use serde_saphyr::{Error, Options};
 /// The most text that a file's scalars may hold once its aliases are expanded.
 const MAX_TEXT_MIB: usize = 64;
 
-/// Bounds the size of a file with its aliases expanded. That stops an alias bomb, and leaves ordinary aliases alone.
+/// Bounds the size of a file with its aliases expanded. That stops an alias bomb, and leaves
+/// ordinary aliases alone.
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
     pub depth: usize,
@@ -63,7 +64,8 @@ pub fn is_past_limit(error: &Error) -> bool {
     }
 }
 
-/// The first line with a no-break space. Text copied from a web page has them, and they look like indentation.
+/// The first line with a no-break space. Text copied from a web page has them, and they look like
+/// indentation.
 pub fn line_with_no_break_space(text: &str) -> Option<usize> {
     let index = text.lines().position(|line| line.contains('\u{a0}'))?;
     Some(index + 1)

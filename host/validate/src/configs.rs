@@ -87,7 +87,8 @@ pub async fn check(
 }
 
 impl ConfigChecker<'_> {
-    /// A plugin names only its first fault, so the part that it names is removed and it is asked again.
+    /// A plugin names only its first fault, so the part that it names is removed and it is asked
+    /// again.
     async fn failures(&self, policy: &PolicySpec) -> Vec<Failure> {
         let (mut reduced, mut failures) = (
             ReducedConfig::new(policy.config.clone().unwrap_or_default()),
@@ -118,7 +119,8 @@ impl ConfigChecker<'_> {
         failures
     }
 
-    /// How `policy` fails, or with none how `pause` does, unless the cause may be the example's readings.
+    /// How `policy` fails, or with none how `pause` does, unless the cause may be the example's
+    /// readings.
     async fn failure(&self, policy: Option<Policy>) -> Option<Failure> {
         let plan = Plan {
             limits: self.limits,

@@ -44,7 +44,8 @@ impl<'a> Conflicts<'a> {
         }
     }
 
-    /// Records a Scaler, and returns its conflict with another autoscaler or with an earlier Scaler.
+    /// Records a Scaler, and returns its conflict with another autoscaler or with an earlier
+    /// Scaler.
     pub fn add(&mut self, manifest: &'a Manifest, spec: &ScalerSpec) -> Option<Fault> {
         let own = (
             manifest.namespace(),

@@ -71,7 +71,8 @@ pub fn of_spec(spec: &ScalerSpec, now: Timestamp) -> Vec<Fault> {
     warnings.0
 }
 
-/// The field for which the host refuses to read an input, and the fix. It runs the rest of the Scaler all the same.
+/// The field for which the host refuses to read an input, and the fix. It runs the rest of the
+/// Scaler all the same.
 fn unreadable(input: &Input) -> Option<(&'static str, &'static str)> {
     let (field, name) = match input.source()? {
         Source::Resource(source) => {

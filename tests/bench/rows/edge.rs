@@ -44,7 +44,8 @@ pub struct Step {
 }
 
 impl Step {
-    /// Gives every Scaler an edge, far enough ahead for the host to fall idle first, as it does before a real one.
+    /// Gives every Scaler an edge, far enough ahead for the host to fall idle first, as it does
+    /// before a real one.
     pub fn take(fleet: &Fleet, mut notice: Duration) -> Self {
         loop {
             let count = fleet.replicas(&format!("deployment/{}", fleet.names[0]));

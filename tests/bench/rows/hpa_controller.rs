@@ -1,4 +1,5 @@
-//! The work of the row `metric`, done by Kubernetes' own HPA controller with its client's limits lifted.
+//! The work of the row `metric`, done by Kubernetes' own HPA controller with its client's limits
+//! lifted.
 
 use std::thread::sleep;
 use std::time::Duration;

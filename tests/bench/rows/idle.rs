@@ -20,7 +20,8 @@ pub fn measure(bench: &Bench) -> Vec<Figure> {
     let span = Duration::from_secs(15) * bench.runs as u32;
     proxy.clear();
     let idle = Idle::observe(&host, span);
-    // The API server ends every watch after a while, and carrying on from where it ended asks for nothing new.
+    // The API server ends every watch after a while, and carrying on from where it ended asks for
+    // nothing new.
     let requests = proxy.count(|request| !request.is_lease() && !request.is_watch());
     let renewed = proxy.count(|request| !request.is_lease() && request.is_watch());
     vec![

@@ -1,6 +1,8 @@
-//! The work of the rows `start`, `idle` and `edge`, done by KEDA's operator with its client's limits lifted.
+//! The work of the rows `start`, `idle` and `edge`, done by KEDA's operator with its client's
+//! limits lifted.
 //!
-//! The operator itself makes only the step from zero, so the fleet wakes from zero and needs no HPA controller.
+//! The operator itself makes only the step from zero, so the fleet wakes from zero and needs no HPA
+//! controller.
 
 use std::fs;
 use std::path::Path;

@@ -1,4 +1,5 @@
-//! Replacing plugin files under a running host: how soon one runs, and what a thousand leave behind.
+//! Replacing plugin files under a running host: how soon one runs, and what a thousand leave
+//! behind.
 
 use std::fs;
 use std::thread::sleep;
@@ -11,7 +12,8 @@ use trimsail_tests::*;
 use crate::fleet::{Fleet, has_replicas};
 use crate::{Bench, Figure};
 
-/// Files that are replaced at once. The goal is set for 100 rounds of them, which is a fleet of 1,000.
+/// Files that are replaced at once. The goal is set for 100 rounds of them, which is a fleet of
+/// 1,000.
 const PLUGINS: usize = 10;
 const SCALERS: usize = 50;
 

@@ -1,4 +1,5 @@
-//! `trimsail simulate` over long spans, from the start of the process to its end, with plugins compiled already.
+//! `trimsail simulate` over long spans, from the start of the process to its end, with plugins
+//! compiled already.
 
 use std::path::Path;
 use std::time::{Duration, Instant};

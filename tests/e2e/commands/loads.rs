@@ -167,7 +167,8 @@ fn a_history_is_read_from_prometheus_in_as_many_queries_as_it_takes() {
         columns(&report["changes"], &["/at", "/to"]),
         json!([["2027-01-15T08:01:00Z", 8]])
     );
-    // Two days are 11,520 steps, more than Prometheus gives at once. A hole between two queries would be noted.
+    // Two days are 11,520 steps, more than Prometheus gives at once. A hole between two queries
+    // would be noted.
     let (status, _, notes) = run(&mut simulate("-f idle.yaml --to +2d"));
     assert_eq!((status, notes.as_str()), (0, ""));
 
@@ -191,7 +192,8 @@ fn a_history_is_read_from_prometheus_in_as_many_queries_as_it_takes() {
 
 #[test]
 fn a_live_host_makes_the_same_changes_as_a_simulation_of_its_load() {
-    // A bound, a want, a fallback, a limit and a stabilisation window, each reached in one step however slow the host.
+    // A bound, a want, a fallback, a limit and a stabilisation window, each reached in one step
+    // however slow the host.
     let levels = [Some(200), Some(800), None, Some(5000), Some(500)];
     let manifest = web("
         interval: 1s, maxReplicas: 12, inputs: {rps: {http: {endpoint: load, path: /rps}}},

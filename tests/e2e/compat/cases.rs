@@ -1,4 +1,5 @@
-//! Objects as people write them, from `../shared/cases/manifests`. Each test is ignored where that is absent.
+//! Objects as people write them, from `../shared/cases/manifests`. Each test is ignored where that
+//! is absent.
 
 use std::fs;
 

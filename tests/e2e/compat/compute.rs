@@ -1,4 +1,5 @@
-//! A loopback stand-in for Google: the Compute API's autoscalers and operations, tokens, and the metadata server.
+//! A loopback stand-in for Google: the Compute API's autoscalers and operations, tokens, and the
+//! metadata server.
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, LazyLock};
@@ -67,7 +68,8 @@ impl Google {
         self.cloud.lock()
     }
 
-    /// A host that knows no Google but this one. `granted` may scale the projects `home` and `other`.
+    /// A host that knows no Google but this one. `granted` may scale the projects `home` and
+    /// `other`.
     pub fn host(&self, ns: &Namespace, granted: &str) -> HostBuilder {
         let projects = ["home", "other"].map(|id| json!({"id": id, "namespaces": [granted]}));
         let config = json!({"gce": {"apiUrl": format!("{}/compute/v1", self.server.url()), "projects": projects}});

@@ -65,7 +65,8 @@ fn container(objects: &[Value]) -> &Value {
     &first(objects, "Deployment")["spec"]["template"]["spec"]["containers"][0]
 }
 
-/// Checks the objects in a namespace that warns of any pod beyond the restricted Pod Security level.
+/// Checks the objects in a namespace that warns of any pod beyond the restricted Pod Security
+/// level.
 #[track_caller]
 fn assert_accepted_as_restricted(objects: &[Value]) {
     let ns = Namespace::new();

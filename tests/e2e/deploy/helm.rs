@@ -74,7 +74,8 @@ impl Release {
         format!("system:serviceaccount:{}:trimsail", self.ns.name())
     }
 
-    /// Whether its hosts may do something such as `patch apps deployments/scale`, in a namespace or with `""` in all.
+    /// Whether its hosts may do something such as `patch apps deployments/scale`, in a namespace or
+    /// with `""` in all.
     pub fn may(&self, action: &str, namespace: &str) -> bool {
         may(&self.ns, &self.user(), action, namespace)
     }

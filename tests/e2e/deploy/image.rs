@@ -1,4 +1,5 @@
-//! The image without a container engine: its files as a read-only root, entered as its user with bubblewrap.
+//! The image without a container engine: its files as a read-only root, entered as its user with
+//! bubblewrap.
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
@@ -12,7 +13,8 @@ use trimsail_tests::*;
 
 use super::helm::{Release, serving_only};
 
-/// What the Dockerfile's last stage copies. It is in the target folder, since a temporary one may forbid programs.
+/// What the Dockerfile's last stage copies. It is in the target folder, since a temporary one may
+/// forbid programs.
 static ROOT: LazyLock<PathBuf> = LazyLock::new(|| {
     let root = Path::new(env!("CARGO_TARGET_TMPDIR")).join("image");
     if root.exists() {
@@ -37,7 +39,8 @@ fn instruction(name: &str) -> String {
         .into()
 }
 
-/// The image's entry point as process 1, awaiting its arguments. `options` are bubblewrap's, for mounts and variables.
+/// The image's entry point as process 1, awaiting its arguments. `options` are bubblewrap's, for
+/// mounts and variables.
 pub fn container(options: impl IntoIterator<Item: AsRef<OsStr>>) -> Command {
     let (user, variable) = (instruction("USER"), instruction("ENV"));
     let ((uid, gid), (name, value)) = (

@@ -1,4 +1,5 @@
-//! The dashboard, the alerts and the manual, against what a real Prometheus scrapes from a busy host.
+//! The dashboard, the alerts and the manual, against what a real Prometheus scrapes from a busy
+//! host.
 
 use std::collections::BTreeSet;
 use std::fs;

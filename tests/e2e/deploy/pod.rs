@@ -1,5 +1,6 @@
-//! A pod of the chart's Deployment, started as a node would start it: in the image, with the stored template's
-//! arguments, variables and volumes, and its ServiceAccount's token where the in-cluster client looks for it.
+//! A pod of the chart's Deployment, started as a node would start it: in the image, with the stored
+//! template's arguments, variables and volumes, and its ServiceAccount's token where the in-cluster
+//! client looks for it.
 
 use std::ffi::OsString;
 use std::fs;

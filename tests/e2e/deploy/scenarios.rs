@@ -9,7 +9,8 @@ use trimsail_tests::*;
 
 use super::helm::Release;
 
-/// What an operator has set up before the install: a server that wants a token, its Secret, and a folder of plugins.
+/// What an operator has set up before the install: a server that wants a token, its Secret, and a
+/// folder of plugins.
 pub struct World {
     queue: Endpoint,
 }

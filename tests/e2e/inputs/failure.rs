@@ -1,4 +1,5 @@
-//! The situations that have hurt the users of other autoscalers: outages, zero, rollouts and restarts.
+//! The situations that have hurt the users of other autoscalers: outages, zero, rollouts and
+//! restarts.
 
 use http::StatusCode;
 

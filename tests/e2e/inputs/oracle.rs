@@ -1,8 +1,9 @@
 //! trimsail and the real HPA controller reach the same count on random pods and samples.
 //!
-//! Each case has two StatefulSets that select the same pods, one for each autoscaler. No controller runs for that kind,
-//! so the pods stay as they are made. The cases keep clear of the deliberate differences: there is no surge, some pod is
-//! always ready, and targets are primes, so that no count falls where the HPA's floating point rounds the wrong way.
+//! Each case has two StatefulSets that select the same pods, one for each autoscaler. No controller
+//! runs for that kind, so the pods stay as they are made. The cases keep clear of the deliberate
+//! differences: there is no surge, some pod is always ready, and targets are primes, so that no
+//! count falls where the HPA's floating point rounds the wrong way.
 
 use jiff::{SignedDuration, Timestamp};
 use rand::rngs::StdRng;

@@ -6,8 +6,9 @@ use wasi_preview1_component_adapter_provider::WASI_SNAPSHOT_PREVIEW1_REACTOR_ADA
 use wit_component::{ComponentEncoder, StringEncoding, embed_component_metadata};
 use wit_parser::Resolve;
 
-/// A plugin whose `evaluate` is `body`. That has the config in `$config` and `$length`, a spare local `$n`, and
-/// memory from 1024 to 4096 to itself. It ends with a call of `$want`, `$pin`, `$say` or `$fail`.
+/// A plugin whose `evaluate` is `body`. That has the config in `$config` and `$length`, a spare
+/// local `$n`, and memory from 1024 to 4096 to itself. It ends with a call of `$want`, `$pin`,
+/// `$say` or `$fail`.
 #[derive(Default)]
 pub struct Guest {
     body: String,
@@ -25,7 +26,8 @@ impl Guest {
         }
     }
 
-    /// Imports a function of `trimsail:host`, such as `clock/now`, or of WASI preview 1, as `$` and that name.
+    /// Imports a function of `trimsail:host`, such as `clock/now`, or of WASI preview 1, as `$` and
+    /// that name.
     pub fn import(mut self, name: &str, signature: &str) -> Self {
         let (module, function) = match name.split_once('/') {
             Some((interface, function)) => (format!("trimsail:host/{interface}@1.0.0"), function),
@@ -130,7 +132,8 @@ pub fn looping() -> Vec<u8> {
     Guest::new("(loop (br 0)) unreachable").build()
 }
 
-/// A plugin of under 1 MiB that takes the compiler many seconds, since each of its locals lives across each of its loops.
+/// A plugin of under 1 MiB that takes the compiler many seconds, since each of its locals lives
+/// across each of its loops.
 pub fn slow_to_compile() -> Vec<u8> {
     const LOCALS: usize = 4000;
     let each = |step: fn(usize) -> String| (1..=LOCALS).map(step).collect::<String>();

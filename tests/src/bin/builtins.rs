@@ -1,7 +1,9 @@
-//! Builds the built-in policies into the components that the host embeds. Its test fails when they are stale.
+//! Builds the built-in policies into the components that the host embeds. Its test fails when they
+//! are stale.
 //!
-//! Staleness is judged by a hash of what each is built from, recorded beside them. Comparing bytes would need a Wasm
-//! build in every test run, and rustc's output differs between one kind of machine and another.
+//! Staleness is judged by a hash of what each is built from, recorded beside them. Comparing bytes
+//! would need a Wasm build in every test run, and rustc's output differs between one kind of
+//! machine and another.
 
 use std::{
     collections::BTreeSet,
@@ -18,9 +20,10 @@ const TARGET: &str = "wasm32-unknown-unknown";
 const OUTPUT: &str = "host/sandbox/builtins";
 const RECORD: &str = "host/sandbox/builtins/sources.txt";
 
-/// How the names begin of the variables that would change a component and leave no trace in the record. They pick
-/// another compiler or linker, override the profile, or give the plugins the features of the host's crates.
-/// `RUSTFLAGS` is not among them, as the flags that [`build`] sets take its place.
+/// How the names begin of the variables that would change a component and leave no trace in the
+/// record. They pick another compiler or linker, override the profile, or give the plugins the
+/// features of the host's crates. `RUSTFLAGS` is not among them, as the flags that [`build`] sets
+/// take its place.
 const OVERRIDES: [&str; 8] = [
     "RUSTC",
     "CARGO_BUILD_RUSTC",
@@ -102,7 +105,8 @@ fn record_line(name: &str) -> Result<String> {
     ))
 }
 
-/// Hashes a file or a folder's files, with their paths from the root. Hidden files are an editor's or a desktop's.
+/// Hashes a file or a folder's files, with their paths from the root. Hidden files are an editor's
+/// or a desktop's.
 fn hash_files(relative: &str, hash: &mut Sha256) -> Result<()> {
     let path = root().join(relative);
     if path.is_file() {
@@ -119,7 +123,8 @@ fn hash_files(relative: &str, hash: &mut Sha256) -> Result<()> {
         .try_for_each(|name| hash_files(&format!("{relative}/{name}"), hash))
 }
 
-/// The name and version of each crate that is linked into the plugin. The rest of `Cargo.lock` plays no part.
+/// The name and version of each crate that is linked into the plugin. The rest of `Cargo.lock`
+/// plays no part.
 fn packages(name: &str) -> Result<BTreeSet<String>> {
     let options = [
         "--edges",
@@ -151,9 +156,11 @@ fn packages(name: &str) -> Result<BTreeSet<String>> {
 
 /// Builds the core modules, and returns their folder.
 fn build() -> Result<PathBuf> {
-    // Before Linux 6.7 the host wipes all of an instance's memory after each call, and the default stack is 1 MiB of it.
+    // Before Linux 6.7 the host wipes all of an instance's memory after each call, and the default
+    // stack is 1 MiB of it.
     let mut flags = vec![format!("-Clink-arg=-zstack-size={}", 128 << 10)];
-    // Panic messages name source files: the workspace's by relative paths already, and those of other crates thus.
+    // Panic messages name source files: the workspace's by relative paths already, and those of
+    // other crates thus.
     for registry in fs::read_dir(cargo_home()?.join("registry/src"))? {
         flags.push(format!(
             "--remap-path-prefix={}=crates",

@@ -111,8 +111,8 @@ fn note<T>(faults: &mut Faults, field: &str, value: Option<Result<T, FieldError>
         .ok()
 }
 
-/// Kubernetes' rule for the name of any object. The name ends the path that the host reads, and encoding it does not
-/// keep `..` from meaning the level above.
+/// Kubernetes' rule for the name of any object. The name ends the path that the host reads, and
+/// encoding it does not keep `..` from meaning the level above.
 fn is_path_segment(name: &str) -> bool {
     !matches!(name, "" | "." | "..") && !name.contains(['/', '%'])
 }

@@ -15,7 +15,8 @@ const INTERVALS: std::ops::RangeInclusive<SignedDuration> =
 const DEFAULT_FALLBACK_AFTER: u32 = 3;
 
 impl ScalerSpec {
-    /// The plan, or every fault of the spec, those of `target` included. Plugins check their own configs.
+    /// The plan, or every fault of the spec, those of `target` included. Plugins check their own
+    /// configs.
     pub fn plan(&self) -> Result<Plan, Faults> {
         let mut faults = Faults(self.target.selection().err().into_iter().collect());
         let limits = Limits {

@@ -283,7 +283,8 @@ impl ScalerStatus {
     }
 }
 
-/// A condition that has yet to get its reason and message. If `before` has it the same way, it keeps that time.
+/// A condition that has yet to get its reason and message. If `before` has it the same way, it
+/// keeps that time.
 pub fn condition(
     kind: &str,
     holds: bool,
@@ -306,7 +307,8 @@ pub fn condition(
     }
 }
 
-/// Kubernetes keeps times to the second. Cutting them here lets a status compare equal to its stored copy.
+/// Kubernetes keeps times to the second. Cutting them here lets a status compare equal to its
+/// stored copy.
 pub fn stored_time(at: Timestamp) -> Time {
     Time(Timestamp::from_second(at.as_second()).unwrap_or(at))
 }

@@ -165,7 +165,8 @@ impl ClusterReader {
         )
     }
 
-    /// The kind that kubectl would take `word` for: a kind, a plural or a short name, with or without `.group`.
+    /// The kind that kubectl would take `word` for: a kind, a plural or a short name, with or
+    /// without `.group`.
     pub fn resolve_kind(&self, word: &str) -> anyhow::Result<Arc<Kind>> {
         let (word, group) = word
             .split_once('.')

@@ -175,7 +175,8 @@ fn is_upgraded(scaler: &Scaler) -> bool {
     format > Some(OLD_FORMAT)
 }
 
-/// The one Scaler that the earlier release would give the target to. It restores nothing for a dry run.
+/// The one Scaler that the earlier release would give the target to. It restores nothing for a dry
+/// run.
 fn owner(checkpoint: &ScalerCheckpoint, drafts: &BTreeMap<RuleId, Draft<'_>>) -> Option<RuleId> {
     let rules = checkpoint.spec.rules.iter();
     let scalers = rules.filter_map(|rule| Some(drafts.get(&rule_id(rule))?.scaler));

@@ -191,7 +191,8 @@ impl Target {
     }
 }
 
-/// The engine's reason opens with the policy that won, and then names its Scaler if that is a layer.
+/// The engine's reason opens with the policy that won, and then names its Scaler if that is a
+/// layer.
 fn winner<'a>(entry: &'a TargetStatus, rule: &ScaledBy) -> Option<&'a PolicyStatus> {
     let (reason, _limits) = (entry.reason.split_once("; held to")).unwrap_or((&entry.reason, ""));
     let is_this_rules = match rule.priority {

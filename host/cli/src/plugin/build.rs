@@ -17,7 +17,8 @@ use indicatif::HumanBytes;
 use self::sources::sources;
 use super::{project::Project, sdk};
 
-/// How often `--watch` polls. Polling, unlike change events, also works on network and container mounts.
+/// How often `--watch` polls. Polling, unlike change events, also works on network and container
+/// mounts.
 const WATCH_PERIOD: Duration = Duration::from_millis(300);
 
 #[derive(clap::Args)]

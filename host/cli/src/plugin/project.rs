@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, bail, ensure};
 use clap::ValueEnum;
 
-/// Holds all that trimsail writes into a project, but for the component. It can be deleted at any time.
+/// Holds all that trimsail writes into a project, but for the component. It can be deleted at any
+/// time.
 pub const GENERATED: &str = ".trimsail";
 
 /// A language that has an SDK.

@@ -1,4 +1,5 @@
-//! `trimsail plugin sdk`: puts the WIT, the SDK and its generated bindings where toolchains and editors find them.
+//! `trimsail plugin sdk`: puts the WIT, the SDK and its generated bindings where toolchains and
+//! editors find them.
 
 use std::{
     collections::BTreeMap,

@@ -24,7 +24,8 @@ pub struct Args {
     #[arg(default_value = ".")]
     plugin: PathBuf,
 
-    /// A table of cases. May be repeated [default: cases.yaml in the project, or else in this folder]
+    /// A table of cases. May be repeated [default: cases.yaml in the project, or else in this
+    /// folder]
     #[arg(long, short = 'f', value_name = "FILE")]
     cases: Vec<PathBuf>,
 

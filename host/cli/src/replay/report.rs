@@ -107,7 +107,8 @@ impl Report {
     }
 
     pub fn add(&mut self, entry: &Entry, outcome: Replayed) {
-        // The runs that a line says were dropped may be any Scaler's, so a line that is left out counts too.
+        // The runs that a line says were dropped may be any Scaler's, so a line that is left out
+        // counts too.
         self.dropped = self.dropped.saturating_add(entry.dropped.unwrap_or(0));
         let (plugin, ran) = match outcome {
             Replayed::Skipped => return,

@@ -24,7 +24,8 @@ pub struct WorkloadFlags {
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(..=i64::from(i32::MAX)))]
     replicas: Option<u32>,
 
-    /// An HPA's or GCE autoscaler's own minimum and maximum [default: those of the HPA's manifest, or the starting count]
+    /// An HPA's or GCE autoscaler's own minimum and maximum [default: those of the HPA's manifest,
+    /// or the starting count]
     #[arg(long, value_name = "MIN..MAX", value_parser = range)]
     range: Option<Range>,
 
@@ -32,11 +33,13 @@ pub struct WorkloadFlags {
     #[arg(long, value_name = "DURATION", value_parser = times::duration, default_value = "0s")]
     startup: SignedDuration,
 
-    /// What each pod requests of a resource, such as cpu=500m [default: as in the workload's manifest]
+    /// What each pod requests of a resource, such as cpu=500m [default: as in the workload's
+    /// manifest]
     #[arg(long = "request", value_name = "RESOURCE=QUANTITY", value_parser = request)]
     requests: Vec<(String, f64)>,
 
-    /// Show policies this input divided by the ready pods, as they would see a mean. Per-pod inputs always are
+    /// Show policies this input divided by the ready pods, as they would see a mean. Per-pod inputs
+    /// always are
     #[arg(long = "divide", value_name = "NAME")]
     divided: Vec<String>,
 }
@@ -44,7 +47,8 @@ pub struct WorkloadFlags {
 #[derive(clap::Args)]
 #[group(id = "load")]
 pub struct LoadFlags {
-    /// An input's values: a number, FILE.csv, or FILE.csv#COLUMN. For a per-pod input, the total over all pods
+    /// An input's values: a number, FILE.csv, or FILE.csv#COLUMN. For a per-pod input, the total
+    /// over all pods
     #[arg(long = "input", value_name = "NAME=SOURCE", value_parser = assignment)]
     inputs: Vec<(String, String)>,
 
@@ -68,7 +72,8 @@ pub struct LoadFlags {
     #[arg(long, value_name = "FILE", requires = "prometheus")]
     prometheus_token_file: Option<PathBuf>,
 
-    /// The PromQL for an input, in place of its own query. For a per-pod input, the total over all pods
+    /// The PromQL for an input, in place of its own query. For a per-pod input, the total over all
+    /// pods
     #[arg(long = "query", value_name = "NAME=PROMQL", value_parser = assignment, requires = "prometheus")]
     queries: Vec<(String, String)>,
 }

@@ -1,4 +1,5 @@
-//! Draws a chart as SVG with no script, font or background of its own, in colours that suit light and dark pages.
+//! Draws a chart as SVG with no script, font or background of its own, in colours that suit light
+//! and dark pages.
 
 use trimsail_simulate::Report;
 
@@ -141,7 +142,8 @@ impl Canvas<'_> {
     }
 }
 
-/// The steps through a height for each pixel, and the area under them. Both break where there is no data.
+/// The steps through a height for each pixel, and the area under them. Both break where there is no
+/// data.
 fn paths(heights: &[Option<f64>], bottom: usize) -> (String, String) {
     let (mut outline, mut area, mut x) = (String::new(), String::new(), LEFT);
     for piece in heights.chunk_by(|a, b| a.is_some() == b.is_some()) {

@@ -101,7 +101,8 @@ fn layers(page: &mut Page, report: &Report) {
     }
 }
 
-/// One row for each change. With two versions, each has a column, and a change that both make has one row.
+/// One row for each change. With two versions, each has a column, and a change that both make has
+/// one row.
 fn changes(page: &mut Page, report: &Report, period: &Period, most: usize) {
     let mut all: Vec<(usize, &Change)> = report
         .versions()

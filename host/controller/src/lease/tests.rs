@@ -75,7 +75,8 @@ async fn pair() -> [Elector<Link>; 2] {
     pair
 }
 
-/// Runs both for `seconds`, checking throughout that at most one may write. Returns who may at the end.
+/// Runs both for `seconds`, checking throughout that at most one may write. Returns who may at the
+/// end.
 async fn run([a, b]: &mut [Elector<Link>; 2], seconds: u64) -> [bool; 2] {
     let roles = [a.role.clone(), b.role.clone()];
     let writing = || {

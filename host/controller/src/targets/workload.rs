@@ -55,7 +55,8 @@ impl Workload {
         view
     }
 
-    /// Stands in for a workload that does not exist, so that its HPA's range can be set ahead of it.
+    /// Stands in for a workload that does not exist, so that its HPA's range can be set ahead of
+    /// it.
     pub(super) fn absent(&self) -> View {
         let mut view = View::default();
         if let Ok(watched) = &self.watched {

@@ -32,7 +32,8 @@ pub struct Key {
 #[derive(Debug)]
 pub struct Object {
     pub json: Arc<str>,
-    /// The field manager that last set `spec.replicas`, or an HPA's `spec.minReplicas`, if that is not trimsail.
+    /// The field manager that last set `spec.replicas`, or an HPA's `spec.minReplicas`, if that is
+    /// not trimsail.
     pub other_writer: Option<Box<str>>,
     /// A manifest owns `spec.replicas`, as after `helm upgrade` or `kubectl apply`.
     pub is_count_declared: bool,
@@ -117,7 +118,8 @@ impl Object {
 }
 
 impl Stored for Object {
-    /// Works on raw fields, so an object nested too deeply to parse is still kept, and fails only its own reader.
+    /// Works on raw fields, so an object nested too deeply to parse is still kept, and fails only
+    /// its own reader.
     fn trim(kind: &Kind, json: &str) -> Option<Self> {
         type Fields<'a> = BTreeMap<String, &'a RawValue>;
         let mut object: Fields<'_> = serde_json::from_str(json).ok()?;
@@ -156,8 +158,8 @@ impl Stored for Object {
     }
 }
 
-/// Whether one `resourceVersion` of a kind came before another. Kubernetes keeps them ordered as decimal numbers; where
-/// a server does not, neither counts as older.
+/// Whether one `resourceVersion` of a kind came before another. Kubernetes keeps them ordered as
+/// decimal numbers; where a server does not, neither counts as older.
 pub fn is_older(version: &str, other: &str) -> bool {
     matches!((version.parse::<u128>(), other.parse::<u128>()), (Ok(version), Ok(other)) if version < other)
 }

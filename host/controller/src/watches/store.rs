@@ -56,7 +56,8 @@ struct Entry<T> {
     version: Box<str>,
     /// When it was last seen to exist, by which a list knows what it has not met.
     seen: Instant,
-    /// `None` once deleted. The entry stays a little longer, so that a late reply cannot bring the object back.
+    /// `None` once deleted. The entry stays a little longer, so that a late reply cannot bring the
+    /// object back.
     value: Option<Arc<T>>,
 }
 
@@ -210,8 +211,9 @@ impl<T: Stored> Store<T> {
         }
     }
 
-    /// Files an object, or with no `json` its deletion, unless a newer version is held. A list that began at
-    /// `listing_since` also replaces a newer version from before then, as it must after etcd is restored from a backup.
+    /// Files an object, or with no `json` its deletion, unless a newer version is held. A list that
+    /// began at `listing_since` also replaces a newer version from before then, as it must after
+    /// etcd is restored from a backup.
     pub fn put(&self, header: &Header, json: Option<&str>, listing_since: Option<Instant>) {
         let (key, version) = (header.key(), header.resource_version.as_str());
         let is_news = |state: &mut State<T>| {
@@ -221,7 +223,8 @@ impl<T: Stored> Store<T> {
             let outranked = is_older(version, &held.version)
                 && listing_since.is_none_or(|since| held.seen >= since);
             held.seen = Instant::now();
-            // The reply to a write that removes the last finalizer carries the version of the deletion.
+            // The reply to a write that removes the last finalizer carries the version of the
+            // deletion.
             !outranked && (*held.version != *version || json.is_none())
         };
         if !is_news(&mut self.state.lock()) {

@@ -63,8 +63,8 @@ pub(super) async fn follow<T: Stored>(client: Client, store: Arc<Store<T>>, shar
     }
 }
 
-/// Runs until the first error. Starting over from a list is the only way to learn that an outage has ended, since a
-/// watch that resumes says nothing while its objects are quiet.
+/// Runs until the first error. Starting over from a list is the only way to learn that an outage
+/// has ended, since a watch that resumes says nothing while its objects are quiet.
 async fn list_and_watch<T: Stored>(api: Api<Raw>, store: &Store<T>, shard: usize) -> CallError {
     let mut events = std::pin::pin!(watcher(
         api,
@@ -142,7 +142,8 @@ pub(super) async fn poll<T: Stored>(cluster: Cluster, store: Arc<Store<T>>, shar
     }
 }
 
-/// An object as it was sent. Decoding it cannot fail on its content, so one odd object never blocks a list.
+/// An object as it was sent. Decoding it cannot fail on its content, so one odd object never blocks
+/// a list.
 #[derive(Clone, Debug)]
 struct Raw {
     header: Header,

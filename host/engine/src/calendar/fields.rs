@@ -77,7 +77,8 @@ impl Values {
 }
 
 impl Field {
-    /// Reads a list such as `1,5-9,*/15`. Empty items are passed over, as ScheduledScaler's parser does.
+    /// Reads a list such as `1,5-9,*/15`. Empty items are passed over, as ScheduledScaler's parser
+    /// does.
     pub fn parse(&self, text: &str) -> Result<Values, String> {
         let mut values = Values::default();
         for item in text.split(',').filter(|item| !item.is_empty()) {

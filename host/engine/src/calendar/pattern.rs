@@ -1,5 +1,6 @@
-//! The wall-clock times that a cron expression matches, in no zone. The `cron` crate does the stepping; this fixes
-//! its numbering of weekdays, its rule for the two day fields, and its range of years.
+//! The wall-clock times that a cron expression matches, in no zone. The `cron` crate does the
+//! stepping; this fixes its numbering of weekdays, its rule for the two day fields, and its range
+//! of years.
 
 use std::ops::RangeInclusive;
 
@@ -14,7 +15,8 @@ use super::{
 /// The years that the `cron` crate can step through, with room for a second either side.
 const CRATE_YEARS: RangeInclusive<i16> = 1971..=2099;
 
-/// The longest wait for a day that exists: 29 February on a given weekday, across a century with no leap day.
+/// The longest wait for a day that exists: 29 February on a given weekday, across a century with no
+/// leap day.
 const MAX_YEARS_BETWEEN_MATCHES: usize = 40;
 
 /// Which way to search.
@@ -101,7 +103,8 @@ impl Pattern {
         })
     }
 
-    /// The nearest match to `from`, which is in whole seconds. There is none only at the ends of the calendar.
+    /// The nearest match to `from`, which is in whole seconds. There is none only at the ends of
+    /// the calendar.
     pub fn find(&self, search: Search, from: DateTime) -> Option<DateTime> {
         let mut year = from.year();
         let mut start = Some(from);
@@ -165,7 +168,8 @@ fn layout(dialect: Dialect) -> &'static str {
     }
 }
 
-/// Whether any of the months ever has any of the days. Every date falls on every weekday sooner or later.
+/// Whether any of the months ever has any of the days. Every date falls on every weekday sooner or
+/// later.
 fn has_a_date(days: Values, months: Values) -> bool {
     const LEAP_YEAR: i16 = 2000;
     let first = days.iter().next().unwrap_or(1);

@@ -26,8 +26,8 @@ const SHORTHANDS: [(&str, [&str; 6]); 7] = [
     ("@hourly", ["0", "0", "*", "*", "*", "*"]),
 ];
 
-/// A time that comes round. One that daylight saving skips fires when the gap ends. A repeated one fires on its
-/// first occurrence, or on both when the expression covers every hour.
+/// A time that comes round. One that daylight saving skips fires when the gap ends. A repeated one
+/// fires on its first occurrence, or on both when the expression covers every hour.
 #[derive(Clone, Debug)]
 pub struct Recurrence {
     rule: Rule,
@@ -102,7 +102,8 @@ impl Recurrence {
         at: Timestamp,
     ) -> impl Iterator<Item = Timestamp> {
         let local = self.zone.to_datetime(at);
-        // Wall-clock order is not time's order in a repeated hour, so its other pass is searched too.
+        // Wall-clock order is not time's order in a repeated hour, so its other pass is searched
+        // too.
         [Some(local), self.edge_of_repeat(at, local)]
             .into_iter()
             .filter_map(move |from| pattern.find(search, from?))
@@ -118,7 +119,8 @@ impl Recurrence {
             .flatten()
     }
 
-    /// In the first occurrence of a repeated hour, the second before that hour. In the second occurrence, its last second.
+    /// In the first occurrence of a repeated hour, the second before that hour. In the second
+    /// occurrence, its last second.
     fn edge_of_repeat(&self, at: Timestamp, local: DateTime) -> Option<DateTime> {
         let AmbiguousOffset::Fold { before, after } =
             self.zone.to_ambiguous_timestamp(local).offset()

@@ -1,5 +1,6 @@
-//! No baseline is lost, wherever a host is killed. Seeded histories of schedule edges, other people's writes, crashes
-//! between any two effects, and writes that land after their host has gone.
+//! No baseline is lost, wherever a host is killed. Seeded histories of schedule edges, other
+//! people's writes, crashes between any two effects, and writes that land after their host has
+//! gone.
 
 use std::collections::BTreeSet;
 
@@ -19,7 +20,8 @@ enum Event {
     Time(i64),
     /// The host does all that it has to.
     Turn,
-    /// The host is killed after this many effects. Its next write, if that is what was next, is still on its way.
+    /// The host is killed after this many effects. Its next write, if that is what was next, is
+    /// still on its way.
     Kill(usize),
     Land,
     /// Someone else writes a number that has not been seen before.
@@ -100,7 +102,8 @@ impl History {
         self.newest_number
     }
 
-    /// Every write names the version that it was decided on, so it voids those of the same object that are in flight.
+    /// Every write names the version that it was decided on, so it voids those of the same object
+    /// that are in flight.
     fn write(&mut self, setting: Setting) {
         self.in_flight
             .retain(|(other, _)| std::mem::discriminant(other) != std::mem::discriminant(&setting));
@@ -148,7 +151,8 @@ proptest! {
     #[test]
     fn a_count_returns_to_what_a_person_last_set(schedule in schedule(), events in events()) {
         let mut history = History::new(Harness::at(4), schedule);
-        // There are several only while nobody can know whether a count was set before an edge or after it.
+        // There are several only while nobody can know whether a count was set before an edge or
+        // after it.
         let mut acceptable = BTreeSet::from([4]);
         for event in events {
             match event {

@@ -135,7 +135,8 @@ impl Span {
                 to,
                 ..
             } => {
-                // Whole days run into each other, and any other day that ends at midnight ends on the next.
+                // Whole days run into each other, and any other day that ends at midnight ends on
+                // the next.
                 let first = if from == 0 && to == MIDNIGHT {
                     last
                 } else {

@@ -5,8 +5,8 @@ use trimsail_api::{compat::policy, scaler::PolicySpec};
 
 use super::triggers::Triggers;
 
-/// A window is a floor under the other triggers. Outside the windows the count follows those or, if none of them can
-/// keep the workload awake, falls to `min`.
+/// A window is a floor under the other triggers. Outside the windows the count follows those or, if
+/// none of them can keep the workload awake, falls to `min`.
 pub(super) fn from_windows(triggers: &Triggers, min: u32) -> Option<PolicySpec> {
     let zone = &triggers.windows.first()?.zone;
     let is_alone = triggers.totals.is_empty() && triggers.per_pod.is_empty();

@@ -25,7 +25,8 @@ pub(super) struct Triggers {
     /// CPU and memory.
     pub per_pod: Vec<Value>,
     pub windows: Vec<Window>,
-    /// Whether something that decides the count is missing, so that the Scaler must not act as it is.
+    /// Whether something that decides the count is missing, so that the Scaler must not act as it
+    /// is.
     pub is_partial: bool,
 }
 
@@ -47,7 +48,8 @@ impl Triggers {
             .required_text("write one such as prometheus")?;
         let name = trigger.get("name").text().unwrap_or_else(|| kind.clone());
         let metadata = trigger.get("metadata");
-        // Inputs are always polled at the interval, and a metric's name was only ever for KEDA's HPA.
+        // Inputs are always polled at the interval, and a metric's name was only ever for KEDA's
+        // HPA.
         trigger.get("useCachedMetrics").take();
         metadata.get("metricName").take();
         let (input, level, activation) = match kind.as_str() {

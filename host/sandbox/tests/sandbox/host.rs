@@ -1,4 +1,5 @@
-//! What a plugin sees of its snapshot, and what the host takes back. The built-in plugins' tests cover the rest.
+//! What a plugin sees of its snapshot, and what the host takes back. The built-in plugins' tests
+//! cover the rest.
 
 use std::sync::Arc;
 

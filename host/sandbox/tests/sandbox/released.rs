@@ -1,7 +1,9 @@
-//! Components built against a released WIT, which every later host must run. Never rebuild them: add a folder.
+//! Components built against a released WIT, which every later host must run. Never rebuild them:
+//! add a folder.
 //!
-//! `every-import.wasm` imports each function of `trimsail:host`, so it fails to link if any type changes. It wants one
-//! more replica, saves its config and asks to run in a minute. `rust-sdk.wasm` is the `pause` policy as first built.
+//! `every-import.wasm` imports each function of `trimsail:host`, so it fails to link if any type
+//! changes. It wants one more replica, saves its config and asks to run in a minute.
+//! `rust-sdk.wasm` is the `pause` policy as first built.
 
 use std::sync::Arc;
 

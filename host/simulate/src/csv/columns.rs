@@ -23,7 +23,8 @@ impl TimeColumn {
         };
         let most = |index: usize, test: &dyn Fn(&str) -> bool| 2 * count(index, test) >= rows.len();
         let width = rows.iter().map(Row::width).max()?;
-        // A count of bytes can pass for Unix seconds, so a heading or a written date weighs more than position.
+        // A count of bytes can pass for Unix seconds, so a heading or a written date weighs more
+        // than position.
         let rank = |&index: &usize| {
             let written = count(index, &|cell| {
                 timestamps::is_time(cell) && !numbers::is_number(cell)
@@ -79,7 +80,8 @@ impl TimeColumn {
     }
 }
 
-/// The index of the column of values: the one `asked` for, the one named after the input, or the only candidate.
+/// The index of the column of values: the one `asked` for, the one named after the input, or the
+/// only candidate.
 pub fn value_column(
     header: Option<&Row>,
     data: &[Row],

@@ -104,7 +104,8 @@ impl Layout {
         let rows = rows.collect::<Result<Vec<_>, _>>()?;
         let time = TimeColumn::find(&rows).ok_or_else(|| no_time_column(text))?;
 
-        // The header is the last row without a time before the first row that has both a time and a number.
+        // The header is the last row without a time before the first row that has both a time and a
+        // number.
         let first_complete = rows
             .iter()
             .position(|row| time.is_in(row) && time.others(row).any(numbers::is_number))

@@ -47,7 +47,8 @@ impl<'a> Rows<'a> {
         let line = position.line() + empty_lines;
         let start = position.byte() + empty_lines;
 
-        // The parser holds a whole row, at eight bytes or more a cell. So its input ends just past the limit.
+        // The parser holds a whole row, at eight bytes or more a cell. So its input ends just past
+        // the limit.
         self.reader
             .get_mut()
             .set_limit(empty_lines + MAX_ROW_BYTES + 1);

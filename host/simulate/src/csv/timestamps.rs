@@ -84,7 +84,8 @@ pub fn read(
         };
         let offset = match zone.to_ambiguous_timestamp(local).offset() {
             AmbiguousOffset::Unambiguous { offset } => offset,
-            // When the clocks go back, an hour repeats. The first row with a local time gets the earlier instant.
+            // When the clocks go back, an hour repeats. The first row with a local time gets the
+            // earlier instant.
             AmbiguousOffset::Fold { before, after } => {
                 let is_first_row = seen.insert(local);
                 if is_first_row == newest_first {
@@ -129,7 +130,8 @@ fn parse(text: &str, order: DateOrder) -> Option<ParsedTime> {
         .or_else(|| iso(&as_iso(text, order)?))
 }
 
-/// Unix seconds, milliseconds, microseconds or nanoseconds, told apart by length. This covers the years 2001 to 2286.
+/// Unix seconds, milliseconds, microseconds or nanoseconds, told apart by length. This covers the
+/// years 2001 to 2286.
 fn unix(text: &str) -> Option<ParsedTime> {
     let (whole, fraction) = text.split_once(['.', ',']).unwrap_or((text, ""));
     let is_digits = |part: &str| part.bytes().all(|byte| byte.is_ascii_digit());

@@ -1,4 +1,5 @@
-//! Runs each language's own toolchain, and turns a core module into a component where the toolchain stops at one.
+//! Runs each language's own toolchain, and turns a core module into a component where the toolchain
+//! stops at one.
 
 use std::{
     fs,
@@ -22,7 +23,8 @@ use crate::plugin::{
 };
 
 const RUST_TARGET: &str = "wasm32-unknown-unknown";
-/// The stack of a Rust or C plugin. The host wipes it after every call, and the linkers' own choices are megabytes.
+/// The stack of a Rust or C plugin. The host wipes it after every call, and the linkers' own
+/// choices are megabytes.
 const STACK_BYTES: u32 = 256 << 10;
 
 /// A program, and the command that installs it.
@@ -168,7 +170,8 @@ fn python(project: &Project, output: &Path) -> anyhow::Result<Vec<u8>> {
 
 fn typescript(project: &Project, output: &Path) -> anyhow::Result<Vec<u8>> {
     let mut node = NODE.command(project)?;
-    // As cargo and go do, fetch what the project declares. Node also finds packages that a parent folder holds.
+    // As cargo and go do, fetch what the project declares. Node also finds packages that a parent
+    // folder holds.
     if !project
         .dir
         .ancestors()
@@ -189,7 +192,8 @@ fn typescript(project: &Project, output: &Path) -> anyhow::Result<Vec<u8>> {
 fn go(project: &Project, output: &Path) -> anyhow::Result<Vec<u8>> {
     let mut go = GO.command(project)?;
     go.envs([("GOOS", "wasip1"), ("GOARCH", "wasm"), ("CGO_ENABLED", "0")]);
-    // The bindings' allocator reaches into the runtime, for calls that come before the runtime has started.
+    // The bindings' allocator reaches into the runtime, for calls that come before the runtime has
+    // started.
     go.args([
         "build",
         "-buildmode=c-shared",

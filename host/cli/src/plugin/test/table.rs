@@ -193,7 +193,8 @@ impl Entry {
     }
 }
 
-/// A Deployment with these counts, labels and annotations, under whatever the case's own `target` sets.
+/// A Deployment with these counts, labels and annotations, under whatever the case's own `target`
+/// sets.
 fn target(
     own: Option<&Value>,
     counts: Counts,

@@ -1,5 +1,5 @@
-//! Reads and writes one autoscaler. Compute Engine has neither watches nor versions, so this polls, and reads before
-//! each write.
+//! Reads and writes one autoscaler. Compute Engine has neither watches nor versions, so this polls,
+//! and reads before each write.
 
 use std::{sync::Arc, time::Duration};
 
@@ -54,7 +54,8 @@ struct Memory {
     needed_since: Option<Instant>,
     /// Failed reads in a row.
     failures: u32,
-    /// An operation whose end has not been seen. A write has the rest of a Lease, which may be too short for that.
+    /// An operation whose end has not been seen. A write has the rest of a Lease, which may be too
+    /// short for that.
     operation: Option<String>,
 }
 

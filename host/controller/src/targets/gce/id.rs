@@ -1,4 +1,5 @@
-//! Which autoscaler a Scaler means, with the host's own project and zone filled in, and whether it may have it.
+//! Which autoscaler a Scaler means, with the host's own project and zone filled in, and whether it
+//! may have it.
 
 use std::fmt;
 
@@ -74,7 +75,8 @@ impl GroupId {
             && location.is_none_or(|it| *it == self.location)
     }
 
-    /// Holds each part to the characters that Compute Engine allows, none of which means anything in a URL.
+    /// Holds each part to the characters that Compute Engine allows, none of which means anything
+    /// in a URL.
     fn check(&self) -> Result<(), InvalidName> {
         let location = if self.is_regional { "region" } else { "zone" };
         // A project may be scoped to a domain, as in `example.com:shop`.
@@ -102,8 +104,8 @@ impl fmt::Display for GroupId {
 }
 
 impl Locator {
-    /// `earlier` are the autoscalers that the Scaler has scaled. One of them comes before the host's
-    /// own zone, since the next leader may run in another.
+    /// `earlier` are the autoscalers that the Scaler has scaled. One of them comes before the
+    /// host's own zone, since the next leader may run in another.
     pub fn locate(
         &mut self,
         group: &InstanceGroup,

@@ -1,4 +1,5 @@
-//! `/scale` cannot be watched, so for a kind of unknown layout it is read whenever the object changes.
+//! `/scale` cannot be watched, so for a kind of unknown layout it is read whenever the object
+//! changes.
 
 use std::time::Duration;
 

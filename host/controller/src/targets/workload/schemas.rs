@@ -1,5 +1,5 @@
-//! Whether a kind reports its ready replicas. Most leave the field out at 0, so an object alone does
-//! not tell "none is ready" from "this kind never says". Its OpenAPI schema does.
+//! Whether a kind reports its ready replicas. Most leave the field out at 0, so an object alone
+//! does not tell "none is ready" from "this kind never says". Its OpenAPI schema does.
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 

@@ -1,4 +1,5 @@
-//! Seeded random configs, annotations and readings. A built-in may refuse them, but it never crashes.
+//! Seeded random configs, annotations and readings. A built-in may refuse them, but it never
+//! crashes.
 
 use proptest::{
     collection::vec,

@@ -21,8 +21,8 @@ fn unlimited() -> Scene {
     )
 }
 
-/// Runs the policy every 15 seconds, carrying its state. The target follows its wants as far as `limits` allow.
-/// Returns the counts, and how often the state changed.
+/// Runs the policy every 15 seconds, carrying its state. The target follows its wants as far as
+/// `limits` allow. Returns the counts, and how often the state changed.
 fn follow(
     mut scene: Scene,
     limits: (u32, u32),
