@@ -179,9 +179,10 @@ mod tests {
     #[test]
     fn can_act_is_zero_until_it_is_set() {
         let metrics = Metrics::default();
-        assert_eq!(lines_with(&metrics, "trimsail_can_act 0"), 1);
+        let has_line = |line: &str| metrics.render().unwrap().lines().any(|it| it == line);
+        assert!(has_line("trimsail_can_act 0"));
         metrics.set_can_act(true);
-        assert_eq!(lines_with(&metrics, "trimsail_can_act 1"), 1);
+        assert!(has_line("trimsail_can_act 1"));
     }
 
     #[test]

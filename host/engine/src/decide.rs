@@ -68,6 +68,8 @@ pub(crate) struct RuleOpinions {
     pub listed: Vec<Opinion>,
     /// The damped want, where that is a floor and does not move the baseline.
     pub floor: Option<u32>,
+    /// Set when the rule's limits keep that floor below its want.
+    pub floor_limited: Option<String>,
     /// Some policy is failing, has yet to answer, or has seen only a part of the load.
     pub incomplete: bool,
 }

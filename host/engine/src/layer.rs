@@ -233,6 +233,7 @@ impl Layer {
             limits: self.plan.limits,
             listed: listed.clone().flat_map(|it| it.opinions(at)).collect(),
             floor: self.floor,
+            floor_limited: None,
             incomplete: self.is_suspended || listed.clone().any(is_incomplete),
         }
     }

@@ -1,8 +1,6 @@
 //! Writes YAML that stays correct when its unprintable characters are escaped.
 
-use serde::{Serialize, Serializer};
-use serde_json::Value;
-use serde_saphyr::DoubleQuoted;
+use serde::Serialize;
 use trimsail_text::{escape, needs_escape};
 
 pub fn to_yaml(value: &impl Serialize) -> anyhow::Result<String> {
@@ -11,43 +9,15 @@ pub fn to_yaml(value: &impl Serialize) -> anyhow::Result<String> {
         return Ok(yaml);
     }
 
-    // The YAML writer leaves bidirectional controls raw, and an escape has its meaning only in double quotes. This
-    // second pass sorts the fields by name, so it is kept for the values that need it.
-    let quoted = serde_saphyr::to_string(&Quoted(&serde_json::to_value(value)?))?;
-    Ok(escape(&quoted).into_owned())
-}
-
-/// A value or a key, written with double quotes around each string that needs an escape.
-struct Quoted<'a, T: ?Sized>(&'a T);
-
-impl Serialize for Quoted<'_, str> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        if self.0.contains(needs_escape) {
-            DoubleQuoted(self.0).serialize(serializer)
-        } else {
-            self.0.serialize(serializer)
-        }
-    }
-}
-
-impl Serialize for Quoted<'_, Value> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        match self.0 {
-            Value::String(text) => Quoted(text.as_str()).serialize(serializer),
-            Value::Array(items) => serializer.collect_seq(items.iter().map(Quoted)),
-            Value::Object(fields) => serializer.collect_map(
-                fields
-                    .iter()
-                    .map(|(key, value)| (Quoted(key.as_str()), Quoted(value))),
-            ),
-            scalar => scalar.serialize(serializer),
-        }
-    }
+    // The YAML writer leaves bidirectional controls raw, and an escape has its meaning only in
+    // double quotes. JSON is YAML with every key and string in double quotes.
+    let json = serde_json::to_string_pretty(value)?;
+    Ok(escape(&json).into_owned() + "\n")
 }
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
+    use serde_json::{Value, json};
 
     use super::*;
 

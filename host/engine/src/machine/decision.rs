@@ -90,7 +90,8 @@ impl Machine {
         let rules = opinions.rules.iter().enumerate();
         let rules = rules.map(|(place, rule)| RuleOutcome {
             id: layers[place].rule.id.clone(),
-            limited: reason::cut_short(&trace.steps, place, rule.limits),
+            limited: reason::cut_short(&trace.steps, place, rule.limits)
+                .or_else(|| rule.floor_limited.clone()),
             overridden_by: reason::overridden_by(&trace.steps, place)
                 .map(|above| layers[above].rule.id.clone()),
             skips_stopped: rule.skips(subject),
@@ -139,7 +140,14 @@ impl Machine {
                     is_asleep: false,
                     is_applied: true,
                 };
-                let followed = layer.follow_wants(rule, following, &mut trace.clone(), now);
+                // Only the floor that comes of these steps is a step of the decision.
+                let mut own = Trace {
+                    rule: Some(0),
+                    ..trace.clone()
+                };
+                own.steps.truncate(1);
+                let followed = layer.follow_wants(rule, following, &mut own, now);
+                rule.floor_limited = reason::cut_short(&own.steps, 0, rule.limits);
                 layer.floor = followed.or(layer.floor.filter(|_| rule.incomplete));
             }
             rule.floor = layer.floor;
