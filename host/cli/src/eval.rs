@@ -211,9 +211,9 @@ impl Args {
         let patience = self.timeout.unsigned_abs().min(Duration::from_secs(86_400));
         let decided =
             decide_once(&Context::connect(config, settings).await?, scaler, patience).await?;
-        let problem = decided.trouble.map(|trouble| Problem {
-            reason: trouble.reason,
-            message: trouble.message,
+        let problem = decided.problem.map(|problem| Problem {
+            reason: problem.reason,
+            message: problem.message,
         });
         Ok(ScalerReport {
             namespace,

@@ -78,7 +78,8 @@ pub fn print(text: &str) -> anyhow::Result<()> {
     }
 }
 
-/// Standard error for the log, with unprintable characters escaped. The logger writes each event in one call.
+/// Standard error for the log, with unprintable characters escaped. The logger writes each event in
+/// one call.
 #[derive(Default)]
 pub struct LogWriter;
 
@@ -108,7 +109,8 @@ impl Page {
         self.line(styled(BOLD, title));
     }
 
-    /// Rows in aligned columns. Cells must have been through [`plain`] or [`styled`] unless they are our own words.
+    /// Rows in aligned columns. Cells must have been through [`plain`] or [`styled`] unless they
+    /// are our own words.
     pub fn table<Row: AsRef<[String]>>(
         &mut self,
         indent: usize,

@@ -1,4 +1,5 @@
-//! Whether this host can do its job at all. A fault in some namespaces only is their Scalers' to report.
+//! Whether this host can do its job at all. A fault in some namespaces only is their Scalers' to
+//! report.
 
 use std::{collections::BTreeSet, time::Duration};
 

@@ -67,7 +67,7 @@ pub(crate) struct Assignment {
     /// The HPAs and other autoscalers that scale it.
     pub autoscalers: Vec<Arc<Autoscaler>>,
     /// Why `autoscalers` may lack an HPA.
-    pub hpa_trouble: Option<NotReady>,
+    pub hpa_problem: Option<NotReady>,
 }
 
 /// All that the index holds for one Scaler.
@@ -117,7 +117,7 @@ impl Index {
             unseen: ids.iter().filter(is_unseen).cloned().collect(),
             checkpoints: state.links.checkpoints_of(target),
             autoscalers: state.autoscalers.of(target),
-            hpa_trouble: state.availability.hpas.of(namespace),
+            hpa_problem: state.availability.hpas.of(namespace),
         }
     }
 

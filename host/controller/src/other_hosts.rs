@@ -56,7 +56,8 @@ impl OtherHosts {
         }
     }
 
-    /// Fails while the holder of `lease` may be serving the namespace of this name and these labels.
+    /// Fails while the holder of `lease` may be serving the namespace of this name and these
+    /// labels.
     pub fn check_free(&self, lease: &str, name: &str, labels: &Labels) -> Result<(), NotReady> {
         let mut leases = self.leases.lock();
         let polled = leases.entry(lease.into()).or_insert_with(|| {

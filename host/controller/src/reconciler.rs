@@ -134,7 +134,7 @@ impl Reconciler {
             self.report(
                 &assignment,
                 &snapshot,
-                self.write_trouble(&snapshot).is_none(),
+                self.write_problem(&snapshot).is_none(),
             );
             let wake_at = self.decisions.wake_at(now).filter(|_| !is_pausing);
             return Next::Wait(earliest([wake_at.map(instant_of), self.retry_at(began)]));
@@ -149,7 +149,7 @@ impl Reconciler {
             return Next::Wait(Some(began));
         }
         let is_done = self.keep_checkpoint(&snapshot, now);
-        let is_busy = self.checkpoint_writer.is_busy() && self.write_trouble(&snapshot).is_none();
+        let is_busy = self.checkpoint_writer.is_busy() && self.write_problem(&snapshot).is_none();
         self.report(&assignment, &snapshot, is_busy);
         self.sleep_or_retire(&assignment, is_done, began, now)
     }
@@ -185,7 +185,8 @@ impl Reconciler {
         if has_moved || !self.decisions.is_current(assignment) {
             self.target_writer.withdraw();
         }
-        // Only the reply tells whether the change is our own write, as admission may have altered it.
+        // Only the reply tells whether the change is our own write, as admission may have altered
+        // it.
         if has_moved && self.target_writer.is_busy() {
             return false;
         }
@@ -376,7 +377,8 @@ impl Reconciler {
         began: Instant,
         now: Timestamp,
     ) -> Next {
-        // A task that started afresh from a lagging watch would take the old count for the baseline.
+        // A task that started afresh from a lagging watch would take the old count for the
+        // baseline.
         let watch_lags = self.target.as_ref().is_some_and(Target::watch_lags);
         if is_done && is_unlinked(assignment) && !watch_lags {
             return Next::Retire;
@@ -393,7 +395,7 @@ impl Reconciler {
     }
 
     /// Why the target or its checkpoint is not getting written.
-    fn write_trouble(&self, snapshot: &Snapshot) -> Option<NotReady> {
+    fn write_problem(&self, snapshot: &Snapshot) -> Option<NotReady> {
         let desired = self.decisions.main.as_ref()?.outcome.as_ref()?.desired;
         snapshot
             .refusal(desired)

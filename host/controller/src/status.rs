@@ -142,7 +142,7 @@ impl StatusTask {
         if self.keep_finalizer(scaler, &summary, &object, term) {
             return None;
         }
-        summary.add_trouble(self.finalizer_failure());
+        summary.add_problem(self.finalizer_failure());
         if let Some(recheck) = self.hold(&summary, &stored, scaler) {
             return Some(recheck);
         }
@@ -185,7 +185,8 @@ impl StatusTask {
         let check = |lease: &str| index.check_no_other_host(lease, namespace);
         let named = scaler.other_lease.as_deref().map_or(Ok(()), check);
         if settings.dry_run {
-            // To replace a status in format 1 would lose its baselines, and stop the host that wrote it.
+            // To replace a status in format 1 would lose its baselines, and stop the host that
+            // wrote it.
             let stored = IndexedScaler::parse_status(&object.json).unwrap_or_default();
             let is_format_1 = stored.format_version.is_some_and(|it| it < FORMAT_VERSION);
             return !is_format_1 && named.is_ok() && check(&settings.real_lease()).is_ok();
@@ -213,16 +214,17 @@ impl StatusTask {
     }
 
     /// A host whose Lease cannot be read may be long gone, and then its `Ready` is untrue. This is
-    /// written once and keeps `status.host`, so a host that is alive corrects it and there is no loop.
+    /// written once and keeps `status.host`, so a host that is alive corrects it and there is no
+    /// loop.
     fn mark_not_ready(
         &self,
-        trouble: NotReady,
+        problem: NotReady,
         scaler: &IndexedScaler,
         object: &Object,
         term: &Term,
     ) {
         let stored = IndexedScaler::parse_status(&object.json).unwrap_or_default();
-        let patch = summary::not_ready_patch(&trouble, scaler, &stored);
+        let patch = summary::not_ready_patch(&problem, scaler, &stored);
         let (writer, term, meta) = (self.context().writer.clone(), term.clone(), object.meta());
         let change = writer.patch(&(self.path() + "/status"), &meta.resource_version, patch);
         let namespace = meta.namespace.clone();
@@ -454,7 +456,8 @@ fn has_finalizer(scaler: &str) -> bool {
     finalizers.is_some_and(|all| all.iter().any(|it| it == FINALIZER))
 }
 
-/// A merge patch keeps what it does not name, so the fields that `new` no longer has are set to null.
+/// A merge patch keeps what it does not name, so the fields that `new` no longer has are set to
+/// null.
 fn replacing(stored: Value, mut new: Value) -> Value {
     if let (Value::Object(stored), Value::Object(patch)) = (stored, &mut new) {
         for (field, old) in stored {

@@ -29,8 +29,8 @@ struct Supervisor {
     unable_since: Option<Instant>,
 }
 
-/// Runs the controller. It keeps `obstacle` at what stops it from acting, and returns only if a task
-/// has panicked.
+/// Runs the controller. It keeps `obstacle` at what stops it from acting, and returns only if a
+/// task has panicked.
 pub(crate) async fn supervise(services: Services, obstacle: Observable<Option<String>>) {
     let (broadcast, clock_jumps) = (services.broadcast.clone(), Observable::new(()));
     let _jumps = clock_jumps.subscribe(&broadcast);

@@ -1,4 +1,5 @@
-//! Which workloads the cluster's other autoscalers scale: HPAs, ScaledObjects and CustomPodAutoscalers.
+//! Which workloads the cluster's other autoscalers scale: HPAs, ScaledObjects and
+//! CustomPodAutoscalers.
 
 use std::{collections::HashMap, sync::Arc};
 
@@ -168,8 +169,8 @@ impl AutoscalerWatches {
             .collect()
     }
 
-    /// Returns the autoscalers that came, went or turned to another workload. With `recheck_all`, it
-    /// also notices those whose kind has been removed.
+    /// Returns the autoscalers that came, went or turned to another workload. With `recheck_all`,
+    /// it also notices those whose kind has been removed.
     pub fn update(&self, map: &mut AutoscalerMap, recheck_all: bool) -> Vec<Arc<Autoscaler>> {
         let mut names: Vec<(&'static str, Key)> = Vec::new();
         for (kind, watch) in &self.0 {

@@ -44,8 +44,8 @@ impl Outages {
         let shards = watch.freshness_by_namespace(since);
         let shards = shards.filter(|(_, freshness)| !is_harmless(freshness));
         let outages = shards.filter_map(|(namespace, freshness)| {
-            let trouble = NotReady::of_freshness(watch.kind(), &freshness)?;
-            Some((namespace.map(String::from), trouble))
+            let problem = NotReady::of_freshness(watch.kind(), &freshness)?;
+            Some((namespace.map(String::from), problem))
         });
         Self(outages.collect())
     }
@@ -53,12 +53,12 @@ impl Outages {
     pub fn of(&self, namespace: &str) -> Option<NotReady> {
         let outages = self.0.iter();
         let covering = outages.filter(|(it, _)| it.as_ref().is_none_or(|it| it == namespace));
-        NotReady::worst(covering.map(|(_, trouble)| trouble.clone()))
+        NotReady::worst(covering.map(|(_, problem)| problem.clone()))
     }
 
     /// The worst in any namespace.
     pub fn any(&self) -> Option<NotReady> {
-        NotReady::worst(self.0.iter().map(|(_, trouble)| trouble.clone()))
+        NotReady::worst(self.0.iter().map(|(_, problem)| problem.clone()))
     }
 
     pub fn is_listing(&self, namespace: &str) -> bool {
@@ -66,7 +66,7 @@ impl Outages {
     }
 
     pub fn is_listing_anywhere(&self) -> bool {
-        self.0.iter().any(|(_, trouble)| trouble.is_starting())
+        self.0.iter().any(|(_, problem)| problem.is_starting())
     }
 }
 

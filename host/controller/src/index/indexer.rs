@@ -318,11 +318,11 @@ impl Indexer {
             if must_select || scaler.targets != earlier.targets {
                 self.selections.select_all(&scaler, index, &mut state.links);
             }
-            let troubles = [scaler.trouble.take(), self.selections.limit_trouble(&id)];
-            scaler.trouble = NotReady::worst(troubles.into_iter().flatten());
+            let problems = [scaler.problem.take(), self.selections.limit_problem(&id)];
+            scaler.problem = NotReady::worst(problems.into_iter().flatten());
 
             let is_group = matches!(scaler.spec.selection, Ok(Selection::InstanceGroup(_)));
-            if is_group && scaler.trouble.is_some() {
+            if is_group && scaler.problem.is_some() {
                 self.unlocated.push(id);
             }
             store(scaler, state);

@@ -1,5 +1,5 @@
-//! The links between Scalers and targets. A Scaler is linked to a target that it selects, and to one
-//! whose checkpoint names it.
+//! The links between Scalers and targets. A Scaler is linked to a target that it selects, and to
+//! one whose checkpoint names it.
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
@@ -86,7 +86,8 @@ impl Links {
         });
     }
 
-    /// Notes the target that a checkpoint is about and the Scalers that it names, or that it is gone.
+    /// Notes the target that a checkpoint is about and the Scalers that it names, or that it is
+    /// gone.
     pub fn set_checkpoint(&mut self, key: &Key, about: Option<(&TargetId, Vec<RuleId>)>) {
         let remove = |entry: &mut Entry| entry.checkpoints.retain(|(other, _)| other != key);
         let earlier = self.by_checkpoint.remove(key);

@@ -26,7 +26,7 @@ pub(crate) struct TargetReport {
     pub version: Version,
     /// Its entry in `status.targets`, if the Scaler scales it or owes it a restore.
     pub entry: Option<TargetStatus>,
-    pub trouble: Option<NotReady>,
+    pub problem: Option<NotReady>,
     /// Why a selector leaves it alone.
     pub skipped: Option<String>,
     pub limited: Option<String>,
@@ -107,8 +107,8 @@ impl Reports {
         self.entries.lock().values().any(|entry| entry.is_busy)
     }
 
-    /// How many targets, of `expected` and of those that have reported before, have yet to report on
-    /// `version`.
+    /// How many targets, of `expected` and of those that have reported before, have yet to report
+    /// on `version`.
     pub(super) fn count_missing<'a>(
         &self,
         expected: impl Iterator<Item = &'a Arc<TargetId>>,

@@ -41,7 +41,7 @@ pub(crate) struct IndexedScaler {
     pub format: StatusFormat,
     pub targets: Targets,
     /// Why `targets` is not all that the spec asks for.
-    pub trouble: Option<NotReady>,
+    pub problem: Option<NotReady>,
 }
 
 /// One generation of a Scaler's spec, checked.
@@ -54,7 +54,8 @@ pub(crate) struct Spec {
     pub is_dry_run: bool,
     /// The namespaces that `namespaceSelector` lists by name.
     pub listed_namespaces: Box<[String]>,
-    /// The UIDs of the Scaler's owners. A CustomPodAutoscaler is no rival of its own Scaler.
+    /// The UIDs of the Scaler's owners. A CustomPodAutoscaler does not conflict with its own
+    /// Scaler.
     pub owners: Box<[String]>,
     plan: Arc<Plan>,
     priority: Option<u32>,
@@ -123,7 +124,7 @@ impl IndexedScaler {
             other_lease: host.filter(is_other).map(|host| host.lease.into()),
             format,
             targets: earlier.map_or(Targets::Unknown, |it| it.targets.clone()),
-            trouble: earlier.and_then(|it| it.trouble.clone()),
+            problem: earlier.and_then(|it| it.problem.clone()),
         }
     }
 
@@ -135,7 +136,7 @@ impl IndexedScaler {
             && self.other_lease == other.other_lease
             && self.format == other.format
             && self.targets == other.targets
-            && self.trouble == other.trouble
+            && self.problem == other.problem
     }
 
     pub fn id(&self) -> &RuleId {

@@ -63,7 +63,7 @@ impl IndexedScaler {
 }
 
 impl Selections {
-    /// Sets `scaler.targets`, and `scaler.trouble` as far as the spec and the watches tell.
+    /// Sets `scaler.targets`, and `scaler.problem` as far as the spec and the watches tell.
     pub fn resolve(
         &mut self,
         scaler: &mut IndexedScaler,
@@ -73,7 +73,7 @@ impl Selections {
     ) {
         let catalog = access.context.catalog.get();
         let key = |name: &str| Key::new(&scaler.id().namespace, name);
-        let (targets, trouble) = match &scaler.spec.selection {
+        let (targets, problem) = match &scaler.spec.selection {
             Err(invalid) => (Targets::Unknown, Some(invalid.clone())),
             Ok(Selection::Workload { kind, name }) => match find_kind(&catalog, kind) {
                 Ok(kind) => (one_workload(kind.name(), key(name)), None),
@@ -83,7 +83,7 @@ impl Selections {
             Ok(Selection::InstanceGroup(group)) => {
                 match self.locate(scaler, group, index, &state.links, access) {
                     Ok(id) => (Targets::One(Arc::new(TargetId::Group(id))), None),
-                    Err(trouble) => (Targets::Unknown, Some(trouble)),
+                    Err(problem) => (Targets::Unknown, Some(problem)),
                 }
             }
             Ok(Selection::Matching { kinds, .. }) => {
@@ -91,7 +91,7 @@ impl Selections {
             }
         };
         self.release_kinds(scaler.id(), &targets);
-        (scaler.targets, scaler.trouble) = (targets, trouble);
+        (scaler.targets, scaler.problem) = (targets, problem);
     }
 
     fn locate(
@@ -133,26 +133,26 @@ impl Selections {
             let message = format!(
                 "spec.target.namespaceSelector works only in {admin}; move the Scaler there"
             );
-            let trouble = NotReady::new(NotReadyReason::Forbidden, message);
-            return (Targets::Nothing, Some(trouble));
+            let problem = NotReady::new(NotReadyReason::Forbidden, message);
+            return (Targets::Nothing, Some(problem));
         }
 
-        let (mut kinds, mut troubles) = (Vec::new(), Vec::new());
+        let (mut kinds, mut problems) = (Vec::new(), Vec::new());
         for name in names {
             match find_kind(catalog, name) {
                 Ok(kind) => {
                     let watched = self.watch_kind(&kind, access);
                     watched.selectors.insert(scaler.id().clone());
-                    troubles.extend(match scaler.is_cluster_wide() {
+                    problems.extend(match scaler.is_cluster_wide() {
                         true => watched.outages.any(),
                         false => watched.outages.of(namespace),
                     });
                     kinds.push(kind.name());
                 }
-                Err(missing) => troubles.push(missing),
+                Err(missing) => problems.push(missing),
             }
         }
-        (Targets::Matching(kinds.into()), NotReady::worst(troubles))
+        (Targets::Matching(kinds.into()), NotReady::worst(problems))
     }
 
     fn watch_kind(&mut self, kind: &Kind, access: Access<'_>) -> &mut KindWatch {
@@ -284,7 +284,7 @@ impl Selections {
         stale
     }
 
-    pub fn limit_trouble(&self, rule: &RuleId) -> Option<NotReady> {
+    pub fn limit_problem(&self, rule: &RuleId) -> Option<NotReady> {
         self.refused.contains_key(rule).then(|| {
             let message = format!(
                 "spec.target.selector matches more than {MAX_TARGETS} workloads, so it takes up \
@@ -343,13 +343,13 @@ fn keys_in_reach<'a>(scaler: &IndexedScaler, keys: &'a [Key]) -> &'a [Key] {
 }
 
 fn resolve_hpa(key: Key, state: &State, catalog: &Catalog) -> (Targets, Option<NotReady>) {
-    if let Some(trouble) = state.availability.hpas.of(&key.namespace) {
-        return (Targets::Unknown, Some(trouble));
+    if let Some(problem) = state.availability.hpas.of(&key.namespace) {
+        return (Targets::Unknown, Some(problem));
     }
     let Some(hpa) = state.autoscalers.hpa(key.clone()) else {
         let message = format!("{HPA_KIND} {key} does not exist; create it, or correct spec.target");
-        let trouble = NotReady::new(NotReadyReason::TargetNotFound, message);
-        return (Targets::Nothing, Some(trouble));
+        let problem = NotReady::new(NotReadyReason::TargetNotFound, message);
+        return (Targets::Nothing, Some(problem));
     };
     match find_kind(catalog, &hpa.workload.kind) {
         Ok(kind) => (one_workload(kind.name(), hpa.workload.key.clone()), None),
@@ -394,11 +394,11 @@ mod tests {
 
         selections.replace(&rule, workloads(1..MAX_TARGETS + 2), &mut links);
         assert_eq!(links.count_targets(&rule), 2);
-        assert!(selections.limit_trouble(&rule).is_some());
+        assert!(selections.limit_problem(&rule).is_some());
 
         let deleted = workloads(1..2).into_iter().map(|it| (it, false));
         selections.apply(&rule, deleted.collect(), &mut links);
         assert_eq!(links.count_targets(&rule), MAX_TARGETS);
-        assert_eq!(selections.limit_trouble(&rule), None);
+        assert_eq!(selections.limit_problem(&rule), None);
     }
 }

@@ -50,7 +50,8 @@ impl PartialEq for Edit {
 }
 
 impl CheckpointWriter {
-    /// Passes the reply to a write that has ended on to the watch, so that the next read is no older.
+    /// Passes the reply to a write that has ended on to the watch, so that the next read is no
+    /// older.
     pub fn take_reply(&mut self, index: &Index) {
         let Some((edit, reply)) = self.pending.take_result() else {
             return;
@@ -126,8 +127,8 @@ impl CheckpointWriter {
         snapshot.predecessors.is_empty() && !self.is_busy()
     }
 
-    /// Keeps the checkpoints of a target that is gone for [`RETENTION`], in case it is made again or
-    /// restored. Returns when the first of them expires.
+    /// Keeps the checkpoints of a target that is gone for [`RETENTION`], in case it is made again
+    /// or restored. Returns when the first of them expires.
     pub fn retain_for_gone(
         &mut self,
         assignment: &Assignment,

@@ -29,7 +29,7 @@ pub struct Proposal {
     /// The workloads that its selector would leave alone, and why.
     pub skipped: Vec<String>,
     /// Why it would not be `Ready`. Other autoscalers are left out, as they are for any dry run.
-    pub trouble: Option<NotReady>,
+    pub problem: Option<NotReady>,
 }
 
 /// The decision for one target, with the other Scalers that apply to it.
@@ -65,10 +65,10 @@ pub async fn decide_once(
         let mut proposal = Proposal {
             targets: Vec::new(),
             skipped: Vec::new(),
-            trouble: None,
+            problem: None,
         };
         let mut is_complete = true;
-        let mut troubles = vec![scaler_trouble(&id, &index)];
+        let mut problems = vec![scaler_problem(&id, &index)];
         for target in index.targets_of(&id) {
             let reconciler = reconcilers.entry(target).or_insert_with_key(|target| {
                 let mut reconciler = Reconciler::new(target, &index, &notify);
@@ -80,13 +80,13 @@ pub async fn decide_once(
         }
         let reports = index.membership(&id).map(|it| it.scaler.reports.all());
         for (_, report) in reports.unwrap_or_default() {
-            troubles.push(report.trouble.clone());
+            problems.push(report.problem.clone());
             proposal.skipped.extend(report.skipped.clone());
         }
 
-        is_complete &= !troubles.iter().flatten().any(NotReady::is_starting);
+        is_complete &= !problems.iter().flatten().any(NotReady::is_starting);
         if is_complete || Instant::now() >= deadline {
-            proposal.trouble = NotReady::worst(troubles.into_iter().flatten());
+            proposal.problem = NotReady::worst(problems.into_iter().flatten());
             return Ok(proposal);
         }
         tokio::select! {
@@ -109,11 +109,11 @@ fn as_applied(mut scaler: Scaler) -> anyhow::Result<Object> {
     object.context("the Scaler has no metadata")
 }
 
-fn scaler_trouble(id: &RuleId, index: &Index) -> Option<NotReady> {
+fn scaler_problem(id: &RuleId, index: &Index) -> Option<NotReady> {
     let Some(membership) = index.membership(id) else {
         return Some(NotReady::starting("the list of scalers"));
     };
-    membership.obstacle.or(membership.scaler.trouble.clone())
+    membership.obstacle.or(membership.scaler.problem.clone())
 }
 
 impl Reconciler {
@@ -144,12 +144,12 @@ impl Reconciler {
                 .as_ref()
                 .and_then(|it| it.machine.world(scaler.id()));
             let mut readings = world.into_iter().flat_map(|world| world.inputs.values());
-            let trouble = scaler
+            let problem = scaler
                 .reports
                 .get(&self.id)
-                .and_then(|it| it.trouble.clone());
+                .and_then(|it| it.problem.clone());
             readings.all(|reading| **reading != Reading::Pending)
-                && !trouble.is_some_and(|trouble| trouble.is_starting())
+                && !problem.is_some_and(|problem| problem.is_starting())
         })
     }
 

@@ -35,7 +35,7 @@ impl Decision {
         let mut report = TargetReport::default();
         match role {
             Role::Skipped(why) => report.skipped = Some(why.clone()),
-            Role::Refused(trouble) => report.trouble = Some(trouble.clone()),
+            Role::Refused(problem) => report.problem = Some(problem.clone()),
             _ => {}
         }
         let Some(outcome) = &self.outcome else {
@@ -61,7 +61,7 @@ impl Decision {
             format!("Scaler {above} has a higher priority, and changes what this one comes to")
         });
 
-        let mut troubles: Vec<NotReady> = self.target_troubles(scaler, outcome).collect();
+        let mut problems: Vec<NotReady> = self.target_problems(scaler, outcome).collect();
         if let Some(mistake) = self
             .unreadable_annotation(id)
             .filter(|_| scaler.rule.is_selector)
@@ -70,13 +70,13 @@ impl Decision {
             report.skipped = Some(format!("{target}: {mistake}"));
         }
         if *role != Role::Suspended {
-            troubles.extend(self.rule_troubles(scaler));
+            problems.extend(self.rule_problems(scaler));
         }
-        let trouble = NotReady::worst(troubles).map(|trouble| match scaler.rule.is_selector {
-            true => NotReady::new(trouble.reason, format!("{target}: {}", trouble.message)),
-            false => trouble,
+        let problem = NotReady::worst(problems).map(|problem| match scaler.rule.is_selector {
+            true => NotReady::new(problem.reason, format!("{target}: {}", problem.message)),
+            false => problem,
         });
-        report.trouble = NotReady::worst(report.trouble.take().into_iter().chain(trouble));
+        report.problem = NotReady::worst(report.problem.take().into_iter().chain(problem));
         report
     }
 
@@ -122,7 +122,7 @@ impl Decision {
     }
 
     /// What is wrong with the target, whichever rule looks at it.
-    fn target_troubles(
+    fn target_problems(
         &self,
         scaler: &IndexedScaler,
         outcome: &Outcome,
@@ -161,7 +161,7 @@ impl Decision {
     }
 
     /// What is wrong with one rule's inputs and policies.
-    fn rule_troubles(&self, scaler: &IndexedScaler) -> Vec<NotReady> {
+    fn rule_problems(&self, scaler: &IndexedScaler) -> Vec<NotReady> {
         let id = scaler.id();
         let inputs = self.machine.world(id).into_iter().flat_map(|it| &it.inputs);
         let inputs = inputs.filter_map(|(name, reading)| match &**reading {
@@ -176,7 +176,7 @@ impl Decision {
         };
         let policies = self.machine.policies(id).filter(is_its_own);
         inputs
-            .chain(policies.filter_map(|it| policy_trouble(it, scaler)))
+            .chain(policies.filter_map(|it| policy_problem(it, scaler)))
             .collect()
     }
 
@@ -223,7 +223,7 @@ fn is_plain(outcome: &Outcome) -> bool {
     outcome.steps.len() == 1
 }
 
-fn policy_trouble(policy: &SavedPolicy, scaler: &IndexedScaler) -> Option<NotReady> {
+fn policy_problem(policy: &SavedPolicy, scaler: &IndexedScaler) -> Option<NotReady> {
     let name = &policy.name;
     let failure = match &policy.health {
         Health::Good => return None,

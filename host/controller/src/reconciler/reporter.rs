@@ -1,4 +1,5 @@
-//! Passes a target's reports on to its Scalers' status tasks, and its owner's mistakes to its owner.
+//! Passes a target's reports on to its Scalers' status tasks, and its owner's mistakes to its
+//! owner.
 
 use std::sync::Arc;
 
@@ -46,9 +47,9 @@ impl Reconciler {
             return;
         }
 
-        let write_trouble = self.write_trouble(snapshot);
+        let write_problem = self.write_problem(snapshot);
         let pairs = assignment.scalers.iter().zip(&snapshot.roles);
-        let reports = pairs.map(|(scaler, role)| self.report_on(scaler, role, &write_trouble));
+        let reports = pairs.map(|(scaler, role)| self.report_on(scaler, role, &write_problem));
         let reports = reports.collect();
         self.publish(assignment, reports, is_busy);
         self.tell_of_mistakes(assignment, snapshot);
@@ -58,7 +59,7 @@ impl Reconciler {
         &self,
         scaler: &IndexedScaler,
         role: &Role,
-        write_trouble: &Option<NotReady>,
+        write_problem: &Option<NotReady>,
     ) -> TargetReport {
         let Some(decision) = self.decisions.of(scaler.id(), role) else {
             return TargetReport::default();
@@ -78,14 +79,14 @@ impl Reconciler {
         // A write that is under way may be one that the Scaler called for just before it left.
         report.holds_finalizer = !has_a_say && (is_leaving || self.target_writer.is_busy());
         if has_a_say || is_leaving {
-            let troubles = [write_trouble.clone(), report.trouble.take()];
-            report.trouble = NotReady::worst(troubles.into_iter().flatten());
+            let problems = [write_problem.clone(), report.problem.take()];
+            report.problem = NotReady::worst(problems.into_iter().flatten());
         }
         report
     }
 
     pub(super) fn report_blocked(&mut self, assignment: &Assignment, blocked: &Blocked) {
-        let (Blocked::Gone(trouble) | Blocked::Unavailable(trouble) | Blocked::NotOurs(trouble)) =
+        let (Blocked::Gone(problem) | Blocked::Unavailable(problem) | Blocked::NotOurs(problem)) =
             blocked
         else {
             return self.reporter.withdraw_all(&self.id);
@@ -113,8 +114,8 @@ impl Reconciler {
                 .filter(|_| is_concerned && !is_gone);
             TargetReport {
                 entry: earlier.and_then(|report| report.entry.clone()),
-                trouble: is_concerned.then(|| trouble.clone()),
-                holds_finalizer: !is_gone && (owes || trouble.is_starting()),
+                problem: is_concerned.then(|| problem.clone()),
+                holds_finalizer: !is_gone && (owes || problem.is_starting()),
                 ..TargetReport::default()
             }
         };
@@ -144,7 +145,8 @@ impl Reconciler {
         }
     }
 
-    /// A team may not be able to read the Scaler that selects its workload, so it gets an Event there.
+    /// A team may not be able to read the Scaler that selects its workload, so it gets an Event
+    /// there.
     fn tell_of_mistakes(&mut self, assignment: &Assignment, snapshot: &Snapshot) {
         let context = &self.index.services.context;
         let Some(term) = self.term.as_ref().filter(|_| !context.settings.dry_run) else {

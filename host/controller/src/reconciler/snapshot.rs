@@ -1,4 +1,5 @@
-//! What one reconcile reads: the target, its checkpoints, its Namespace, and the role of each Scaler.
+//! What one reconcile reads: the target, its checkpoints, its Namespace, and the role of each
+//! Scaler.
 
 use std::sync::Arc;
 
@@ -136,8 +137,8 @@ impl Reconciler {
             let mut namespaces = assignment.linked.iter().map(|id| &id.namespace);
             if !namespaces.any(|it| group.check_grant(config, it).is_ok()) {
                 let message = format!("no Scaler that may scale {group} names it");
-                let trouble = NotReady::new(NotReadyReason::Forbidden, message);
-                return (Err(Blocked::Gone(trouble)), Default::default());
+                let problem = NotReady::new(NotReadyReason::Forbidden, message);
+                return (Err(Blocked::Gone(problem)), Default::default());
             }
         }
 
@@ -153,8 +154,8 @@ impl Reconciler {
 
         let annotations = target.annotations();
         let view = target.read(access).map_err(|error| match error {
-            ReadError::Gone(trouble) => Blocked::Gone(trouble),
-            ReadError::Unavailable(trouble) => Blocked::Unavailable(trouble),
+            ReadError::Gone(problem) => Blocked::Gone(problem),
+            ReadError::Unavailable(problem) => Blocked::Unavailable(problem),
         });
         (view, annotations)
     }
@@ -180,8 +181,8 @@ impl Snapshot {
         self.own.iter().chain(&self.predecessors)
     }
 
-    /// Asks for the finalizers that the applying Scalers lack, and returns whether to wait for them.
-    /// Without one, deleting a Scaler would return before its targets are restored.
+    /// Asks for the finalizers that the applying Scalers lack, and returns whether to wait for
+    /// them. Without one, deleting a Scaler would return before its targets are restored.
     pub fn awaits_finalizer(&self, assignment: &Assignment, index: &Index) -> bool {
         let mut is_waiting = false;
         for (scaler, role) in assignment.scalers.iter().zip(&self.roles) {
@@ -302,10 +303,10 @@ fn check_complete<'a>(
 ) -> Result<(), Blocked> {
     let is_workload_absent = view.hpa().is_some() && view.workload.is_none();
     for checkpoint in checkpoints.filter_map(|stored| stored.content.as_ref()) {
-        if let Some(trouble) = &assignment.hpa_trouble
+        if let Some(problem) = &assignment.hpa_problem
             && checkpoint.autoscaler.is_some()
         {
-            return Err(Blocked::Unavailable(trouble.clone()));
+            return Err(Blocked::Unavailable(problem.clone()));
         }
         if is_workload_absent && checkpoint.count.is_owed(jiff::Timestamp::now()) {
             let message = format!("{} does not exist; create it again", view.target.reference);

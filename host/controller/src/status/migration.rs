@@ -49,12 +49,12 @@ impl StatusTask {
             Ok(()) => {
                 json!({"status": {"formatVersion": FORMAT_VERSION, "host": summary::host(self.context())}})
             }
-            Err(trouble) if trouble.message == stored.reason => {
+            Err(problem) if problem.message == stored.reason => {
                 return Some(Instant::now() + RETRY_AFTER);
             }
-            Err(trouble) => {
-                tracing::warn!(error = trouble.message, "cannot migrate a Scaler's status");
-                summary::not_ready_patch(trouble, &membership.scaler, stored)
+            Err(problem) => {
+                tracing::warn!(error = problem.message, "cannot migrate a Scaler's status");
+                summary::not_ready_patch(problem, &membership.scaler, stored)
             }
         };
 
@@ -129,7 +129,8 @@ async fn save_checkpoint(
     let key = Key::new(namespace, &target.checkpoint_name());
     let existing = index.checkpoints.get(&key);
     if let Some(content) = existing.as_ref().and_then(|it| it.content.as_ref()) {
-        // Two Scalers may list one target, as when one was made a dry run. What is owed comes first.
+        // Two Scalers may list one target, as when one was made a dry run. What is owed comes
+        // first.
         let is_anothers = content.rules.iter().all(|rule| rule.id != *scaler.id());
         let is_outranked = is_anothers && (!is_owed || content.is_owed(Timestamp::now()));
         if is_outranked || content.is_equivalent(&checkpoint) {

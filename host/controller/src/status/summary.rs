@@ -36,7 +36,7 @@ pub(super) struct Summary<'a> {
     scaler: &'a IndexedScaler,
     index: &'a Index,
     reports: ReportList,
-    trouble: Option<NotReady>,
+    problem: Option<NotReady>,
     has_busy_target: bool,
     /// Whether every target is known, and has reported on this version of the Scaler.
     is_complete: bool,
@@ -53,25 +53,25 @@ impl<'a> Summary<'a> {
         let is_real = !scaler.spec.is_dry_run && !index.services.context.settings.dry_run;
         let own = [
             membership.obstacle.clone(),
-            scaler.trouble.clone().filter(|_| !scaler.is_deleting),
+            scaler.problem.clone().filter(|_| !scaler.is_deleting),
             membership.blind_spot.clone().filter(|_| is_real),
             awaits_reports.then(|| NotReady::starting("a decision for each of its targets")),
         ];
         let current = reports
             .iter()
             .filter(|(_, it)| it.version == scaler.version());
-        let of_targets = current.filter_map(|(_, report)| report.trouble.as_ref());
+        let of_targets = current.filter_map(|(_, report)| report.problem.as_ref());
         let worst = own
             .iter()
             .flatten()
             .chain(of_targets)
             .min_by_key(|it| it.reason);
 
-        let is_listing = scaler.trouble.as_ref().is_some_and(NotReady::is_starting);
+        let is_listing = scaler.problem.as_ref().is_some_and(NotReady::is_starting);
         Self {
             scaler,
             index,
-            trouble: worst.cloned(),
+            problem: worst.cloned(),
             reports,
             has_busy_target,
             is_complete: membership.obstacle.is_none() && !is_listing && !awaits_reports,
@@ -79,8 +79,8 @@ impl<'a> Summary<'a> {
         }
     }
 
-    pub fn add_trouble(&mut self, trouble: Option<NotReady>) {
-        self.trouble = NotReady::worst(self.trouble.take().into_iter().chain(trouble));
+    pub fn add_problem(&mut self, problem: Option<NotReady>) {
+        self.problem = NotReady::worst(self.problem.take().into_iter().chain(problem));
     }
 
     /// Whether a target may have yet to get back what the Scaler took.
@@ -91,12 +91,12 @@ impl<'a> Summary<'a> {
     }
 
     pub fn is_starting(&self) -> bool {
-        self.trouble.as_ref().is_some_and(NotReady::is_starting)
+        self.problem.as_ref().is_some_and(NotReady::is_starting)
     }
 
     /// Whether it is about to change, with no fault to tell of meanwhile.
     pub fn is_busy(&self) -> bool {
-        let has_fault = self.trouble.is_some() && !self.is_starting();
+        let has_fault = self.problem.is_some() && !self.is_starting();
         self.awaits_reports || (self.has_busy_target && (!has_fault || self.reports.len() == 1))
     }
 
@@ -114,12 +114,12 @@ impl<'a> Summary<'a> {
         let mut targets = listed(self.entries(), count);
         // With no zone in the spec, this entry is how the next leader finds the same autoscaler.
         if targets.is_empty() && matches!(scaler.spec.selection, Ok(Selection::InstanceGroup(_))) {
-            let earlier = stored.targets.iter().filter(|_| self.trouble.is_some());
+            let earlier = stored.targets.iter().filter(|_| self.problem.is_some());
             targets.extend(earlier.cloned());
         }
 
-        let reason = match &self.trouble {
-            Some(trouble) => trouble.message.clone(),
+        let reason = match &self.problem {
+            Some(problem) => problem.message.clone(),
             None if scaler.spec.is_dry_run || context.settings.dry_run => {
                 format!("dry run{}: {}", distance(self.entries()), self.reason())
             }
@@ -188,7 +188,7 @@ impl<'a> Summary<'a> {
                 ..condition(kind, true, generation, &stored.conditions, now)
             })
         });
-        let ready = ready(self.trouble.as_ref(), generation, stored, now);
+        let ready = ready(self.problem.as_ref(), generation, stored, now);
         [ready].into_iter().chain(present).collect()
     }
 
@@ -236,31 +236,31 @@ pub(super) fn host(context: &Context) -> HostStatus {
 
 /// A patch that says only that the Scaler is not `Ready`, and keeps the rest of `stored`.
 pub(super) fn not_ready_patch(
-    trouble: &NotReady,
+    problem: &NotReady,
     scaler: &IndexedScaler,
     stored: &ScalerStatus,
 ) -> Value {
     let ready = ready(
-        Some(trouble),
+        Some(problem),
         scaler.spec.generation,
         stored,
         Timestamp::now(),
     );
-    json!({"status": {"conditions": [ready], "reason": trouble.message}})
+    json!({"status": {"conditions": [ready], "reason": problem.message}})
 }
 
 fn ready(
-    trouble: Option<&NotReady>,
+    problem: Option<&NotReady>,
     generation: i64,
     stored: &ScalerStatus,
     now: Timestamp,
 ) -> Condition {
     Condition {
-        reason: trouble.map_or(READY.into(), |it| format!("{:?}", it.reason)),
-        message: trouble.map(|it| it.message.clone()).unwrap_or_default(),
+        reason: problem.map_or(READY.into(), |it| format!("{:?}", it.reason)),
+        message: problem.map(|it| it.message.clone()).unwrap_or_default(),
         ..condition(
             READY,
-            trouble.is_none(),
+            problem.is_none(),
             generation,
             &stored.conditions,
             now,
