@@ -165,3 +165,24 @@ fn a_target_whose_checkpoint_is_of_a_later_format_is_left_alone_and_its_scaler_i
     stays_at(&ns, WEB, 0);
     assert_eq!(ns.get(&reference), later);
 }
+
+#[test]
+fn an_hpa_that_is_pointed_at_another_workload_keeps_its_own_range() {
+    let ns = Namespace::new();
+    let _host = ns.host().start();
+    ns.deployment("web", 4);
+    ns.deployment("next", 4);
+    ns.hpa("web", 2, 8);
+    let target = "target: {kind: HorizontalPodAutoscaler, name: web}";
+    schedule(&ns, "sale", target, &always("replicas: 12"));
+    ns.wait_for_range("web", 12, 12);
+
+    ns.patch("hpa/web", json!({"spec": {"scaleTargetRef": {"name": "next"}}}));
+    ns.wait_until("scaler/sale", |scaler| {
+        scaler["status"]["targets"][0]["workload"]["name"] == "next"
+    });
+    ns.delete("scaler/sale");
+
+    ns.wait_until_gone("scaler/sale");
+    assert_eq!(ns.range("web"), (2, 8));
+}

@@ -123,3 +123,25 @@ fn the_host_never_scales_its_own_deployment_to_zero() {
     );
     assert_runs("named");
 }
+
+#[test]
+fn a_selector_that_is_being_deleted_under_a_pause_still_skips_after_a_restart() {
+    let ns = Namespace::new();
+    let mut host = ns.host().start();
+    ns.deployment("web", 3);
+    ns.stateful_set("fragile", 3);
+    let policy = json!({"persistentVolumeClaimRetentionPolicy": {"whenScaled": "Delete"}});
+    ns.patch("statefulset/fragile", json!({"spec": policy}));
+    let namespace = format!("namespace/{}", ns.name());
+    ns.annotate(&namespace, "trimsail.dev/paused-replicas", "0");
+    schedule(&ns, "nights", EVERYTHING, &always(""));
+    ns.wait_for_replicas(WEB, 0);
+    ns.delete("scaler/nights");
+    ns.wait_until_not_ready("nights", "DeletionPaused");
+
+    host.terminate();
+    let _host = ns.host().start();
+
+    stays_at(&ns, "statefulset/fragile", 3);
+    assert!(ns.find("scaler/nights").is_some());
+}

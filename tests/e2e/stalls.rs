@@ -179,3 +179,40 @@ fn a_leader_that_is_refused_in_one_namespace_of_two_keeps_the_lease() {
     });
     host.wait_until_can_act(true);
 }
+
+#[test]
+fn a_scaler_whose_workloads_can_no_longer_be_watched_says_so() {
+    let ns = Namespace::new();
+    let proxy = ns.plane().proxy();
+    let _host = ns.host().through(&proxy).start();
+    put_web_to_sleep(&ns, 5);
+    schedule(&ns, "nights", EVERYTHING, &always("replicas: 0"));
+    ns.wait_until_ready("nights");
+
+    let outage = proxy.inject(Fault::Status(500), |request| request.path.ends_with("/deployments"));
+    proxy.expire_watches();
+    for scaler in ["web", "nights"] {
+        let message = ns.wait_until_not_ready(scaler, "TargetUnavailable");
+        assert!(message.contains("cannot watch deployments"), "{message}");
+    }
+
+    drop(outage);
+    ns.wait_until_ready("web");
+    ns.wait_until_ready("nights");
+}
+
+#[test]
+fn a_list_that_hangs_in_one_namespace_holds_up_no_selector_in_another() {
+    let (ns, slow) = (Namespace::new(), Namespace::new());
+    let proxy = ns.plane().proxy();
+    let list = slow.path("deployments");
+    let hang = proxy.inject(Fault::Hold, move |request| request.path == list);
+    let hosts = ns.host().args(["--watch-namespace", slow.name()]);
+    let _host = hosts.through(&proxy).start();
+    ns.deployment("web", 3);
+
+    schedule(&ns, "nights", EVERYTHING, &always("replicas: 0"));
+
+    ns.wait_for_replicas(WEB, 0);
+    assert!(hang.hits() > 0);
+}

@@ -217,3 +217,27 @@ fn assert_refuses_to_start(ns: &Namespace, hosts: HostBuilder, proxy: &Proxy, co
     assert!(host.log().contains(command), "{}", host.log());
     assert_eq!(proxy.count(Request::is_write), 0);
 }
+
+#[test]
+fn a_namespace_that_refuses_checkpoints_holds_up_no_other_of_the_same_selector() {
+    let [admin, shop, refusing] = [(); 3].map(|()| Namespace::new());
+    let entry = |ns: &Namespace| {
+        ns.deployment("web", 0);
+        json!({"apiVersion": "apps/v1", "kind": "Deployment", "namespace": ns.name(), "name": "web",
+               "configured": 0, "actual": 0, "desired": 0, "baseline": 5})
+    };
+    let status = json!({"formatVersion": 1, "targets": [entry(&shop), entry(&refusing)]});
+    let target = "target: {selector: {}, namespaceSelector: {}}";
+    schedule(&admin, "nights", target, &always(""));
+    admin.patch("scaler/nights/status", json!({"status": status}));
+    let webhook = refusing.webhook(&["scalercheckpoints"], Admission::Deny);
+
+    let namespaces = format!("--watch-namespace={},{}", shop.name(), refusing.name());
+    let _host = admin.host().arg(namespaces).start();
+    shop.wait_for_replicas(WEB, 5);
+    admin.wait_until_not_ready("nights", "WriteFailed");
+
+    drop(webhook);
+    refusing.wait_for_replicas(WEB, 5);
+    admin.wait_until_ready("nights");
+}

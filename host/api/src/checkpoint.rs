@@ -35,6 +35,8 @@ const READABLE_NAME_LENGTH: usize = 200;
     printcolumn = r#"{"name": "Reason", "type": "string", "jsonPath": ".spec.reason"}"#,
     printcolumn = r#"{"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"}"#
 )]
+// Only the host writes it, and an API server that tracks the owner of each field saves it slowly.
+#[schemars(extend("x-kubernetes-map-type" = "atomic"))]
 #[serde(rename_all = "camelCase")]
 pub struct ScalerCheckpointSpec {
     /// The version of this format. A host leaves a target alone if its checkpoint is newer.

@@ -76,7 +76,7 @@ pub(crate) struct Membership {
     pub scaler: Arc<IndexedScaler>,
     /// Why its targets are not known.
     pub obstacle: Option<NotReady>,
-    /// A kind of autoscaler that cannot be read. Scaling goes on without it.
+    /// Something that cannot be watched. Scaling goes on without it.
     pub blind_spot: Option<NotReady>,
     /// How many of its targets have yet to report on this version of it.
     pub unreported: usize,
@@ -130,6 +130,13 @@ impl Index {
                 latest.version() != known.version() || !Arc::ptr_eq(&latest.rule, &known.rule)
             })
         })
+    }
+
+    /// The checkpoints that hold the range of the HPA with this UID, whichever workload it scaled.
+    pub fn checkpoints_of_hpa(&self, uid: &str) -> Vec<Arc<StoredCheckpoint>> {
+        let state = self.state.read();
+        let keys = state.links.checkpoints_of_hpa(uid);
+        keys.filter_map(|key| self.checkpoints.get(key)).collect()
     }
 
     /// Forgets a target whose task has nothing left to do. False if it has been linked again.

@@ -394,7 +394,7 @@ impl Reconciler {
         ])
     }
 
-    /// Why the target or its checkpoint is not getting written.
+    /// Why the target or its checkpoint is not getting written, or may need a write unseen.
     fn write_problem(&self, snapshot: &Snapshot) -> Option<NotReady> {
         let desired = self.decisions.main.as_ref()?.outcome.as_ref()?.desired;
         snapshot
@@ -402,6 +402,7 @@ impl Reconciler {
             .or_else(|| self.target_writer.failure(self.target.as_ref()?))
             .or_else(|| self.checkpoint_writer.failure(&self.id, &self.index))
             .or_else(|| self.target_writer.delay(&self.id))
+            .or_else(|| self.target.as_ref()?.outage())
     }
 }
 

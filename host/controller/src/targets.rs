@@ -174,6 +174,14 @@ impl Target {
         }
     }
 
+    /// Says so if the workload's watch has long shown only what it saw last.
+    pub fn outage(&self) -> Option<NotReady> {
+        match self {
+            Self::Workload { workload, .. } => workload.outage(),
+            Self::Group(_) => None,
+        }
+    }
+
     /// Whether the watch has yet to show our last write.
     pub fn watch_lags(&self) -> bool {
         matches!(self, Self::Workload { workload, .. } if workload.watch_lags())

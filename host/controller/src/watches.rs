@@ -207,6 +207,12 @@ impl<T: Stored> Watch<T> {
         shards.map(move |shard| (shard.namespace.as_deref(), shard.freshness(since)))
     }
 
+    /// The errors that have kept it from listing for half a minute, each with its namespace.
+    pub fn lasting_errors(&self) -> impl Iterator<Item = (Option<&str>, CallError)> {
+        let shards = self.running.store.shards.iter();
+        shards.filter_map(|shard| Some((shard.namespace.as_deref(), shard.lasting_error()?)))
+    }
+
     /// Why it cannot list or watch, or for a denial the rule to add.
     pub fn explain(&self, error: &CallError) -> String {
         self.kind().explain(error, "", "get, list, watch")

@@ -131,7 +131,8 @@ impl Writer {
         let (path, body): (Box<str>, Box<str>) = (path.into(), body.to_string().as_str().into());
         let cluster = self.0.cluster.clone();
         Change::new(async move {
-            let path = format!("{path}?fieldManager={FIELD_MANAGER}");
+            // Strict decoding only produces warnings, which nobody would read.
+            let path = format!("{path}?fieldManager={FIELD_MANAGER}&fieldValidation=Ignore");
             Box::pin(cluster.call(method, &path, body.into())).await
         })
     }

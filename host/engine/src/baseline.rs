@@ -211,7 +211,7 @@ impl Baseline {
         Some(adoption)
     }
 
-    fn adopt_autoscaler(&mut self, earlier: &SavedAutoscaler, now: Timestamp) -> bool {
+    pub fn adopt_autoscaler(&mut self, earlier: &SavedAutoscaler, now: Timestamp) -> bool {
         match &mut self.range {
             Some(range) if range.was_found_as_left(&earlier.range, now) => {
                 range.inherit_baseline(earlier.range.baseline);

@@ -123,7 +123,7 @@ impl RuleOpinions {
 
     /// A selector does not start a workload that its owner has stopped.
     pub fn skips(&self, subject: Subject) -> bool {
-        self.is_selector && self.is_switched_off(subject)
+        self.is_selector && subject.switched_off && !self.limits.allow_idle()
     }
 
     /// Whether it calls for at least one replica, whatever the baseline is.

@@ -87,6 +87,26 @@ impl Control {
 }
 
 impl Position {
+    /// The counts that it allows. An HPA whose workload is at 0 is off.
+    pub(crate) fn as_range(self) -> Range {
+        let range = self
+            .range
+            .filter(|range| self.replicas > 0 || range.min == 0);
+        range.unwrap_or(Range::exactly(self.replicas))
+    }
+
+    /// This position, with no number above that of `other`.
+    pub(crate) fn at_most(self, other: Self) -> Self {
+        let ranges = self.range.zip(other.range);
+        Self {
+            replicas: self.replicas.min(other.replicas),
+            range: ranges.map(|(ours, theirs)| Range {
+                min: ours.min.min(theirs.min),
+                max: ours.max.min(theirs.max),
+            }),
+        }
+    }
+
     /// This position, with no number below that of `other`.
     pub fn at_least(self, other: Self) -> Self {
         let ranges = self.range.zip(other.range);

@@ -298,6 +298,20 @@ impl PolicyRunner {
             .map(move |verdict| self.opinion(verdict, failing))
     }
 
+    /// The lowest ceiling among stored verdicts that no run in this process has confirmed.
+    pub fn unconfirmed_ceiling(&self) -> Option<u32> {
+        if self.has_answered || self.saved.failures > 0 {
+            return None;
+        }
+        let verdicts = self.saved.decision.verdicts.iter();
+        let ceilings = verdicts.filter_map(|verdict| match *verdict {
+            Verdict::Bound { max, .. } => max,
+            Verdict::Pin(count) => Some(count),
+            Verdict::Want(_) | Verdict::Hold(_) => None,
+        });
+        ceilings.min()
+    }
+
     /// The verdicts of `pause`. When it fails we cannot tell whether someone asked for a pause, so
     /// nothing moves.
     pub fn pause_opinions(&self, at: Option<Timestamp>) -> impl Iterator<Item = Opinion> {

@@ -19,6 +19,8 @@ pub(super) struct Availability {
     pub namespaces: Outages,
     pub hpas: Outages,
     pub other_autoscalers: Outages,
+    /// Watches that have long shown only what they saw last.
+    pub cut_off: Outages,
     /// For a one-off decision, the namespaces whose Scalers it looks at. Empty for all.
     pub horizon: Vec<String>,
 }
@@ -34,6 +36,17 @@ impl Outages {
         let is_missing =
             |it: &Freshness| matches!(it, Freshness::Failed(error) if error.code() == Some(404));
         Self::read_except(watch, since, is_missing)
+    }
+
+    /// Where the watch has been failing for a while. What it saw last is still acted on.
+    pub fn read_cut_off<T: Stored>(watch: &Watch<T>) -> Self {
+        let outages = watch.lasting_errors().map(|(namespace, error)| {
+            (
+                namespace.map(String::from),
+                NotReady::of_watch(watch.kind(), &error),
+            )
+        });
+        Self(outages.collect())
     }
 
     fn read_except<T: Stored>(
@@ -64,10 +77,6 @@ impl Outages {
     pub fn is_listing(&self, namespace: &str) -> bool {
         self.of(namespace).is_some_and(|it| it.is_starting())
     }
-
-    pub fn is_listing_anywhere(&self) -> bool {
-        self.0.iter().any(|(_, problem)| problem.is_starting())
-    }
 }
 
 impl FromIterator<Self> for Outages {
@@ -96,10 +105,11 @@ impl Availability {
         NotReady::worst(obstacles.into_iter().flatten())
     }
 
-    /// A kind of autoscaler that cannot be read in `namespace`.
+    /// Something that cannot be watched in `namespace`, though scaling goes on.
     pub fn blind_spot(&self, namespace: &str) -> Option<NotReady> {
         let hpas = self.hpas.of(namespace);
         hpas.or_else(|| self.other_autoscalers.of(namespace))
+            .or_else(|| self.cut_off.of(namespace))
     }
 
     /// Whether a Scaler of `namespace` may exist though the index lacks it.

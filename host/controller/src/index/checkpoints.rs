@@ -114,7 +114,7 @@ impl Checkpoints {
         &self.served
     }
 
-    pub(super) fn watches(&self) -> impl Iterator<Item = &Watch<StoredCheckpoint>> {
+    pub(super) fn watches(&self) -> impl Iterator<Item = &Watch<StoredCheckpoint>> + Clone {
         let admin = self.admin.iter().map(|(_, watch)| watch);
         [&self.served].into_iter().chain(admin)
     }

@@ -1,6 +1,9 @@
 //! Applies the watches' changes to the index.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use trimsail_api::{
     Scaler,
@@ -142,6 +145,13 @@ impl Indexer {
             other_autoscalers: self.autoscalers.outages(false, since),
             ..Availability::default()
         };
+        let watches = [&index.scalers, &index.namespaces]
+            .into_iter()
+            .chain(self.hpa_watch());
+        let cut_off = watches.map(Outages::read_cut_off);
+        availability.cut_off = cut_off
+            .chain(checkpoints.clone().map(Outages::read_cut_off))
+            .collect();
         if self.proposed.is_none() {
             availability.scalers = Outages::read(&index.scalers, since);
             availability.checkpoints = checkpoints.map(|it| Outages::read(it, since)).collect();
@@ -247,7 +257,7 @@ impl Indexer {
             .as_str();
         // A GCE target's checkpoint follows its Scaler's namespace, not its own.
         let reassigned = self.reassigned(namespaces).flat_map(|name| [name, admin]);
-        for name in reassigned.collect::<std::collections::BTreeSet<_>>() {
+        for name in reassigned.collect::<BTreeSet<_>>() {
             let stored = checkpoints.watch(name).list_in(name);
             keys.extend(stored.iter().map(|it| it.key.clone()));
         }
@@ -255,13 +265,10 @@ impl Indexer {
         for key in keys {
             let stored = checkpoints.get(&key).filter(|it| self.is_ours_to_keep(it));
             let target = stored.as_ref().map(|it| it.target_id());
-            let contents = stored.iter().filter_map(|it| it.content.as_ref());
-            let rules = contents
-                .flat_map(|it| &it.rules)
-                .map(|rule| rule.id.clone());
+            let content = stored.as_ref().and_then(|it| it.content.as_ref());
             state
                 .links
-                .set_checkpoint(&key, target.as_ref().map(|it| (it, rules.collect())));
+                .set_checkpoint(&key, target.as_ref().map(|it| (it, content)));
         }
     }
 
@@ -284,14 +291,21 @@ impl Indexer {
     }
 
     fn update_autoscalers(&self, has_new_kinds: bool, state: &mut State, stale: &mut Stale) {
-        for autoscaler in self
+        let changed = self
             .autoscalers
-            .update(&mut state.autoscalers, has_new_kinds)
-        {
+            .update(&mut state.autoscalers, has_new_kinds);
+        let mut hpas: BTreeMap<&str, BTreeSet<&str>> = BTreeMap::new();
+        for autoscaler in &changed {
             let Key { namespace, name } = &autoscaler.workload.key;
             state.links.notify_workloads(namespace, Some(name));
-            for scaler in state.scalers_in(namespace).filter(|_| autoscaler.is_hpa()) {
-                if matches!(&scaler.spec.selection, Ok(Selection::Hpa { name }) if *name == autoscaler.name)
+            if autoscaler.is_hpa() {
+                hpas.entry(namespace).or_default().insert(&autoscaler.name);
+            }
+        }
+        for (namespace, names) in hpas {
+            for scaler in state.scalers_in(namespace) {
+                if let Ok(Selection::Hpa { name }) = &scaler.spec.selection
+                    && names.contains(name.as_str())
                 {
                     stale.add(scaler.id(), false);
                 }

@@ -7,7 +7,7 @@ use std::{
 };
 
 use trimsail_api::scaler::KindName;
-use trimsail_engine::RuleId;
+use trimsail_engine::{Checkpoint, RuleId};
 
 use crate::{
     notify::Notify,
@@ -20,7 +20,9 @@ pub(super) struct Links {
     /// Each has a task, which removes its entry when it ends.
     targets: BTreeMap<Arc<TargetId>, Entry>,
     by_rule: HashMap<RuleId, BTreeSet<Arc<TargetId>>>,
-    by_checkpoint: BTreeMap<Key, Arc<TargetId>>,
+    by_checkpoint: BTreeMap<Key, (Arc<TargetId>, Option<Arc<str>>)>,
+    /// The checkpoints that hold an HPA's range, after its UID.
+    by_hpa: BTreeSet<(Arc<str>, Key)>,
     /// Targets that have yet to get their task.
     pub new_targets: Vec<(Arc<TargetId>, Notify)>,
     /// Scalers whose set of targets has changed.
@@ -86,23 +88,41 @@ impl Links {
         });
     }
 
-    /// Notes the target that a checkpoint is about and the Scalers that it names, or that it is
-    /// gone.
-    pub fn set_checkpoint(&mut self, key: &Key, about: Option<(&TargetId, Vec<RuleId>)>) {
+    /// Notes the target that a checkpoint is about and what it holds, or that it is gone.
+    pub fn set_checkpoint(&mut self, key: &Key, about: Option<(&TargetId, Option<&Checkpoint>)>) {
         let remove = |entry: &mut Entry| entry.checkpoints.retain(|(other, _)| other != key);
-        let earlier = self.by_checkpoint.remove(key);
-        let target = about.as_ref().map(|&(target, _)| target);
-        if let Some(earlier) = earlier.filter(|earlier| Some(&**earlier) != target) {
-            self.edit(&earlier, remove);
+        if let Some((earlier, hpa)) = self.by_checkpoint.remove(key) {
+            if let Some(hpa) = hpa {
+                self.by_hpa.remove(&(hpa, key.clone()));
+            }
+            if about.is_none_or(|(target, _)| *target != *earlier) {
+                self.edit(&earlier, remove);
+            }
         }
-        if let Some((target, rules)) = about {
-            let target = self.edit(target, |entry| {
-                remove(entry);
-                entry.checkpoints.reserve_exact(1);
-                entry.checkpoints.push((key.clone(), rules));
-            });
-            self.by_checkpoint.insert(key.clone(), target);
-        }
+        let Some((target, content)) = about else {
+            return;
+        };
+
+        let rules = content.into_iter().flat_map(|it| &it.rules);
+        let target = self.edit(target, |entry| {
+            remove(entry);
+            entry.checkpoints.reserve_exact(1);
+            entry
+                .checkpoints
+                .push((key.clone(), rules.map(|it| it.id.clone()).collect()));
+        });
+        let hpa = content.and_then(|it| Some(it.autoscaler.as_ref()?.id.uid.clone()));
+        self.by_hpa
+            .extend(hpa.clone().map(|hpa| (hpa, key.clone())));
+        self.by_checkpoint.insert(key.clone(), (target, hpa));
+    }
+
+    /// The checkpoints of any target that hold the range of the HPA with this UID.
+    pub fn checkpoints_of_hpa<'a>(&'a self, uid: &'a str) -> impl Iterator<Item = &'a Key> {
+        let from_first = self.by_hpa.range((Arc::from(uid), Key::default())..);
+        from_first
+            .take_while(move |(other, _)| **other == *uid)
+            .map(|(_, key)| key)
     }
 
     /// Changes a target's entry, brings `by_rule` into line, and notifies the target.
@@ -195,7 +215,14 @@ mod tests {
         let (rule, web) = (RuleId::new("shop", "nights"), workload("shop", "web"));
         let (mut links, key) = (Links::default(), Key::new("shop", "web-1"));
         links.set_selected(&rule, &web, true);
-        links.set_checkpoint(&key, Some((&web, vec![rule.clone()])));
+        let checkpoint = Checkpoint {
+            rules: vec![trimsail_engine::SavedRule {
+                id: rule.clone(),
+                ..Default::default()
+            }],
+            ..Checkpoint::default()
+        };
+        links.set_checkpoint(&key, Some((&web, Some(&checkpoint))));
         assert_eq!(links.new_targets.len(), 1);
 
         links.set_selected(&rule, &web, false);

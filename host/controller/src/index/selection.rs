@@ -35,6 +35,7 @@ pub(super) struct Selections {
 struct KindWatch {
     watch: Watch,
     outages: Outages,
+    cut_off: Outages,
     selectors: BTreeSet<RuleId>,
 }
 
@@ -143,10 +144,12 @@ impl Selections {
                 Ok(kind) => {
                     let watched = self.watch_kind(&kind, access);
                     watched.selectors.insert(scaler.id().clone());
-                    problems.extend(match scaler.is_cluster_wide() {
-                        true => watched.outages.any(),
-                        false => watched.outages.of(namespace),
-                    });
+                    for outages in [&watched.outages, &watched.cut_off] {
+                        problems.extend(match scaler.is_cluster_wide() {
+                            true => outages.any(),
+                            false => outages.of(namespace),
+                        });
+                    }
                     kinds.push(kind.name());
                 }
                 Err(missing) => problems.push(missing),
@@ -161,6 +164,7 @@ impl Selections {
             let watch = watches.subscribe(kind, Scope::Served, Interest::All, access.notify);
             KindWatch {
                 outages: Outages::read(&watch, access.since),
+                cut_off: Outages::read_cut_off(&watch),
                 watch: watch.tracking(),
                 selectors,
             }
@@ -204,16 +208,23 @@ impl Selections {
             Targets::One(target) => selected.extend([TargetId::clone(target)]),
             Targets::Matching(kinds) => {
                 let watches = kinds.iter().filter_map(|kind| self.kinds.get(kind));
-                // Half a list would hide that the selector is past its limit.
-                if watches.clone().any(|it| it.outages.is_listing_anywhere()) {
-                    return;
-                }
-                for KindWatch { watch, .. } in watches {
+                for KindWatch { watch, outages, .. } in watches {
+                    // Half a list would hide that the selector is past its limit, so a namespace
+                    // that is being listed stays as it was.
+                    let is_listing = |namespace: &str| outages.is_listing(namespace);
+                    let linked = links
+                        .targets_of(rule)
+                        .filter(|it| links.is_selected(rule, it));
+                    let kept = linked.filter(|it| it.namespace().is_some_and(is_listing));
+                    selected.extend(kept.map(|it| TargetId::clone(it)));
+
                     let objects = match scaler.is_cluster_wide() {
                         true => watch.list(),
                         false => watch.list_in(&rule.namespace),
                     };
-                    let matches = objects.iter().filter(|it| is_match(scaler, it, index));
+                    let matches = objects.iter().filter(|it| {
+                        !is_listing(&it.meta().namespace) && is_match(scaler, it, index)
+                    });
                     selected.extend(matches.map(|it| workload(watch.kind(), it.meta().key())));
                 }
             }
@@ -240,8 +251,9 @@ impl Selections {
         let mut changes: BTreeMap<RuleId, Vec<(TargetId, bool)>> = BTreeMap::new();
         for watched in self.kinds.values_mut() {
             let outages = Outages::read(&watched.watch, access.since);
-            if outages != watched.outages {
-                watched.outages = outages;
+            let cut_off = Outages::read_cut_off(&watched.watch);
+            if outages != watched.outages || cut_off != watched.cut_off {
+                (watched.outages, watched.cut_off) = (outages, cut_off);
                 stale.extend(watched.selectors.iter().map(|id| (id.clone(), true)));
             }
             let mut keys = watched.watch.take_changed();
@@ -249,8 +261,9 @@ impl Selections {
                 .iter()
                 .flat_map(|it| watched.watch.list_in(&it.name));
             keys.extend(relabelled.map(|object| object.meta().key()));
+            keys.retain(|key| !watched.outages.is_listing(&key.namespace));
             keys.sort_unstable();
-            if keys.is_empty() || watched.outages.is_listing_anywhere() {
+            if keys.is_empty() {
                 continue;
             }
 

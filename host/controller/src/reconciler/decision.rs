@@ -182,6 +182,15 @@ impl Decisions {
             decision.offer(stored, now);
         }
         decision.observe(view, &observation, matches, now);
+        for stored in &snapshot.former_workloads {
+            if let Some(range) = stored
+                .content
+                .as_ref()
+                .and_then(|it| it.autoscaler.as_ref())
+            {
+                decision.machine.adopt_autoscaler(range, now);
+            }
+        }
     }
 
     fn match_of(&self, scaler: &IndexedScaler, state: MatchState) -> Match {

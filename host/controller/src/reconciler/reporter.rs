@@ -89,7 +89,8 @@ impl Reconciler {
         let (Blocked::Gone(problem) | Blocked::Unavailable(problem) | Blocked::NotOurs(problem)) =
             blocked
         else {
-            return self.reporter.withdraw_all(&self.id);
+            let nothing = vec![TargetReport::default(); assignment.scalers.len()];
+            return self.publish(assignment, nothing, false);
         };
         let is_gone = matches!(blocked, Blocked::Gone(_));
         let keys = assignment.checkpoints.iter();

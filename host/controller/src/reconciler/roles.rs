@@ -106,7 +106,10 @@ fn role_alone(
             })
         }
     };
-    let could_apply = is_selected || is_remembered(scaler.id());
+    let skip = is_selected.then(|| skip_reason(scaler, subject)).flatten();
+    let conflict = conflict(scaler, subject);
+    let could_apply =
+        is_remembered(scaler.id()) || (is_selected && skip.is_none() && conflict.is_none());
     if scaler.is_deleting {
         let had_a_say = scaler.has_finalizer || scaler.rule.keeps_on_delete;
         return match had_a_say && could_apply && !is_dry_run {
@@ -121,10 +124,10 @@ fn role_alone(
         };
     }
 
-    if let Some(why) = skip_reason(scaler, subject).filter(|_| scaler.rule.is_selector) {
+    if let Some(why) = skip {
         return Role::Skipped(format!("{} {why}", subject.id));
     }
-    match conflict(scaler, subject) {
+    match conflict {
         _ if is_dry_run => Role::DryRun,
         Some(conflict) if scaler.rule.is_selector => Role::Skipped(conflict),
         Some(conflict) => Role::Refused(NotReady::new(NotReadyReason::Conflict, conflict)),

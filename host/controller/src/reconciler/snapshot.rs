@@ -29,6 +29,8 @@ pub(super) struct Snapshot {
     pub own: Option<Arc<StoredCheckpoint>>,
     /// The checkpoints of other objects of the same name, newest first.
     pub predecessors: Vec<Arc<StoredCheckpoint>>,
+    /// The checkpoints of workloads that its HPA scaled before.
+    pub former_workloads: Vec<Arc<StoredCheckpoint>>,
     is_own_deployment: bool,
     target_annotations: [Option<Arc<Labels>>; 2],
     plugin_states: Vec<PluginState>,
@@ -57,7 +59,7 @@ impl Reconciler {
             return Err(Blocked::Unavailable(obstacle.clone()));
         }
         if !settings.dry_run {
-            check_migrated(assignment).map_err(Blocked::NotOurs)?;
+            check_migrated(&self.id, assignment).map_err(Blocked::NotOurs)?;
         }
 
         let keys = assignment.checkpoints.iter();
@@ -103,8 +105,14 @@ impl Reconciler {
         };
         let roles = roles::assign(&assignment.scalers, &subject, is_remembered);
         let annotations = namespace_object.map(|it| it.meta().annotations.clone());
+        let hpa = view
+            .hpa()
+            .map(|hpa| index.checkpoints_of_hpa(&hpa.meta().uid));
+        let mut former_workloads = hpa.unwrap_or_default();
+        former_workloads.retain(|it| it.key.namespace == namespace && it.target_id() != *self.id);
         Ok(Snapshot {
             view,
+            former_workloads,
             namespace,
             namespace_annotations: annotations.unwrap_or_default(),
             roles,
@@ -242,11 +250,12 @@ fn choose_hpa<'a>(assignment: &'a Assignment, stored: &[Arc<StoredCheckpoint>]) 
     names.min_by_key(|name| (!is_remembered(name), !is_named(name)))
 }
 
-fn check_migrated(assignment: &Assignment) -> Result<(), NotReady> {
+fn check_migrated(target: &TargetId, assignment: &Assignment) -> Result<(), NotReady> {
     for scaler in &assignment.scalers {
         let id = scaler.id();
-        match scaler.format {
+        match &scaler.format {
             StatusFormat::Report => {}
+            StatusFormat::Unmigrated(waiting) if !waiting.contains(target) => {}
             StatusFormat::Unmigrated(_) => {
                 return Err(NotReady::starting(format_args!(
                     "the baselines of Scaler {id} to move into checkpoints"

@@ -1,11 +1,11 @@
 //! Moves what a status in format 1 stores into checkpoints, and then marks the status as format 2.
 //!
-//! Until that mark no count is written, and the status stays as it was. So a host that is killed
-//! halfway starts over from the same data, and the earlier release can still take the Scaler back.
+//! No count is written for a target while status still stores it, so a host that is killed halfway
+//! starts over from the same data.
 
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::{StreamExt, stream};
 use jiff::Timestamp;
 use serde_json::json;
 use tokio::time::Instant;
@@ -40,21 +40,25 @@ impl StatusTask {
         stored: &ScalerStatus,
         term: &Term,
     ) -> Option<Instant> {
-        let result = match &membership.obstacle {
+        let failures = match &membership.obstacle {
             Some(obstacle) if obstacle.is_starting() => return None,
-            Some(obstacle) => Err(obstacle.clone()),
+            Some(obstacle) => Failures::of_all(obstacle.clone()),
             None => save_checkpoints(&membership.scaler, stored, &self.index, term).await,
         };
-        let patch = match &result {
-            Ok(()) => {
+        let patch = match &failures.problem {
+            None => {
                 json!({"status": {"formatVersion": FORMAT_VERSION, "host": summary::host(self.context())}})
             }
-            Err(problem) if problem.message == stored.reason => {
+            Some(problem) if problem.message == stored.reason && failures.remaining.is_none() => {
                 return Some(Instant::now() + RETRY_AFTER);
             }
-            Err(problem) => {
+            Some(problem) => {
                 tracing::warn!(error = problem.message, "cannot migrate a Scaler's status");
-                summary::not_ready_patch(problem, &membership.scaler, stored)
+                let mut patch = summary::not_ready_patch(problem, &membership.scaler, stored);
+                if let Some(remaining) = &failures.remaining {
+                    patch["status"]["targets"] = json!(remaining);
+                }
+                patch
             }
         };
 
@@ -66,8 +70,8 @@ impl StatusTask {
             .await;
         self.take_reply(&reply);
         self.health.note(&meta.namespace, &reply);
-        match (result, reply) {
-            (Ok(()), Ok(_)) => {
+        match (failures.problem, reply) {
+            (None, Ok(_)) => {
                 tracing::info!(
                     targets = stored.targets.len(),
                     "moved a Scaler's baselines into checkpoints"
@@ -81,21 +85,54 @@ impl StatusTask {
     }
 }
 
-async fn save_checkpoints(
+/// What went wrong in one attempt.
+#[derive(Default)]
+struct Failures<'a> {
+    problem: Option<NotReady>,
+    /// Set when some namespaces refuse checkpoints and others do not: the entries of the former.
+    /// Status then keeps only those, so that the other targets need not wait.
+    remaining: Option<Vec<&'a TargetStatus>>,
+}
+
+impl Failures<'_> {
+    fn of_all(problem: NotReady) -> Self {
+        Self {
+            problem: Some(problem),
+            remaining: None,
+        }
+    }
+}
+
+async fn save_checkpoints<'a>(
     scaler: &IndexedScaler,
-    stored: &ScalerStatus,
+    stored: &'a ScalerStatus,
     index: &Index,
     term: &Term,
-) -> Result<(), NotReady> {
+) -> Failures<'a> {
     let entries = stored.targets.iter();
     let saves: Vec<_> = entries
         .map(|it| save_checkpoint(scaler, it, index, term))
         .collect();
-    let saves = stream::iter(saves).buffer_unordered(MOST_QUEUED);
-    saves.try_collect().await.map_err(|error| {
-        let what = "move the baselines in status into ScalerCheckpoints";
-        NotReady::of_write(what, &error, &index.checkpoints.missing_rule())
-    })
+    let results: Vec<_> = stream::iter(saves).buffered(MOST_QUEUED).collect().await;
+    let Some(error) = results.iter().find_map(|result| result.as_ref().err()) else {
+        return Failures::default();
+    };
+
+    let outcomes = stored.targets.iter().zip(&results);
+    let failed = outcomes.filter(|(_, result)| result.is_err());
+    let failing: BTreeSet<&str> = failed.map(|(entry, _)| entry.namespace.as_str()).collect();
+    let mut remaining: Vec<_> = stored.targets.iter().collect();
+    remaining.retain(|entry| failing.contains(entry.namespace.as_str()));
+
+    let what = "move the baselines in status into ScalerCheckpoints";
+    Failures {
+        problem: Some(NotReady::of_write(
+            what,
+            error,
+            &index.checkpoints.missing_rule(),
+        )),
+        remaining: Some(remaining).filter(|it| it.len() < stored.targets.len()),
+    }
 }
 
 async fn save_checkpoint(

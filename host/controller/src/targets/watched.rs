@@ -49,6 +49,13 @@ impl WatchedObject {
         })
     }
 
+    /// Says so if the watch has long shown only what it saw last.
+    pub fn outage(&self) -> Option<NotReady> {
+        let mut errors = self.watch.lasting_errors();
+        let (_, error) = errors.find(|(it, _)| it.is_none_or(|it| it == self.key.namespace))?;
+        Some(NotReady::of_watch(self.watch.kind(), &error))
+    }
+
     pub fn annotations(&self) -> Option<Arc<Labels>> {
         Some(self.watch.get(&self.key)?.meta().annotations.clone())
     }

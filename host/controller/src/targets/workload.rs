@@ -69,6 +69,10 @@ impl Workload {
         self.watched.as_ref().ok()?.annotations()
     }
 
+    pub(super) fn outage(&self) -> Option<NotReady> {
+        self.watched.as_ref().ok()?.outage()
+    }
+
     pub(super) fn version(&self) -> &str {
         self.scale.as_ref().map_or("", |scale| &scale.version)
     }

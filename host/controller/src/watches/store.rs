@@ -3,6 +3,7 @@
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
     sync::Arc,
+    time::Duration,
 };
 
 use parking_lot::Mutex;
@@ -11,6 +12,9 @@ use tokio::time::Instant;
 
 use super::{Freshness, Key, Stored, is_older};
 use crate::{cluster::CallError, discovery::Kind, notify::Notify};
+
+/// An old view is acted on, but after this long it is also reported.
+const CUT_OFF_AFTER: Duration = Duration::from_secs(30);
 
 /// Which of a watch's objects a reader cares about.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -42,6 +46,9 @@ struct Progress {
     /// When the latest whole list began.
     listed: Option<Instant>,
     error: Option<CallError>,
+    /// When the first of the errors since the last whole list came.
+    failing_since: Option<Instant>,
+    is_cut_off: bool,
 }
 
 struct State<T> {
@@ -101,6 +108,12 @@ impl Shard {
             (false, None) => Freshness::Listing,
             (false, Some(error)) => Freshness::Failed(error),
         }
+    }
+
+    /// The error that has kept it from listing for [`CUT_OFF_AFTER`].
+    pub fn lasting_error(&self) -> Option<CallError> {
+        let progress = self.progress.lock();
+        progress.error.clone().filter(|_| progress.is_cut_off)
     }
 
     fn covers(&self, namespace: &str) -> bool {
@@ -280,18 +293,19 @@ impl<T: Stored> Store<T> {
         gone.iter().for_each(|key| state.notify(key));
         let mut progress = shard.progress.lock();
         (progress.listed, progress.error) = (Some(since), None);
+        (progress.failing_since, progress.is_cut_off) = (None, false);
         state.notify_all();
     }
 
     /// Returns whether the error is news.
     pub fn fail(&self, shard: usize, error: CallError) -> bool {
-        let is_news = self.shards[shard]
-            .progress
-            .lock()
-            .error
-            .replace(error.clone())
-            != Some(error);
-        if is_news {
+        let mut progress = self.shards[shard].progress.lock();
+        let is_news = progress.error.replace(error.clone()) != Some(error);
+        let failing_since = progress.failing_since.get_or_insert_with(Instant::now);
+        let is_cut_off = failing_since.elapsed() >= CUT_OFF_AFTER;
+        let was_cut_off = std::mem::replace(&mut progress.is_cut_off, is_cut_off);
+        drop(progress);
+        if is_news || is_cut_off != was_cut_off {
             self.state.lock().notify_all();
         }
         is_news
@@ -345,8 +359,6 @@ impl<T> State<T> {
 
 #[cfg(test)]
 mod tests {
-    use std::time::Duration;
-
     use futures::FutureExt;
     use k8s_openapi::api::apps::v1::Deployment;
 
@@ -398,6 +410,23 @@ mod tests {
         store.put(&Header::of(&json("b", 3)).unwrap(), None, None);
         store.offer(&json("b", 3));
         assert_eq!(held(&store), ["a@10"]);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn an_error_that_lasts_is_told_to_readers_until_a_list_succeeds() {
+        let (store, notify) = (store(), Notify::default());
+        let error = CallError::NoAnswer("down".into());
+        store.fail(0, error.clone());
+        assert_eq!(store.shards[0].lasting_error(), None);
+
+        store.add_reader(&Interest::All, &notify);
+        tokio::time::advance(CUT_OFF_AFTER).await;
+        store.fail(0, error.clone());
+        assert_eq!(store.shards[0].lasting_error(), Some(error));
+        assert_eq!(notify.notified().now_or_never(), Some(()));
+
+        list(&store, &[], &[]).await;
+        assert_eq!(store.shards[0].lasting_error(), None);
     }
 
     #[tokio::test]

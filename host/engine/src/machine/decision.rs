@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::Machine;
 use crate::{
-    Direction, Health, NextChange, Outcome, Range, RuleOutcome, Select, Stage, Verdict,
+    Direction, Health, NextChange, Outcome, Position, RuleOutcome, Select, Stage, Verdict,
     decide::{Opinions, Trace},
     layer::{Following, Layer},
     policy::PolicyRunner,
@@ -53,8 +53,9 @@ impl Machine {
 
         let mut opinions = self.opinions(None);
         self.adopt_foreign_count(&opinions);
+        let awaits_ceiling = self.has_unconfirmed_ceiling();
         if let Some(foreign) = &mut self.baseline.foreign_count {
-            foreign.is_rejected = true;
+            foreign.is_rejected |= !awaits_ceiling;
         }
         if self.layers.is_empty() && self.has_foreign_autoscaler {
             // The autoscaler that has taken over knows the load, so a restore must not shrink it.
@@ -62,22 +63,38 @@ impl Machine {
             count.baseline = count.baseline.max(count.present);
         }
 
+        // With no rule the target is not ours to move, so a pause only keeps it from being restored.
+        let holds = match self.layers.is_empty() {
+            true => std::mem::take(&mut opinions.pauses),
+            false => Vec::new(),
+        };
         let subject = self.baseline.subject(present.replicas);
         let mut trace = self
             .follow_wants(&mut opinions, now)
             .combine(&opinions, subject);
         let mut desired = self.baseline.position_for(trace.value, present.replicas);
+        for (place, pause) in &holds {
+            desired = held(desired, present, pause.verdict);
+            trace.rule = Some(*place);
+            trace.step(Stage::Pause, Some(pause), desired.as_range());
+        }
+        trace.rule = None;
+        let mut pauses = opinions.pauses.iter();
+        let is_pinned = pauses.any(|(_, pause)| matches!(pause.verdict, Verdict::Pin(_)));
+        if awaits_ceiling && !is_pinned && desired != desired.at_least(present) {
+            desired = present;
+            trace.step(Stage::NoShrink, None, desired.as_range());
+        }
         self.baseline.follow_autoscaled_count(desired);
 
         let written = if self.is_dry_run { present } else { desired };
         self.contention.judge(present, written, now);
-        let mut pauses = opinions.pauses.iter();
-        let is_pinned = pauses.any(|(_, pause)| matches!(pause.verdict, Verdict::Pin(_)));
-        let unshrunk = desired.at_least(present);
-        if self.contention.delays_shrinking(now) && !is_pinned && desired != unshrunk {
-            desired = unshrunk;
-            let result = desired.range.unwrap_or(Range::exactly(desired.replicas));
-            trace.step(Stage::BackOff, None, result);
+        // A restore is not put off, as the Scaler's deletion waits for it.
+        let is_restoring = self.layers.is_empty() || !self.leaving.is_empty();
+        let backs_off = self.contention.delays_shrinking(now) && !is_pinned && !is_restoring;
+        if backs_off && desired != desired.at_least(present) {
+            desired = desired.at_least(present);
+            trace.step(Stage::BackOff, None, desired.as_range());
         }
 
         let mut rules = opinions.rules.iter();
@@ -106,6 +123,16 @@ impl Machine {
             switched_off,
             contested: self.contention.is_on(now),
         }
+    }
+
+    /// Whether a stored verdict would shrink the target though its policy has yet to run here. The
+    /// night that it is about may have ended while no host ran.
+    fn has_unconfirmed_ceiling(&self) -> bool {
+        let present = self.present();
+        let highest = present.as_range().max;
+        let runners = self.layers.iter().flat_map(Layer::listed);
+        let mut ceilings = runners.filter_map(PolicyRunner::unconfirmed_ceiling);
+        ceilings.any(|ceiling| ceiling < highest)
     }
 
     /// The base's wants move a count's baseline. All other wants move their rule's floor.
@@ -221,7 +248,7 @@ impl Machine {
     /// The verdicts in force at a coming time, or now.
     pub(super) fn opinions(&self, at: Option<Timestamp>) -> Opinions {
         // With no rule the target is not ours to move, so `paused-replicas` only holds it.
-        let has_no_rule = self.layers.is_empty() && self.leaving.is_empty();
+        let has_no_rule = self.layers.is_empty();
         let pauses = self.all_layers().enumerate().flat_map(|(place, layer)| {
             layer.pause().pause_opinions(at).map(move |mut opinion| {
                 if has_no_rule && opinion.verdict.freezes() {
@@ -234,5 +261,14 @@ impl Machine {
             rules: self.layers.iter().map(|it| it.opinions(at)).collect(),
             pauses: pauses.collect(),
         }
+    }
+}
+
+/// `desired`, with no number moved from `present` in a way that the pause forbids.
+fn held(desired: Position, present: Position, pause: Verdict) -> Position {
+    match pause {
+        Verdict::Hold(Direction::Down) => desired.at_least(present),
+        Verdict::Hold(Direction::Up) => desired.at_most(present),
+        _ => present,
     }
 }

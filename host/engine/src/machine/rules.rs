@@ -4,8 +4,8 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::Machine;
 use crate::{
-    Checkpoint, Match, MatchState, Observation, RuleId, SavedRule, baseline::Adoption,
-    layer::Layer, time::later,
+    Checkpoint, Match, MatchState, Observation, RuleId, SavedAutoscaler, SavedRule,
+    baseline::Adoption, layer::Layer, time::later,
 };
 
 /// How long a restored checkpoint waits for its Scalers. To give up only wakes the target early.
@@ -44,6 +44,13 @@ impl Machine {
         });
         self.decided = None;
         true
+    }
+
+    /// Takes over the range of an HPA that scaled another workload before. Call it after observing.
+    pub fn adopt_autoscaler(&mut self, earlier: &SavedAutoscaler, now: Timestamp) {
+        if self.baseline.range.is_some() && self.baseline.adopt_autoscaler(earlier, now) {
+            self.decided = None;
+        }
     }
 
     /// Whether the target has yet to get back what this rule, which no longer applies, took.

@@ -65,3 +65,12 @@ fn only_a_pause_at_a_count_overrides_the_back_off() {
     assert_eq!(asleep_and_contested().say(PAUSE, &[Pin(1)]), 1);
     assert_eq!(asleep_and_contested().say(PAUSE, &[Hold(Direction::Up)]), 3);
 }
+
+#[test]
+fn the_back_off_does_not_delay_a_restore() {
+    let mut test = Harness::at(2);
+    test.say(CLOCK, &[bound(10, None)]);
+    assert_eq!([2; 3].map(|count| test.scale(count)), [10; 3]);
+    assert!(test.outcome().contested);
+    assert_eq!((test.delete(BASE), test.is_leaving(BASE)), (2, false));
+}

@@ -146,3 +146,21 @@ fn a_paused_scaler_that_owes_nothing_waits_across_a_restart() {
     test.restart();
     assert!(test.is_leaving(BASE));
 }
+
+#[test]
+fn a_pause_moves_nothing_on_a_target_that_no_rule_applies_to() {
+    for pause in [FROZEN, Hold(Up), Hold(Down), Pin(0)] {
+        let mut test = Harness::at(4).hpa(2, 8);
+        test.set_state(BASE, MatchState::Withdrawn);
+        assert_eq!((test.say(PAUSE, &[pause]), test.range()), (4, (2, 8)));
+        assert_eq!(test.stored, None, "{pause}");
+    }
+}
+
+#[test]
+fn paused_replicas_lets_go_of_a_target_that_stops_matching() {
+    let mut test = Harness::at(4);
+    test.say(PAUSE, &[Pin(0)]);
+    test.set_state(BASE, MatchState::Withdrawn);
+    assert_eq!([test.scale(3), test.restart()], [3, 3]);
+}

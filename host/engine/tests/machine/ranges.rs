@@ -212,3 +212,27 @@ fn deleting_the_scaler_restores_the_pair_and_wakes_the_workload() {
         assert_eq!((test.delete(BASE), test.range()), (5, (2, 8)));
     }
 }
+
+#[test]
+fn a_stored_sleep_stops_nothing_until_its_policy_has_run_again() {
+    for mut test in [Harness::at(5), hpa()] {
+        test.say(CLOCK, &[ASLEEP]);
+        test.crash();
+        test.set_count(7);
+        test.timetable(CLOCK, &[(0, &[])]);
+        test.set_plugin(CLOCK, PluginState::Loading);
+        assert_eq!(test.settle(), 7);
+
+        test.set_plugin(CLOCK, PluginState::Ready { digest: "v".into() });
+        assert_eq!((test.settle(), test.baseline()), (7, 7));
+    }
+}
+
+#[test]
+fn a_selector_leaves_the_hpa_of_a_stopped_workload_alone() {
+    let mut test = Harness::at(0).hpa(2, 8);
+    test.scaler(BASE).rule.is_selector = true;
+    test.say(CLOCK, &[bound(12, None)]);
+    assert_eq!((test.count(), test.range()), (0, (2, 8)));
+    assert!(test.outcome_of(BASE).skips_stopped);
+}
