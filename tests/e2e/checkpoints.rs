@@ -177,7 +177,10 @@ fn an_hpa_that_is_pointed_at_another_workload_keeps_its_own_range() {
     schedule(&ns, "sale", target, &always("replicas: 12"));
     ns.wait_for_range("web", 12, 12);
 
-    ns.patch("hpa/web", json!({"spec": {"scaleTargetRef": {"name": "next"}}}));
+    ns.patch(
+        "hpa/web",
+        json!({"spec": {"scaleTargetRef": {"name": "next"}}}),
+    );
     ns.wait_until("scaler/sale", |scaler| {
         scaler["status"]["targets"][0]["workload"]["name"] == "next"
     });

@@ -189,7 +189,9 @@ fn a_scaler_whose_workloads_can_no_longer_be_watched_says_so() {
     schedule(&ns, "nights", EVERYTHING, &always("replicas: 0"));
     ns.wait_until_ready("nights");
 
-    let outage = proxy.inject(Fault::Status(500), |request| request.path.ends_with("/deployments"));
+    let outage = proxy.inject(Fault::Status(500), |request| {
+        request.path.ends_with("/deployments")
+    });
     proxy.expire_watches();
     for scaler in ["web", "nights"] {
         let message = ns.wait_until_not_ready(scaler, "TargetUnavailable");

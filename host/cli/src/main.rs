@@ -12,6 +12,7 @@ mod explain;
 mod flags;
 mod hosts;
 mod import;
+mod memory;
 mod output;
 mod plugin;
 mod reference;
@@ -25,11 +26,6 @@ mod validate;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
-
-/// mimalloc returns memory to the system after a burst of queued writes. glibc's allocator keeps
-/// it, fragmented.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// A Kubernetes autoscaler whose rules are WebAssembly plugins.
 #[derive(Parser)]
@@ -91,7 +87,7 @@ fn main() -> ExitCode {
         reason = "only for its lack of post-quantum key exchange; it builds with no more than cc"
     )]
     let _ = rustls::crypto::ring::default_provider().install_default();
-    match dispatch(cli.command) {
+    match execute(cli.command) {
         Ok(status) => status,
         // The reader, such as `head`, has all that it wants.
         Err(error) if is_broken_pipe(&error) => ExitCode::SUCCESS,
@@ -102,7 +98,14 @@ fn main() -> ExitCode {
     }
 }
 
-#[tokio::main]
+fn execute(command: Command) -> anyhow::Result<ExitCode> {
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .enable_all()
+        .on_thread_park(memory::collect_if_due)
+        .build()?;
+    runtime.block_on(dispatch(command))
+}
+
 async fn dispatch(command: Command) -> anyhow::Result<ExitCode> {
     match command {
         Command::Run(args) => run::run(&args).await,

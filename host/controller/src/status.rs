@@ -1,8 +1,11 @@
 //! One task for each Scaler. It sums its targets' reports up in status, and holds its finalizer
 //! until they have their baselines back.
 
+mod finalizer;
 mod migration;
+mod ownership;
 mod summary;
+mod warnings;
 
 use std::{sync::Arc, time::Duration};
 
@@ -13,23 +16,17 @@ use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 use trimsail_api::{
     ScalerStatus,
-    annotations::misspellings,
-    scaler::{
-        FINALIZER,
-        status::{FORMAT_VERSION, NotReadyReason, READY},
-    },
+    scaler::status::{FORMAT_VERSION, NotReadyReason, READY},
 };
 use trimsail_engine::RuleId;
 
 use crate::{
     Context,
     health::StatusWrites,
-    index::{Index, IndexedScaler, Reports, StatusFormat},
+    index::{Index, IndexedScaler, Reports},
     lease::Term,
-    metrics::ScalerGauges,
-    not_ready::NotReady,
     watches::{Key, Object},
-    writer::{Event, PendingWrite, Priority, Written},
+    writer::{PendingWrite, Priority, Written},
 };
 
 /// How long status waits for targets that are being written, since it would only be written again.
@@ -170,71 +167,6 @@ impl StatusTask {
         }
     }
 
-    /// False for a Scaler that another host or another version has, and says so once.
-    fn may_write(&mut self, scaler: &IndexedScaler, object: &Object, term: &Term) -> bool {
-        if scaler.format == StatusFormat::Unreadable {
-            if self.is_news("unreadable") {
-                let fix = "upgrade the host, or clear the status";
-                tracing::error!(fix, "cannot read a Scaler's status, so it is left alone");
-            }
-            return false;
-        }
-
-        let (index, namespace) = (self.index.clone(), &scaler.id().namespace);
-        let settings = &index.services.context.settings;
-        let check = |lease: &str| index.check_no_other_host(lease, namespace);
-        let named = scaler.other_lease.as_deref().map_or(Ok(()), check);
-        if settings.dry_run {
-            // To replace a status in format 1 would lose its baselines, and stop the host that
-            // wrote it.
-            let stored = IndexedScaler::parse_status(&object.json).unwrap_or_default();
-            let is_format_1 = stored.format_version.is_some_and(|it| it < FORMAT_VERSION);
-            return !is_format_1 && named.is_ok() && check(&settings.real_lease()).is_ok();
-        }
-        let Err(other_host) = named else { return true };
-        self.context().metrics.set_scaler(&self.key(), None);
-        if !other_host.is_starting() && self.is_news(&other_host.message) {
-            let cause = &other_host.message;
-            tracing::warn!(
-                cause,
-                "another host serves a Scaler, so this one leaves it alone"
-            );
-            self.warn(scaler, term, "OtherHost", cause);
-            if other_host.is_forbidden() {
-                self.mark_not_ready(other_host.clone(), scaler, object, term);
-            }
-        }
-        if other_host.is_forbidden() {
-            let not_ready = ScalerGauges::default();
-            self.context()
-                .metrics
-                .set_scaler(&self.key(), Some(not_ready));
-        }
-        false
-    }
-
-    /// A host whose Lease cannot be read may be long gone, and then its `Ready` is untrue. This is
-    /// written once and keeps `status.host`, so a host that is alive corrects it and there is no
-    /// loop.
-    fn mark_not_ready(
-        &self,
-        problem: NotReady,
-        scaler: &IndexedScaler,
-        object: &Object,
-        term: &Term,
-    ) {
-        let stored = IndexedScaler::parse_status(&object.json).unwrap_or_default();
-        let patch = summary::not_ready_patch(&problem, scaler, &stored);
-        let (writer, term, meta) = (self.context().writer.clone(), term.clone(), object.meta());
-        let change = writer.patch(&(self.path() + "/status"), &meta.resource_version, patch);
-        let namespace = meta.namespace.clone();
-        tokio::spawn(async move {
-            writer
-                .write(&term, &namespace, Priority::Report, change)
-                .await
-        });
-    }
-
     fn take_replies(&mut self) {
         if let Some((_, reply)) = self.finalizer.take_result() {
             self.take_reply(&reply);
@@ -279,61 +211,6 @@ impl StatusTask {
             }
             Err(_) => {}
         }
-    }
-
-    /// Adds or removes the finalizer. Returns whether status should wait for that.
-    fn keep_finalizer(
-        &mut self,
-        scaler: &IndexedScaler,
-        summary: &Summary<'_>,
-        object: &Object,
-        term: &Term,
-    ) -> bool {
-        let meta = object.meta();
-        let has_one = meta.finalizers.iter().any(|it| it == FINALIZER);
-        let wanted = (scaler.restores() && !scaler.is_deleting) || (has_one && summary.may_owe());
-        if wanted == has_one || self.context().settings.dry_run {
-            self.finalizer.reset();
-            return self.finalizer.is_busy();
-        }
-        // Both name the object's version, so one would make the other conflict.
-        if self.status.is_busy() {
-            return true;
-        }
-
-        let priority = match wanted && self.reports.is_finalizer_awaited() {
-            true => Priority::Scale,
-            false => Priority::Report,
-        };
-        let (writer, notify) = (&self.index.services.context.writer, &self.reports.notify);
-        let (path, version) = (self.path(), &meta.resource_version);
-        self.finalizer.pursue((wanted, priority), version, |_| {
-            let others = meta
-                .finalizers
-                .iter()
-                .map(String::as_str)
-                .filter(|&it| it != FINALIZER);
-            let finalizers: Vec<&str> = others.chain(wanted.then_some(FINALIZER)).collect();
-            let change = writer.patch(
-                &path,
-                version,
-                json!({"metadata": {"finalizers": finalizers}}),
-            );
-            let change = change.verified(move |reply| !wanted || has_finalizer(reply));
-            writer.submit(term, &meta.namespace, priority, change, notify)
-        });
-        // A status written between two tries would say `Ready` too soon.
-        self.finalizer.is_busy() || self.finalizer.persistent_error().is_none()
-    }
-
-    fn finalizer_failure(&self) -> Option<NotReady> {
-        let error = self
-            .finalizer
-            .persistent_error()
-            .filter(|it| it.code() != Some(404))?;
-        let permission = self.index.scalers.kind().missing_rule("", "patch");
-        let what = format!("write the finalizer {FINALIZER}");
-        Some(NotReady::of_write(&what, error, &permission))
     }
 
     /// Until when to hold status back, if a better one is likely to come soon.
@@ -412,48 +289,12 @@ impl StatusTask {
             .kind()
             .path(&self.id.namespace, &self.id.name)
     }
-
-    fn tell_of_misspellings(&mut self, scaler: &IndexedScaler, term: &Term) {
-        for note in misspellings(&scaler.rule.annotations) {
-            if self.is_news(&note) {
-                self.warn(scaler, term, "InvalidAnnotation", &note);
-            }
-        }
-    }
-
-    fn is_news(&mut self, warning: &str) -> bool {
-        /// Bounds the memory that a Scaler whose annotations keep changing can take.
-        const MOST_REMEMBERED: usize = 16;
-        let is_news = !self.told.iter().any(|told| told == warning);
-        if is_news {
-            self.told.truncate(MOST_REMEMBERED - 1);
-            self.told.insert(0, warning.into());
-        }
-        is_news
-    }
-
-    fn warn(&self, scaler: &IndexedScaler, term: &Term, reason: &str, note: &str) {
-        let event = Event {
-            regarding: scaler.reference(),
-            related: None,
-            warning: true,
-            reason: reason.into(),
-            note: note.into(),
-        };
-        self.context().writer.record(term, event);
-    }
 }
 
 impl Drop for StatusTask {
     fn drop(&mut self) {
         self.context().metrics.set_scaler(&self.key(), None);
     }
-}
-
-fn has_finalizer(scaler: &str) -> bool {
-    let scaler: Value = serde_json::from_str(scaler).unwrap_or_default();
-    let finalizers = scaler["metadata"]["finalizers"].as_array();
-    finalizers.is_some_and(|all| all.iter().any(|it| it == FINALIZER))
 }
 
 /// A merge patch keeps what it does not name, so the fields that `new` no longer has are set to
