@@ -1641,6 +1641,7 @@ spec:
             - formatVersion
             - target
             type: object
+            x-kubernetes-map-type: atomic
         required:
         - spec
         title: ScalerCheckpoint

@@ -1564,6 +1564,7 @@ spec:
             - formatVersion
             - target
             type: object
+            x-kubernetes-map-type: atomic
         required:
         - spec
         title: ScalerCheckpoint
