@@ -32,7 +32,8 @@ demo *flags:
 test: lint generated
     cargo build {{ everything }}
     just sdk lint
-    cargo test --workspace --locked --no-fail-fast -- --test-threads 6
+    cargo test --workspace --locked --no-fail-fast -- --test-threads 6 --skip large_selectors::
+    cargo test --workspace --locked --test e2e -- --test-threads 1 large_selectors::
     {{ target }}/debug/examples/chaos --short --seed 1
 
 # Check formatting, lints and docs.

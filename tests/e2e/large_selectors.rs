@@ -1,4 +1,6 @@
 //! A selector's size is not limited by its status, which is cut to fit.
+//!
+//! Each of these keeps two cores busy, so `./dev test` runs them one at a time, after the rest.
 
 use serde_json::{Value, json};
 use trimsail_tests::schedules::*;
@@ -45,7 +47,7 @@ fn a_selector_puts_1200_workloads_to_sleep() {
 fn a_selector_with_12_policies_moves_1000_hpas() {
     let ns = private_namespace();
     ns.create_all(names(1000).flat_map(|name| [deployment(&name, 3), hpa(&name, 2, 20)]));
-    let _host = ns.host().start();
+    let host = ns.host().start();
     let mut watcher = ns.watch("hpa");
     let floor = |min: u32| {
         let config = json!({"windows": [{"from": "2020-01-01", "min": min}]});
@@ -58,6 +60,15 @@ fn a_selector_with_12_policies_moves_1000_hpas() {
         json!({"target": {"selector": {}}, "policies": policies}),
     ));
 
+    // The targets take turns, so an unoptimised host makes most of its calls before any write.
+    for calls in (1000..=11_000).step_by(1000) {
+        eventually("the policies have run for more targets", || {
+            let made = host
+                .metrics()
+                .get("trimsail_evaluations_total", &[("plugin", "schedule")]);
+            made >= Some(f64::from(calls))
+        });
+    }
     watcher.times(1000, |hpa| hpa["spec"]["minReplicas"] == 12);
     assert_accounts_for(&ns.wait_until_ready("all"), 1000);
 }

@@ -194,7 +194,10 @@ impl Snapshot {
     pub fn awaits_finalizer(&self, assignment: &Assignment, index: &Index) -> bool {
         let mut is_waiting = false;
         for (scaler, role) in assignment.scalers.iter().zip(&self.roles) {
-            if *role == Role::Applies && scaler.restores() && !scaler.has_finalizer {
+            // A Scaler gets its finalizer only after its migration, which other targets may hold up.
+            let is_migrated = scaler.format == StatusFormat::Report;
+            let lacks_one = is_migrated && scaler.restores() && !scaler.has_finalizer;
+            if *role == Role::Applies && lacks_one {
                 is_waiting |= scaler.reports.await_finalizer();
             }
         }
