@@ -11,7 +11,7 @@ pub const MAX_COLUMNS: usize = 1000;
 const ROW_FORMAT: &str =
     "each row needs a time, such as 2027-01-04T08:00:00Z or Unix seconds, and a number";
 
-/// Each message names the line, the cause and the fix. A `text` has been through [`quoted`].
+/// Each message names the line, the cause and the fix. A `text` has been through `quoted`.
 #[derive(Debug, thiserror::Error)]
 pub enum CsvError {
     #[error(transparent)]
