@@ -226,7 +226,8 @@ fn a_namespace_that_refuses_checkpoints_holds_up_no_other_of_the_same_selector()
         json!({"apiVersion": "apps/v1", "kind": "Deployment", "namespace": ns.name(), "name": "web",
                "configured": 0, "actual": 0, "desired": 0, "baseline": 5})
     };
-    let status = json!({"formatVersion": 1, "targets": [entry(&shop), entry(&refusing)]});
+    let targets = [entry(&shop), entry(&refusing)];
+    let status = json!({"formatVersion": 1, "observedGeneration": 1, "targets": targets});
     let target = "target: {selector: {}, namespaceSelector: {}}";
     schedule(&admin, "nights", target, &always(""));
     admin.patch("scaler/nights/status", json!({"status": status}));

@@ -106,13 +106,14 @@ fn deletion_takes_the_scaler_and_leaves_the_range_unless_the_workload_sleeps() {
     held["metadata"]["finalizers"] = json!(["test.example/hold"]);
     ns.apply_object(&held);
     ns.wait_for_range("web", 6, 30);
-    ns.call(
-        Method::DELETE,
-        &ns.path(HOURS),
-        Some(&json!({"propagationPolicy": "Foreground"})),
-    )
-    .unwrap();
-    ns.wait_until_gone("scaler/ss-hours");
+    // The Scaler does not block its owner's deletion, so the garbage collector may end the
+    // foreground phase before it has looked at the Scaler. Asking again starts another.
+    let foreground = json!({"propagationPolicy": "Foreground"});
+    eventually("the garbage collector takes the Scaler", || {
+        ns.call(Method::DELETE, &ns.path(HOURS), Some(&foreground))
+            .unwrap();
+        ns.find("scaler/ss-hours").is_none()
+    });
     consistently(A_WHILE, "it is left alone", || {
         ns.list("scalers").is_empty() && ns.range("web") == (6, 30)
     });
