@@ -142,8 +142,22 @@ fn cycle(run: &mut Run, number: usize) {
     for name in &names {
         ns.wait_until_gone(&format!("scaler/{name}"));
     }
-    ns.wait_for_no_checkpoint();
+    eventually("no checkpoint is left", || {
+        expire_checkpoints_of_gone_targets(ns);
+        ns.checkpoints().is_empty()
+    });
     ns.delete("deployments");
     ns.delete(&format!("plugin/{plugin}"));
     ns.delete(&format!("configmap/{plugin}"));
+}
+
+/// A slow save can land after an earlier cycle has deleted its workload. The host keeps such a
+/// checkpoint for seven days, in case the workload comes back.
+fn expire_checkpoints_of_gone_targets(ns: &Namespace) {
+    for checkpoint in ns.checkpoints() {
+        if checkpoint["spec"]["targetGoneAt"].is_string() {
+            let name = checkpoint["metadata"]["name"].as_str().unwrap_or_default();
+            ns.delete(&format!("scalercheckpoint/{name}"));
+        }
+    }
 }
