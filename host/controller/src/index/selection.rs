@@ -197,33 +197,31 @@ impl Selections {
     pub fn select_all(&mut self, scaler: &IndexedScaler, index: &Index, links: &mut Links) {
         let rule = scaler.id();
         let mut selected = BTreeSet::new();
+        let earlier = || {
+            links
+                .targets_of(rule)
+                .filter(|it| links.is_selected(rule, it))
+        };
         match &scaler.targets {
-            Targets::Unknown => {
-                let linked = links
-                    .targets_of(rule)
-                    .filter(|it| links.is_selected(rule, it));
-                selected.extend(linked.map(|it| TargetId::clone(it)));
-            }
+            Targets::Unknown => selected.extend(earlier().map(|it| TargetId::clone(it))),
             Targets::Nothing => {}
             Targets::One(target) => selected.extend([TargetId::clone(target)]),
             Targets::Matching(kinds) => {
                 let watches = kinds.iter().filter_map(|kind| self.kinds.get(kind));
-                for KindWatch { watch, outages, .. } in watches {
-                    // Half a list would hide that the selector is past its limit, so a namespace
-                    // that is being listed stays as it was.
-                    let is_listing = |namespace: &str| outages.is_listing(namespace);
-                    let linked = links
-                        .targets_of(rule)
-                        .filter(|it| links.is_selected(rule, it));
-                    let kept = linked.filter(|it| it.namespace().is_some_and(is_listing));
-                    selected.extend(kept.map(|it| TargetId::clone(it)));
+                // Half a list would hide that the selector is past its limit, so a namespace that
+                // is being listed stays as it was.
+                let is_listing =
+                    |namespace: &str| watches.clone().any(|it| it.outages.is_listing(namespace));
+                let kept = earlier().filter(|it| it.namespace().is_some_and(is_listing));
+                selected.extend(kept.map(|it| TargetId::clone(it)));
 
+                for KindWatch { watch, outages, .. } in watches {
                     let objects = match scaler.is_cluster_wide() {
                         true => watch.list(),
                         false => watch.list_in(&rule.namespace),
                     };
                     let matches = objects.iter().filter(|it| {
-                        !is_listing(&it.meta().namespace) && is_match(scaler, it, index)
+                        !outages.is_listing(&it.meta().namespace) && is_match(scaler, it, index)
                     });
                     selected.extend(matches.map(|it| workload(watch.kind(), it.meta().key())));
                 }
