@@ -49,13 +49,19 @@ impl Bench {
         percentile(times.collect(), 50)
     }
 
-    /// The same, with a turn for the other build before each. The host must be idle between them,
-    /// or it would slow that build down.
-    pub fn median_in_turns(&self, mut measure: impl FnMut() -> Duration) -> Duration {
-        self.median(|| {
+    /// The same, with a turn for the other build before each.
+    pub fn median_in_turns(&self, measure: impl FnMut() -> Duration) -> Duration {
+        percentile(self.in_turns(measure), 50)
+    }
+
+    /// `--runs` measurements, with a turn for the other build before each. The host must be idle
+    /// between them, or it would slow that build down.
+    pub fn in_turns<T>(&self, mut measure: impl FnMut() -> T) -> Vec<T> {
+        let run = |_| {
             self.turns.iter().for_each(Turns::pass);
             measure()
-        })
+        };
+        (0..self.runs).map(run).collect()
     }
 }
 

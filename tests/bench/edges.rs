@@ -43,6 +43,16 @@ impl<'a> Edges<'a> {
         }
     }
 
+    /// For a fleet whose edit is known to need this long.
+    pub fn with_notice(self, notice: Duration) -> Self {
+        Self { notice, ..self }
+    }
+
+    /// How long the next edit is given.
+    pub fn notice(&self) -> Duration {
+        self.notice
+    }
+
     /// From an edge until a watcher has seen the last write.
     pub fn time(&mut self) -> Duration {
         self.time_with(|| ())

@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use trimsail_tests::Process;
 
+use crate::Timed;
+
 const SECONDS: &str = "s";
 
 pub struct Figure {
@@ -34,10 +36,16 @@ impl Figure {
         Self::new(work, time.as_secs_f64(), SECONDS)
     }
 
-    /// A time as a multiple of the floor, which takes the machine's speed out of it.
-    pub fn over_floor(work: impl Into<String>, time: Duration, floor: Duration) -> Self {
-        Self::new(work, time.div_duration_f64(floor), "× floor")
+    /// The median multiple of the floor, which takes the machine's speed out of a time.
+    pub fn over_floor(work: impl Into<String>, runs: &[Timed]) -> Self {
+        let median @ Timed { time, floor } = Timed::median(runs);
+        let each: Vec<_> = runs
+            .iter()
+            .map(|it| format!("{:.2?}/{:.2?}", it.time, it.floor))
+            .collect();
+        Self::new(work, median.ratio(), "× floor")
             .detail(format!("{time:.2?}, floor {floor:.2?}"))
+            .detail(format!("runs {}", each.join(" ")))
     }
 
     /// All that a process has in memory now, its mapped binary included.

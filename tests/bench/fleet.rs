@@ -1,5 +1,4 @@
-//! Many Deployments on a control plane of their own, and the floor: how fast the API server can
-//! scale them at all.
+//! Many Deployments on a control plane of their own.
 
 use std::ops::Deref;
 use std::path::PathBuf;
@@ -14,6 +13,8 @@ use trimsail_tests::*;
 
 use crate::Bench;
 
+pub const NAMESPACE: &str = "fleet";
+
 /// The count that every Deployment starts with.
 pub const RESTING: u32 = 2;
 
@@ -22,7 +23,7 @@ pub const RESTING: u32 = 2;
 pub const START_UP: Duration = Duration::from_secs(10);
 
 /// A Deployment beside the fleet, under a Scaler of the same name, for timing one write.
-const PROBE: &str = "deployment/probe";
+pub const PROBE: &str = "deployment/probe";
 
 /// It has every method of its [`Namespace`].
 pub struct Fleet {
@@ -46,10 +47,19 @@ pub fn has_replicas(count: u32) -> impl Fn(&Value) -> bool {
 
 impl Fleet {
     pub fn new(bench: &Bench, size: usize) -> Self {
-        let ns = bench.plane().namespace_named("fleet");
+        let ns = bench.plane().namespace_named(NAMESPACE);
+        Self::create(ns, bench.program.clone(), size)
+    }
+
+    /// Another fleet on the same control plane.
+    pub fn beside(&self, namespace: &str, size: usize) -> Self {
+        let ns = self.plane().namespace_named(namespace);
+        Self::create(ns, self.program.clone(), size)
+    }
+
+    fn create(ns: Namespace, program: PathBuf, size: usize) -> Self {
         let names: Vec<String> = (0..size).map(|index| format!("app-{index}")).collect();
         ns.create_all(names.iter().map(|name| deployment(name, RESTING)));
-        let program = bench.program.clone();
         Self { ns, program, names }
     }
 
@@ -58,20 +68,13 @@ impl Fleet {
         self.plane().host().program(&self.program)
     }
 
-    /// One bare `/scale` patch for each Deployment from 16 connections, until a watcher has seen
-    /// the last. Measure it before any autoscaler runs.
-    pub fn floor(&self, bench: &Bench) -> Duration {
-        // The counts go down, so that the last run leaves the fleet as it was.
-        let mut count = RESTING + bench.runs as u32;
-        if bench.runs == 1 {
-            self.scale_all(count);
-        }
-        bench.median_in_turns(|| {
-            count -= 1;
-            self.scale_all(count)
-        })
+    /// A host that does not see the floor's Deployments.
+    pub fn namespaced_host(&self) -> HostBuilder {
+        self.host().args(["--watch-namespace", NAMESPACE])
     }
 
+    /// One bare `/scale` patch for each Deployment from 16 connections, until a watcher has seen
+    /// the last.
     pub fn scale_all(&self, count: u32) -> Duration {
         let path = self.path("deployments");
         let patch = |name| {
@@ -157,6 +160,11 @@ impl Fleet {
     /// Pauses the probe at another count, and returns when that was asked for and when a watcher
     /// saw it written.
     pub fn move_probe(&self) -> (Timestamp, Timestamp) {
+        self.move_probe_with(|_| ())
+    }
+
+    /// The same, with `write` in the host's place.
+    pub fn move_probe_with(&self, write: impl FnOnce(u32)) -> (Timestamp, Timestamp) {
         let count = if self.replicas(PROBE) == 5 { 6 } else { 5 };
         let (mut watcher, asked) = (self.watch(PROBE), Timestamp::now());
         self.annotate(
@@ -164,6 +172,7 @@ impl Fleet {
             "trimsail.dev/paused-replicas",
             count.to_string().as_str(),
         );
+        write(count);
         (asked, watcher.times(1, has_replicas(count))[0])
     }
 }

@@ -10,6 +10,7 @@ use axum::body::Bytes;
 use http::Method;
 use jiff::Timestamp;
 use parking_lot::Mutex;
+use reqwest::{RequestBuilder, Response};
 use serde_json::Value;
 use tokio::task::JoinHandle;
 
@@ -18,10 +19,12 @@ use crate::{Client, PATIENCE, block_on, runtime};
 /// A burst of changes is taken to be over after this long without one.
 const LULL: Duration = Duration::from_millis(300);
 
+/// Each event's line, with when it came.
+type Arrivals = Arc<Mutex<Vec<(Timestamp, Bytes)>>>;
+
 pub struct Watcher {
-    arrivals: Arc<Mutex<Vec<(Timestamp, Bytes)>>>,
-    partial_line: Vec<u8>,
-    task: JoinHandle<()>,
+    arrivals: Arrivals,
+    task: JoinHandle<Option<()>>,
 }
 
 impl Client {
@@ -39,24 +42,36 @@ impl Client {
         let version = list["metadata"]["resourceVersion"]
             .as_str()
             .expect("a list has a version");
-        let request = self.request(
-            Method::GET,
-            &format!("{path}?watch=true&resourceVersion={version}{only}"),
-        );
-        let mut reply = block_on(async { request.send().await?.error_for_status() })
-            .expect("the kind can be watched");
-        let arrivals = Arc::new(Mutex::new(Vec::new()));
-        let sink = arrivals.clone();
-        let task = runtime().spawn(async move {
-            while let Ok(Some(chunk)) = reply.chunk().await {
-                sink.lock().push((Timestamp::now(), chunk));
+        let request = self.request(Method::GET, &format!("{path}?watch=true{only}"));
+        let reply = block_on(watch_from(&request, version)).expect("the kind can be watched");
+        let arrivals = Arrivals::default();
+        let task = runtime().spawn(follow(request, reply, arrivals.clone()));
+        Watcher { arrivals, task }
+    }
+}
+
+async fn watch_from(request: &RequestBuilder, version: &str) -> reqwest::Result<Response> {
+    let request = request.try_clone().expect("it has no body");
+    let reply = request.query(&[("resourceVersion", version)]).send().await;
+    reply?.error_for_status()
+}
+
+/// A busy API server ends a watch that falls behind, so this carries on from the last event.
+async fn follow(request: RequestBuilder, mut reply: Response, arrivals: Arrivals) -> Option<()> {
+    loop {
+        let (mut line, mut last) = (Vec::new(), Bytes::new());
+        while let Ok(Some(chunk)) = reply.chunk().await {
+            for piece in chunk.split_inclusive(|&byte| byte == b'\n') {
+                line.extend_from_slice(piece);
+                if piece.ends_with(b"\n") {
+                    last = std::mem::take(&mut line).into();
+                    arrivals.lock().push((Timestamp::now(), last.clone()));
+                }
             }
-        });
-        Watcher {
-            arrivals,
-            partial_line: Vec::new(),
-            task,
         }
+        let event: Value = serde_json::from_slice(&last).ok()?;
+        let version = event["object"]["metadata"]["resourceVersion"].as_str()?;
+        reply = watch_from(&request, version).await.ok()?;
     }
 }
 
@@ -91,8 +106,13 @@ impl Watcher {
             }
             assert!(
                 last_news.elapsed() < PATIENCE,
-                "only {} of {count} objects changed as expected",
-                firsts.len()
+                "only {} of {count} objects changed as expected, and the watch {}",
+                firsts.len(),
+                if self.task.is_finished() {
+                    "has ended"
+                } else {
+                    "is still open"
+                }
             );
         }
         let mut times: Vec<Timestamp> = firsts.into_values().collect();
@@ -102,19 +122,11 @@ impl Watcher {
 
     fn take(&mut self) -> Vec<(Timestamp, Value)> {
         let arrivals = std::mem::take(&mut *self.arrivals.lock());
-        let mut changes = Vec::new();
-        for (at, chunk) in arrivals {
-            for piece in chunk.split_inclusive(|&byte| byte == b'\n') {
-                self.partial_line.extend_from_slice(piece);
-                if piece.ends_with(b"\n") {
-                    let mut event: Value =
-                        serde_json::from_slice(&self.partial_line).expect("an event is JSON");
-                    self.partial_line.clear();
-                    changes.push((at, event["object"].take()));
-                }
-            }
-        }
-        changes
+        let read = |(at, line): (Timestamp, Bytes)| {
+            let mut event: Value = serde_json::from_slice(&line).expect("an event is JSON");
+            (at, event["object"].take())
+        };
+        arrivals.into_iter().map(read).collect()
     }
 }
 

@@ -137,12 +137,22 @@ impl Writer {
     pub fn request(&self, method: Method, path: &str, body: &Value) -> Change {
         // A whole fleet's writes may wait at once, so each holds only its bytes, and boxes the
         // much larger future of the call when it starts.
-        let (path, body): (Box<str>, Box<str>) = (path.into(), body.to_string().as_str().into());
-        let cluster = self.0.cluster.clone();
+        let body: Box<str> = body.to_string().as_str().into();
+        self.request_with(method, path, || body.into())
+    }
+
+    /// The same, with a body that is made only when the call starts.
+    fn request_with(
+        &self,
+        method: Method,
+        path: &str,
+        body: impl FnOnce() -> String + Send + 'static,
+    ) -> Change {
+        let (path, cluster): (Box<str>, _) = (path.into(), self.0.cluster.clone());
         Change::new(async move {
             // Strict decoding only produces warnings, which nobody would read.
             let path = format!("{path}?fieldManager={FIELD_MANAGER}&fieldValidation=Ignore");
-            Box::pin(cluster.call(method, &path, body.into())).await
+            Box::pin(cluster.call(method, &path, body())).await
         })
     }
 

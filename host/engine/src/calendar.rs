@@ -22,7 +22,7 @@ use crate::units::quoted;
 const MAX_NAME_BYTES: usize = 64;
 
 /// How to read a cron expression.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Dialect {
     /// Crontab's five fields, or six with seconds first.
     Cron,

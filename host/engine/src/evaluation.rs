@@ -106,6 +106,9 @@ pub struct Evaluation {
     pub inputs_read: BTreeSet<String>,
     pub logs: Vec<LogLine>,
     pub usage: Usage,
+    /// It used no clock and no sample's time, so the same values would get the same answer later.
+    #[serde(skip)]
+    pub ignores_time: bool,
 }
 
 /// A line that a plugin logged or printed.
@@ -144,6 +147,7 @@ impl From<Result<Decision, Failure>> for Evaluation {
             inputs_read,
             logs,
             usage,
+            ignores_time: false,
         }
     }
 }

@@ -27,6 +27,10 @@ pub struct Call {
     pub snapshot: Snapshot,
     pub wake_at: Option<Timestamp>,
     pub inputs_read: BTreeSet<String>,
+    /// Whether the guest has been shown the time, or anything that follows from it.
+    pub has_read_time: bool,
+    /// Whether it has been shown samples, each of which has a time.
+    pub has_read_samples: bool,
     pub calendar_calls: u32,
     pub log: CallLog,
     pub wasi: Option<Box<Wasi>>,
@@ -43,6 +47,8 @@ impl Call {
             snapshot,
             wake_at: None,
             inputs_read: BTreeSet::new(),
+            has_read_time: false,
+            has_read_samples: false,
             calendar_calls: 0,
             log: CallLog::default(),
             wasi: None,
@@ -61,6 +67,12 @@ impl Call {
         store.set_hostcall_fuel(limits::TRANSFER_BYTES);
         Ticker::slice(&mut store);
         store
+    }
+
+    /// The time, for showing to the guest.
+    pub fn read_time(&mut self) -> Timestamp {
+        self.has_read_time = true;
+        self.snapshot.now
     }
 
     /// What the store's guest has used so far.

@@ -47,7 +47,7 @@ pub fn argument(text: &str) -> Result<&str, String> {
 
 impl clock::Host for Call {
     fn now(&mut self) -> Result<i64> {
-        Ok(self.snapshot.now.as_millisecond())
+        Ok(self.read_time().as_millisecond())
     }
 
     fn wake_at(&mut self, at: i64) -> Result<()> {

@@ -5,6 +5,7 @@
 use std::time::Duration;
 
 use bytes::Bytes;
+use jiff::Timestamp;
 use rand::{SeedableRng, rngs::Xoshiro256PlusPlus};
 use sha2::{Digest, Sha256};
 use tokio::io::AsyncWrite;
@@ -53,7 +54,7 @@ impl Wasi {
             .allow_ip_name_lookup(false)
             .stdout(Capture(log.clone(), Stream::Out))
             .stderr(Capture(log.clone(), Stream::Err))
-            .wall_clock(Frozen(since_epoch(snapshot)))
+            .wall_clock(Frozen(since_epoch(snapshot.now)))
             .insecure_random(Xoshiro256PlusPlus::from_rng(&mut random))
             .secure_random(random)
             .insecure_random_seed(0)
@@ -67,6 +68,8 @@ impl Wasi {
 
 impl WasiView for Call {
     fn ctx(&mut self) -> WasiCtxView<'_> {
+        // Its clock and its randomness both follow from the time.
+        self.has_read_time = true;
         let wasi = self
             .wasi
             .get_or_insert_with(|| Box::new(Wasi::new(&self.snapshot, &self.log)));
@@ -78,8 +81,8 @@ impl WasiView for Call {
 }
 
 /// To the millisecond, as the plugin's own clock is.
-fn since_epoch(snapshot: &Snapshot) -> Duration {
-    Duration::from_millis(snapshot.now.as_millisecond().try_into().unwrap_or_default())
+fn since_epoch(now: Timestamp) -> Duration {
+    Duration::from_millis(now.as_millisecond().try_into().unwrap_or_default())
 }
 
 struct Frozen(Duration);
@@ -97,7 +100,7 @@ impl HostWallClock for Frozen {
 impl monotonic_clock::Host for Call {
     fn now(&mut self) -> wasmtime::Result<u64> {
         // Go's runtime refuses a clock that reads 0, and keeps the reading in a signed integer.
-        Ok(since_epoch(&self.snapshot)
+        Ok(since_epoch(self.read_time())
             .as_nanos()
             .clamp(1, i64::MAX as u128 / 2) as u64)
     }

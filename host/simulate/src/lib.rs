@@ -15,6 +15,7 @@ pub mod selection;
 pub mod time;
 pub mod timeline;
 
+mod answers;
 mod input;
 mod pods;
 mod prometheus;

@@ -11,6 +11,7 @@ use trimsail_engine::{
 use trimsail_manifests::{Problem, scalers::CheckedScaler};
 
 use crate::{
+    answers::Answers,
     input::TooManyPods,
     layers::Layers,
     pods::PodSet,
@@ -151,6 +152,7 @@ pub(crate) struct Run<'a> {
     rules: Vec<Arc<Rule>>,
     next_polls: Vec<Option<Timestamp>>,
     machine: Machine,
+    answers: Answers,
     /// Kept from step to step, as most of it never changes.
     observation: Observation,
     /// Each policy's verdicts at the last step, unless it was not healthy.
@@ -199,6 +201,7 @@ impl<'a> Run<'a> {
         let observation = target.observation(now);
         Self {
             machine: Machine::new(&observation, matches, None, now),
+            answers: Answers::default(),
             observation,
             verdicts: Vec::new(),
             decided_until: now,
@@ -233,7 +236,8 @@ impl<'a> Run<'a> {
             self.target.read(place, now, is_poll)?;
         }
         self.show(now);
-        self.machine.evaluate(plugins, now, |_, _| {}).await;
+        let plugins = self.answers.before(plugins);
+        self.machine.evaluate(&plugins, now, |_, _| {}).await;
         // Most polls change no verdict, and deciding is the dearest part of a step after the plugin.
         let has_news = self.note_verdicts();
         let wake_at = if has_news || self.has_peers || now >= self.decided_until {

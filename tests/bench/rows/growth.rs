@@ -8,7 +8,7 @@ use trimsail_tests::*;
 
 use crate::edges::Edges;
 use crate::fleet::*;
-use crate::{Bench, Figure};
+use crate::{Bench, Figure, Timed};
 
 /// Each size in fleets, with its goal for memory in MiB.
 const SIZES: [(usize, f64); 3] = [(1, 45.0), (10, 130.0), (50, 500.0)];
@@ -21,12 +21,14 @@ struct Times {
     floor: Duration,
     ready: Duration,
     edge: Duration,
+    /// How long before an edge its edit must begin.
+    notice: Duration,
     /// The host's, for the start and for one edge with the edit that announces it.
     cpu: Duration,
 }
 
 pub fn measure(bench: &Bench) -> Vec<Figure> {
-    let (mut figures, mut first) = (Vec::new(), None);
+    let (mut figures, mut first) = (Vec::new(), None::<Times>);
     for (fleets, goal) in SIZES {
         let is_in_range = fleets <= RESTARTED || bench.fifty_fleets;
         let [memory, growth] = ["memory", "growth"].map(|row| is_in_range && bench.includes(row));
@@ -45,20 +47,20 @@ pub fn measure(bench: &Bench) -> Vec<Figure> {
             let figure = Figure::resident(format!("Resident memory, {size} Scalers"), &host);
             figures.push(figure.at_most(goal).in_row("memory"));
         }
-        if !(growth || restart) {
-            continue;
-        }
-
-        let (start_cpu, mut before) = (host.usage().cpu, Duration::ZERO);
-        let edge = Edges::new(&fleet, floor).time_with(|| before = host.usage().cpu);
-        let times = Times {
-            size,
-            floor,
-            ready,
-            edge,
-            cpu: start_cpu + host.usage().cpu - before,
-        };
         if growth {
+            let mut edges = Edges::new(&fleet, floor);
+            if let Some(first) = &first {
+                edges = edges.with_notice(first.notice * (size / first.size) as u32);
+            }
+            let (start_cpu, mut before) = (host.usage().cpu, Duration::ZERO);
+            let times = Times {
+                size,
+                floor,
+                ready,
+                edge: edges.time_with(|| before = host.usage().cpu),
+                notice: edges.notice(),
+                cpu: start_cpu + host.usage().cpu - before,
+            };
             sleep(START_UP);
             let work = format!("Resident memory after an edge, {size} Scalers with checkpoints");
             figures.push(Figure::resident(work, &host).in_row("growth"));
@@ -108,7 +110,10 @@ fn start_again(fleet: &Fleet, floor: Duration) -> [Figure; 2] {
     let work = format!("Restart of {size} unchanged Scalers: writes, the Lease aside");
     let figures = [
         Figure::new(work, proxy.count(Request::is_work) as f64, "").at_most(0.0),
-        Figure::over_floor("The same, until it has decided for all", time, floor),
+        Figure::over_floor(
+            "The same, until it has decided for all",
+            &[Timed { time, floor }],
+        ),
     ];
     figures.map(|figure| figure.in_row("restart"))
 }

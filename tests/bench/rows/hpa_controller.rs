@@ -10,11 +10,11 @@ use trimsail_tests::*;
 use super::metric::{PERIOD_SECONDS, rise, steady};
 use crate::fleet::*;
 use crate::load::{Load, PER_REPLICA};
-use crate::{Bench, Figure};
+use crate::{Bench, Figure, Floor};
 
 pub fn measure(bench: &Bench) -> Vec<Figure> {
     let fleet = Fleet::new(bench, bench.fleet);
-    let floor = fleet.floor(bench);
+    let mut floor = Floor::beside(&fleet);
     let load = Load::external(fleet.plane(), RESTING);
     let target = json!({"type": "AverageValue", "averageValue": PER_REPLICA.to_string()});
     fleet.create_all(fleet.names.iter().map(|name| {
@@ -41,13 +41,13 @@ pub fn measure(bench: &Bench) -> Vec<Figure> {
     let period = Duration::from_secs(PERIOD_SECONDS.into());
     let steady = steady("HPA controller", &controller, &load);
     // Each HPA has a timer of its own, so a rise is met anywhere in the cycle.
-    let time = rise(bench, &fleet, &load, || sleep(period / 3));
+    let runs = rise(bench, &fleet, &mut floor, &load, || sleep(period / 3));
 
     let work = format!(
         "HPA controller, {} HPAs on one external metric: first poll to the last write",
         bench.fleet
     );
-    [Figure::over_floor(work, time, floor)]
+    [Figure::over_floor(work, &runs)]
         .into_iter()
         .chain(steady)
         .collect()

@@ -15,7 +15,7 @@ use trimsail_tests::*;
 
 use super::idle::millicores;
 use crate::fleet::*;
-use crate::{Bench, Figure};
+use crate::{Bench, Figure, Floor, Timed};
 
 const POLL_SECONDS: u64 = 5;
 
@@ -24,7 +24,7 @@ pub fn measure(bench: &Bench) -> Vec<Figure> {
         return vec![Figure::skipped("KEDA", "name --keda and --keda-crds")];
     };
     let fleet = Fleet::new(bench, bench.fleet);
-    let floor = fleet.floor(bench);
+    let mut floor = Floor::beside(&fleet);
     fleet.scale_all(0);
     fleet.apply(&fs::read_to_string(crds).expect("--keda-crds can be read"));
     let much_later = trigger(Timestamp::now() + Duration::from_secs(6 * 3600));
@@ -33,6 +33,8 @@ pub fn measure(bench: &Bench) -> Vec<Figure> {
         json!({"apiVersion": "keda.sh/v1alpha1", "kind": "ScaledObject", "metadata": {"name": name}, "spec": spec})
     }));
 
+    // Its polls would slow the floor, so that is measured before it starts.
+    let floor = bench.median(|| floor.measure());
     let (mut watcher, start) = (fleet.watch("scaledobjects"), Timestamp::now());
     let certificates = Scratch::new();
     let keda = start_operator(operator, fleet.plane(), &certificates);
@@ -66,10 +68,9 @@ pub fn measure(bench: &Bench) -> Vec<Figure> {
                 "KEDA, {} ScaledObjects at one edge: the last write",
                 bench.fleet
             ),
-            woken,
-            floor,
+            &[Timed { time: woken, floor }],
         ),
-        Figure::over_floor("KEDA: start to Ready", ready, floor),
+        Figure::over_floor("KEDA: start to Ready", &[Timed { time: ready, floor }]),
         Figure::new("KEDA: idle CPU", cpu, "mCPU"),
         resident,
     ]
@@ -93,7 +94,7 @@ fn start_operator(binary: &Path, plane: &ControlPlane, folder: &Scratch) -> Proc
         .arg("--cert-dir")
         .arg(folder.path());
     operator.envs([
-        ("WATCH_NAMESPACE", ""),
+        ("WATCH_NAMESPACE", NAMESPACE),
         ("POD_NAMESPACE", "default"),
         ("KEDA_CLUSTER_OBJECT_NAMESPACE", "default"),
         ("KEDA_SCALEDOBJECT_CTRL_MAX_RECONCILES", "16"),

@@ -7,35 +7,27 @@ use trimsail_tests::Process;
 use super::idle::millicores;
 use crate::fleet::*;
 use crate::load::{Load, on_load};
-use crate::{Bench, Figure};
+use crate::{Bench, Figure, Floor, Timed};
 
 /// The HPA controller's default, and trimsail's.
 pub const PERIOD_SECONDS: u32 = 15;
 
 pub fn measure(bench: &Bench) -> Vec<Figure> {
     let fleet = Fleet::new(bench, bench.fleet);
-    let floor = fleet.floor(bench);
+    let mut floor = Floor::beside(&fleet);
     let load = Load::external(fleet.plane(), RESTING);
     let spec = on_load("{externalMetric: {metric: {name: load}}}", PERIOD_SECONDS);
     fleet.add_scalers(|_| spec.clone());
-    let (host, _) = fleet.start(&fleet.host());
+    let (host, _) = fleet.start(&fleet.namespaced_host());
     let steady = steady("trimsail", &host, &load);
 
     let work = format!(
         "{} Scalers on one external metric: its poll to the last write",
         bench.fleet
     );
-    let time = rise(bench, &fleet, &load, || fleet.settle());
-    let worst = time + Duration::from_secs(PERIOD_SECONDS.into());
-    let rising = [
-        Figure::over_floor(work, time, floor).at_most(1.35),
-        Figure::over_floor(
-            format!("The same, with a whole {PERIOD_SECONDS} s period added"),
-            worst,
-            floor,
-        ),
-    ];
-    rising.into_iter().chain(steady).collect()
+    let runs = rise(bench, &fleet, &mut floor, &load, || fleet.settle());
+    let rising = Figure::over_floor(work, &runs).at_most(1.35);
+    [rising].into_iter().chain(steady).collect()
 }
 
 /// What an autoscaler costs over two periods in which the load varies and the count stays.
@@ -56,9 +48,15 @@ pub fn steady(who: &str, autoscaler: &Process, load: &Load) -> [Figure; 3] {
 }
 
 /// From the first poll that sees a higher load until a watcher has seen the last write.
-pub fn rise(bench: &Bench, fleet: &Fleet, load: &Load, after_run: impl Fn()) -> Duration {
+pub fn rise(
+    bench: &Bench,
+    fleet: &Fleet,
+    floor: &mut Floor,
+    load: &Load,
+    after_run: impl Fn(),
+) -> Vec<Timed> {
     let mut count = RESTING;
-    bench.median_in_turns(|| {
+    floor.runs(bench, || {
         count += 1;
         let mut watcher = fleet.watch("deployments");
         load.need(count);

@@ -4,13 +4,13 @@ use jiff::Timestamp;
 use trimsail_tests::schedules::{always, schedule};
 
 use crate::fleet::*;
-use crate::{Bench, Figure};
+use crate::{Bench, Figure, Floor};
 
 pub fn measure(bench: &Bench) -> Vec<Figure> {
     let size = bench.fleet;
     let fleet = Fleet::new(bench, size);
-    let floor = fleet.floor(bench);
-    let _host = fleet.host().start();
+    let mut floor = Floor::beside(&fleet);
+    let _host = fleet.namespaced_host().start();
     let bound_all = |bound| schedule(&fleet, "nights", "target: {selector: {}}", &always(bound));
     bound_all("");
     fleet.wait_until_ready("nights");
@@ -22,7 +22,7 @@ pub fn measure(bench: &Bench) -> Vec<Figure> {
         bound_all(bound);
         since(start, last(&watcher.times(size, has_replicas(count))))
     };
-    let time = bench.median_in_turns(|| {
+    let runs = floor.runs(bench, || {
         let time = time_to("replicas: 0", 0);
         fleet.settle();
         time_to("", RESTING);
@@ -32,8 +32,7 @@ pub fn measure(bench: &Bench) -> Vec<Figure> {
     vec![
         Figure::over_floor(
             format!("One selector Scaler puts {size} Deployments to sleep"),
-            time,
-            floor,
+            &runs,
         )
         .at_most(2.5),
     ]

@@ -25,17 +25,18 @@ const HPA_ON_CPU: &str = "
 
 pub fn measure(bench: &Bench) -> Vec<Figure> {
     let files = Scratch::new();
-    let load = files.write("load.csv", daily_wave(30));
-    let time = |spec: &str, days: u32, input: Option<&str>| {
+    let by_minute = files.write("minutes.csv", daily_wave(30, 60));
+    let by_poll = files.write("polls.csv", daily_wave(30, 15));
+    let time = |spec: &str, days: u32, input: Option<(&str, &Path)>| {
         let spec = yaml(&format!(
             "    target: {{apiVersion: apps/v1, kind: Deployment, name: web}}{spec}"
         ));
         let manifest = files.write("scaler.json", scaler("web", spec).to_string());
-        let input = input.map(|name| format!("--input={name}={}", load.display()));
+        let input = input.map(|(name, load)| format!("--input={name}={}", load.display()));
         simulate(bench, &manifest, 1, input.as_deref());
         bench.median_in_turns(|| simulate(bench, &manifest, days, input.as_deref()))
     };
-    let (month, tenth) = (time(HPA, 30, Some("rps")), time(HPA, 3, Some("rps")));
+    let [month, tenth] = [30, 3].map(|days| time(HPA, days, Some(("rps", &by_minute))));
     vec![
         Figure::time("Simulate a year of a schedule", time(SCHEDULE, 365, None)).at_most(0.2),
         Figure::time("Simulate a month of hpa at 15 s", month).at_most(1.5),
@@ -46,8 +47,12 @@ pub fn measure(bench: &Bench) -> Vec<Figure> {
         )
         .at_most(11.0),
         Figure::time(
+            "Simulate a month of hpa, with a new value at every poll",
+            time(HPA, 30, Some(("rps", &by_poll))),
+        ),
+        Figure::time(
             "Simulate a month of hpa on each pod's CPU, 3 to 17 pods",
-            time(HPA_ON_CPU, 30, Some("cpu")),
+            time(HPA_ON_CPU, 30, Some(("cpu", &by_minute))),
         )
         .at_most(10.0),
     ]
@@ -70,12 +75,12 @@ fn simulate(bench: &Bench, manifest: &Path, days: u32, input: Option<&str>) -> D
     started.elapsed()
 }
 
-/// A row a minute, from 200 to 1,200 and back each day.
-fn daily_wave(days: i64) -> String {
+/// From 200 to 1,200 and back each day, with a row every `step` seconds.
+fn daily_wave(days: i64, step: usize) -> String {
     let from: Timestamp = FROM.parse().expect("it is a time");
-    let row = |minute: i64| {
-        let value = 700.0 - 500.0 * (minute as f64 / 1440.0 * std::f64::consts::TAU).cos();
-        format!("{},{value:.1}\n", from + SignedDuration::from_mins(minute))
+    let row = |second: i64| {
+        let value = 700.0 - 500.0 * (second as f64 / 86_400.0 * std::f64::consts::TAU).cos();
+        format!("{},{value:.1}\n", from + SignedDuration::from_secs(second))
     };
-    (0..days * 1440).map(row).collect()
+    (0..days * 86_400).step_by(step).map(row).collect()
 }

@@ -5,16 +5,16 @@ use serde_json::{Value, json};
 use trimsail_tests::*;
 
 use crate::fleet::*;
-use crate::{Bench, Figure};
+use crate::{Bench, Figure, Floor};
 
 pub fn measure(bench: &Bench) -> Vec<Figure> {
     let fleet = Fleet::new(bench, bench.fleet);
-    let floor = fleet.floor(bench);
-    let time = bench.median_in_turns(|| {
+    let mut floor = Floor::beside(&fleet);
+    let runs = floor.runs(bench, || {
         delete_scalers(&fleet);
         fleet.add_office_hours();
         let cache = Scratch::new();
-        let (mut host, time) = fleet.start(&fleet.host().cache_dir(cache.path()));
+        let (mut host, time) = fleet.start(&fleet.namespaced_host().cache_dir(cache.path()));
         host.terminate();
         time
     });
@@ -22,7 +22,7 @@ pub fn measure(bench: &Bench) -> Vec<Figure> {
         "Start, with an empty cache, to {} new Scalers Ready",
         bench.fleet
     );
-    vec![Figure::over_floor(work, time, floor).at_most(4.0)]
+    vec![Figure::over_floor(work, &runs).at_most(4.0)]
 }
 
 /// No host runs, so this removes any finalizers itself.

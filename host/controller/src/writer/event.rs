@@ -2,6 +2,7 @@
 //! first one's note.
 
 use http::Method;
+use jiff::Timestamp;
 use k8s_openapi::{api::core::v1::ObjectReference, apimachinery::pkg::apis::meta::v1::MicroTime};
 use serde_json::json;
 
@@ -24,6 +25,26 @@ pub struct Event {
     pub note: String,
 }
 
+impl Event {
+    fn to_json(&self, at: Timestamp, instance: &str) -> String {
+        let name = self.regarding.name.as_deref().unwrap_or_default();
+        let prefix = name[..name.floor_char_boundary(200)].trim_end_matches(['.', '-']);
+        json!({
+            "metadata": {"name": format!("{prefix}.{:016x}", rand::random::<u64>())},
+            "eventTime": MicroTime(at),
+            "reportingController": "trimsail.dev/trimsail",
+            "reportingInstance": instance,
+            "action": "Scale",
+            "type": if self.warning { "Warning" } else { "Normal" },
+            "reason": self.reason,
+            "note": self.note[..self.note.floor_char_boundary(NOTE_BYTES)],
+            "regarding": self.regarding,
+            "related": self.related,
+        })
+        .to_string()
+    }
+}
+
 impl Writer {
     /// Records an Event when nothing more urgent waits. It is tried once.
     pub fn record(&self, term: &Term, event: Event) {
@@ -31,25 +52,10 @@ impl Writer {
             return;
         }
         let namespace = event.regarding.namespace.clone().unwrap_or_default();
-        let name = event.regarding.name.as_deref().unwrap_or_default();
-        let prefix = name[..name.floor_char_boundary(200)].trim_end_matches(['.', '-']);
-        let body = json!({
-            "metadata": {"name": format!("{prefix}.{:016x}", rand::random::<u64>())},
-            "eventTime": MicroTime(jiff::Timestamp::now()),
-            "reportingController": "trimsail.dev/trimsail",
-            "reportingInstance": self.0.identity,
-            "action": "Scale",
-            "type": if event.warning { "Warning" } else { "Normal" },
-            "reason": event.reason,
-            "note": event.note[..event.note.floor_char_boundary(NOTE_BYTES)],
-            "regarding": event.regarding,
-            "related": event.related,
-        });
-        let change = self.request(
-            Method::POST,
-            &format!("/apis/events.k8s.io/v1/namespaces/{namespace}/events"),
-            &body,
-        );
+        let path = format!("/apis/events.k8s.io/v1/namespaces/{namespace}/events");
+        // Serialised later, so that a burst of counts does not wait for it.
+        let (at, instance) = (Timestamp::now(), self.0.identity.clone());
+        let change = self.request_with(Method::POST, &path, move || event.to_json(at, &instance));
         self.enqueue(
             term,
             &namespace,

@@ -1,5 +1,7 @@
 //! `trimsail:host/calendar`, on the engine's calendar.
 
+use std::{cell::RefCell, collections::HashMap, rc::Rc};
+
 use jiff::Timestamp;
 use trimsail_engine::calendar::{self, Dialect, Recurrence};
 use wasmtime::Result;
@@ -9,6 +11,9 @@ use crate::{
     call::{Call, LimitExceeded},
     limits,
 };
+
+/// How many parsed expressions a thread keeps. Each takes a few KiB at most.
+const CACHED_RECURRENCES: usize = 64;
 
 impl Call {
     fn counted<T>(
@@ -24,18 +29,35 @@ impl Call {
     }
 }
 
-fn recurrence(when: &wit::Recurrence) -> Result<Recurrence, String> {
+/// Cached, since parsing is half of what a schedule's call costs.
+fn recurrence(when: wit::Recurrence) -> Result<Rc<Recurrence>, String> {
+    type Cache = HashMap<(String, Dialect, String), Rc<Recurrence>>;
+    thread_local! {
+        static CACHE: RefCell<Cache> = RefCell::default();
+    }
     let dialect = match when.dialect {
         wit::Dialect::Cron => Dialect::Cron,
         wit::Dialect::Runat => Dialect::Runat,
     };
-    Recurrence::parse(argument(&when.expression)?, dialect, argument(&when.zone)?)
+    let key = (when.expression, dialect, when.zone);
+    let (expression, zone) = (argument(&key.0)?, argument(&key.2)?);
+    if let Some(cached) = CACHE.with_borrow(|cache| cache.get(&key).cloned()) {
+        return Ok(cached);
+    }
+    let parsed = Rc::new(Recurrence::parse(expression, dialect, zone)?);
+    CACHE.with_borrow_mut(|cache| {
+        if cache.len() >= CACHED_RECURRENCES {
+            cache.clear();
+        }
+        cache.insert(key, parsed.clone());
+    });
+    Ok(parsed)
 }
 
 impl wit::Host for Call {
     fn next_firing(&mut self, when: wit::Recurrence, after: i64) -> Result<Result<i64, String>> {
         self.counted(|| {
-            recurrence(&when)?
+            recurrence(when)?
                 .next(calendar::instant(after)?)
                 .map(Timestamp::as_millisecond)
         })
@@ -43,7 +65,7 @@ impl wit::Host for Call {
 
     fn previous_firing(&mut self, when: wit::Recurrence, at: i64) -> Result<Result<i64, String>> {
         self.counted(|| {
-            recurrence(&when)?
+            recurrence(when)?
                 .previous(calendar::instant(at)?)
                 .map(Timestamp::as_millisecond)
         })

@@ -64,6 +64,7 @@ impl wit::Host for Call {
     }
 
     fn samples(&mut self, name: String) -> Answer<Vec<wit::Sample>> {
+        self.has_read_samples = true;
         let now = self.snapshot.now;
         let sample = |labels, value, at: Timestamp| wit::Sample {
             labels,
@@ -97,6 +98,7 @@ impl wit::Host for Call {
     }
 
     fn pods(&mut self, name: String) -> Answer<wit::PodSamples> {
+        self.has_read_time = true;
         self.read(&name, |reading| {
             let (resource, pods) = per_pod(reading)?;
             let pods = pods.iter().map(|each| wit::PodSample {

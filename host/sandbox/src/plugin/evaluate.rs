@@ -5,7 +5,7 @@ use wasmtime::{Store, component::Instance};
 
 use super::{Described, Exports, Plugin, failure_message, finished, wrong_export_type};
 use crate::{
-    Limits,
+    Limits, builtin_digest,
     call::{Call, LimitExceeded},
     host::exports::trimsail::policy::{about, policy},
     limits::{REASON_BYTES, VERDICTS},
@@ -84,7 +84,15 @@ impl Plugin {
             inputs_read: call.inputs_read,
             logs: call.log.take_lines(),
             usage,
+            ignores_time: !call.has_read_time
+                && (!call.has_read_samples || self.ignores_sample_times()),
         }
+    }
+
+    /// Of most plugins that cannot be known. The built-in `hpa` reads samples only to add up their
+    /// values, and simulations spend most of their time in it.
+    fn ignores_sample_times(&self) -> bool {
+        builtin_digest("hpa").as_ref() == Some(&self.info.digest)
     }
 
     pub(super) async fn describe_policy(

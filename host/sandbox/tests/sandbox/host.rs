@@ -57,6 +57,42 @@ async fn randomness_follows_from_the_time_and_the_target() {
 }
 
 #[tokio::test]
+async fn a_call_ignores_time_only_if_nothing_that_it_read_shows_the_time() {
+    let clock = |id| {
+        format!("(drop (call $clock_time_get (i32.const {id}) (i64.const 0) (i32.const 1024)))")
+    };
+    let input =
+        |form| format!("(call $inputs/{form} (i32.const 0) (i32.const 0) (i32.const 1024))");
+    let (of_clock, of_input) = ("(param i32 i64 i32) (result i32)", "(param i32 i32 i32)");
+    let random = "(drop (call $random_get (i32.const 1024) (i32.const 4)))";
+    for (import, signature, call, ignores_time) in [
+        ("inputs/number", of_input, input("number"), true),
+        ("inputs/samples", of_input, input("samples"), false),
+        ("inputs/pods", of_input, input("pods"), false),
+        (
+            "clock/now",
+            "(result i64)",
+            "(drop (call $clock/now))".into(),
+            false,
+        ),
+        ("clock_time_get", of_clock, clock(0), false),
+        ("clock_time_get", of_clock, clock(1), false),
+        (
+            "random_get",
+            "(param i32 i32) (result i32)",
+            random.into(),
+            false,
+        ),
+    ] {
+        let guest =
+            Guest::new(format!("{call} (call $want (i32.const 1))")).import(import, signature);
+        let evaluation = run(&guest).await;
+        assert_eq!(wanted(&evaluation), 1);
+        assert_eq!(evaluation.ignores_time, ignores_time, "{call}");
+    }
+}
+
+#[tokio::test]
 async fn the_earliest_wake_counts_and_one_past_the_calendar_is_its_end() {
     for (instants, expected) in [
         (&[9000, 5000, 7000][..], Timestamp::from_second(5).unwrap()),

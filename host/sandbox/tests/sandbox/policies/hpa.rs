@@ -45,6 +45,30 @@ fn aged(sample: PodSample, started: i64, readiness: Readiness, changed_ago: i64)
     })
 }
 
+/// The host relies on this to spare a simulation's calls.
+#[test]
+fn an_answer_to_a_total_is_the_same_whenever_its_samples_were_taken() {
+    for values in [&[0.0][..], &[250.0], &[100.0, 500.0], &[100.0, -1.0]] {
+        let taken_at = |at| {
+            let mut reading = series(values, true);
+            if let Reading::Series { samples, .. } = &mut reading {
+                samples.iter_mut().for_each(|sample| sample.at = time(at));
+            }
+            on_queue().input("queue", reading).run()
+        };
+        let fresh = taken_at(NOW);
+        assert!(fresh.ignores_time, "{values:?}");
+        for at in [
+            "1970-01-01T00:00:00Z",
+            "2027-06-02T11:00:00Z",
+            "2030-01-01T00:00:00Z",
+        ] {
+            assert_eq!(taken_at(at).result, fresh.result, "{values:?} at {at}");
+        }
+    }
+    assert!(!on_cpu(1, [pod(0.5)]).run().ignores_time);
+}
+
 #[test]
 fn the_count_follows_utilization_outside_the_tolerance_whose_ends_are_inside() {
     for (usage, wanted) in [
