@@ -13,7 +13,7 @@ use crate::fleet::*;
 
 /// An edit and the host's answer to it are four writes for each workload, some of them slower than
 /// the floor's.
-const NOTICE_IN_FLOORS: u32 = 9;
+const NOTICE_IN_FLOORS: u32 = 12;
 
 /// Puts each edge far enough ahead for the host to fall idle first, as it does before a real one.
 pub struct Edges<'a> {

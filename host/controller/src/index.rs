@@ -7,6 +7,7 @@ mod checkpoints;
 mod indexer;
 mod kept_report;
 mod links;
+mod plans;
 mod reports;
 mod scaler;
 mod selection;

@@ -10,8 +10,9 @@ mod warnings;
 use std::{sync::Arc, time::Duration};
 
 use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use serde_json::{Value, json};
-use summary::Summary;
+use summary::{StatusDigest, Summary};
 use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 use trimsail_api::{
@@ -25,7 +26,7 @@ use crate::{
     health::StatusWrites,
     index::{Index, IndexedScaler, Reports},
     lease::{Term, WARM_UP},
-    watches::{Key, Object},
+    watches::{Key, Meta},
     writer::{PendingWrite, Priority, Written},
 };
 
@@ -56,16 +57,17 @@ pub(crate) struct StatusTask {
     told: Vec<String>,
 }
 
+/// A status that is being written. A whole fleet's may wait at once, so it is not kept whole.
 #[derive(Clone)]
 struct NewStatus {
-    status: Arc<ScalerStatus>,
-    /// Whether it is the first to show its fault, which an Event then tells of.
-    has_new_fault: bool,
+    digest: StatusDigest,
+    /// Its `Ready` condition, if it is the first to show that fault. An Event then tells of it.
+    new_fault: Option<Box<Condition>>,
 }
 
 impl PartialEq for NewStatus {
     fn eq(&self, other: &Self) -> bool {
-        summary::says_the_same(&self.status, &other.status)
+        self.digest == other.digest
     }
 }
 
@@ -127,7 +129,7 @@ impl StatusTask {
         self.follow_term(&membership.term);
         let (scaler, term) = (&membership.scaler, membership.term.as_ref()?);
         let object = self.index.scalers.get(&self.key())?;
-        let meta = object.meta();
+        let meta = object.parse_meta();
         // If the index is behind the object, it notifies this task once it has caught up.
         let is_indexed = *meta.uid == *self.reports.uid
             && meta.generation == scaler.spec.generation
@@ -145,7 +147,7 @@ impl StatusTask {
 
         let index = self.index.clone();
         let mut summary = Summary::new(&membership, &index);
-        if self.keep_finalizer(scaler, &summary, &object, term) {
+        if self.keep_finalizer(scaler, &summary, &meta, term) {
             return None;
         }
         summary.add_problem(self.finalizer_failure());
@@ -157,7 +159,7 @@ impl StatusTask {
         let gauges = summary::gauges(&status, &self.reports);
         self.context().metrics.set_scaler(&self.key(), Some(gauges));
         self.tell_of_misspellings(scaler, term);
-        self.write_status(status, &stored, &object, term)
+        self.write_status(status, &stored, &meta, term)
     }
 
     fn key(&self) -> Key {
@@ -191,7 +193,7 @@ impl StatusTask {
             tracing::warn!(error, "cannot write a Scaler");
         }
         if reply.is_ok()
-            && let Some(ready) = new.status.condition(READY).filter(|_| new.has_new_fault)
+            && let Some(ready) = new.new_fault
             && let (Some(membership), Some(term)) = (self.index.membership(&self.id), &self.term)
         {
             tracing::warn!(scaler = %self.id, reason = ready.reason, cause = ready.message, "not ready");
@@ -241,7 +243,7 @@ impl StatusTask {
         &mut self,
         status: ScalerStatus,
         stored: &ScalerStatus,
-        object: &Object,
+        meta: &Meta,
         term: &Term,
     ) -> Option<Instant> {
         if summary::says_the_same(&status, stored) {
@@ -260,20 +262,22 @@ impl StatusTask {
             Some(ready.reason.clone()).filter(|it| *it != format!("{:?}", NotReadyReason::Starting))
         };
         let entries = u32::try_from(status.targets.len()).unwrap_or(u32::MAX);
+        let has_new_fault = fault(&status).is_some() && fault(&status) != fault(stored);
+        let new_fault = status.condition(READY).filter(|_| has_new_fault);
+        let digest = summary::digest(&status);
         let new = NewStatus {
-            has_new_fault: fault(&status).is_some() && fault(&status) != fault(stored),
-            status: Arc::new(status),
+            digest,
+            new_fault: new_fault.cloned().map(Box::new),
         };
         let (writer, notify) = (&self.index.services.context.writer, &self.reports.notify);
-        let (path, meta) = (self.path() + "/status", object.meta());
-        self.status.pursue(new, &meta.resource_version, |new| {
+        let path = self.path() + "/status";
+        self.status.pursue(new, &meta.resource_version, |_| {
             self.next_write = Instant::now() + GAP_PER_ENTRY * entries.saturating_sub(1);
-            let patch = json!({"status": replacing(json!(stored), json!(new.status))});
+            let patch = json!({"status": replacing(json!(stored), json!(status))});
             let change = writer.patch(&path, &meta.resource_version, patch);
-            let written = new.status.clone();
             let change = change.verified(move |reply| {
                 let stored = IndexedScaler::parse_status(reply);
-                stored.is_ok_and(|stored| summary::says_the_same(&stored, &written))
+                stored.is_ok_and(|stored| summary::digest(&stored) == digest)
             });
             writer.submit(term, &meta.namespace, Priority::Report, change, notify)
         });

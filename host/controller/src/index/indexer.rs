@@ -15,6 +15,7 @@ use super::{
     Checkpoints, Index, IndexedScaler, State, StoredCheckpoint, Targets,
     autoscalers::AutoscalerWatches,
     availability::{Availability, Outages},
+    plans::RecentPlans,
     selection::Selections,
 };
 use crate::{
@@ -36,6 +37,7 @@ pub(crate) struct Indexer {
     last_catalog: Arc<Catalog>,
     autoscalers: AutoscalerWatches,
     selections: Selections,
+    plans: RecentPlans,
     /// For a one-off decision, a Scaler that takes the place of the cluster's one of that name.
     proposed: Option<Arc<Object>>,
     /// Scalers whose GCE project or zone is not yet known.
@@ -81,6 +83,7 @@ impl Indexer {
             last_catalog: Arc::default(),
             autoscalers: AutoscalerWatches::default(),
             selections: Selections::default(),
+            plans: RecentPlans::default(),
             proposed: proposed.map(Arc::new),
             unlocated: Vec::new(),
             is_new: true,
@@ -214,7 +217,8 @@ impl Indexer {
         stale: &mut Stale,
     ) {
         let id = RuleId::new(&key.namespace, &key.name);
-        let uid = object.map(|object| object.meta().uid.as_str());
+        let meta = object.map(Object::parse_meta);
+        let uid = meta.as_ref().map(|meta| meta.uid.as_str());
         let mut earlier = state.scalers.get(&id).cloned();
         if let Some(gone) = earlier.take_if(|it| Some(&*it.reports.uid) != uid) {
             state.scalers.remove(&id);
@@ -226,9 +230,12 @@ impl Indexer {
             }
             update.removed_scalers.push(id.clone());
         }
-        let Some(object) = object else { return };
+        let Some((object, meta)) = object.zip(meta) else {
+            return;
+        };
 
-        let scaler = IndexedScaler::read(object, earlier.as_deref(), &self.index.services);
+        let (services, plans) = (&self.index.services, &mut self.plans);
+        let scaler = IndexedScaler::read(object, &meta, earlier.as_deref(), services, plans);
         scaler.reports.notify.notify();
         let must_select = earlier.as_ref().is_none_or(|earlier| {
             earlier.spec.generation != scaler.spec.generation || earlier.format != scaler.format

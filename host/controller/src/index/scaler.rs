@@ -15,14 +15,14 @@ use trimsail_api::{
 };
 use trimsail_engine::{Plan, Rule, RuleId};
 
-use super::{Reports, Version};
+use super::{Reports, Version, plans::RecentPlans};
 use crate::{
     discovery::Kind,
     not_ready::NotReady,
     plugins::PluginSet,
     services::Services,
     targets::TargetId,
-    watches::{Key, Object},
+    watches::{Key, Meta, Object},
 };
 
 /// The label that Kubernetes gives every Namespace.
@@ -87,12 +87,17 @@ pub(crate) enum Targets {
 
 impl IndexedScaler {
     /// Reuses what has not changed since `earlier`, which must have the same UID.
-    pub(super) fn read(object: &Object, earlier: Option<&Self>, services: &Services) -> Self {
-        let meta = object.meta();
+    pub(super) fn read(
+        object: &Object,
+        meta: &Meta,
+        earlier: Option<&Self>,
+        services: &Services,
+        plans: &mut RecentPlans,
+    ) -> Self {
         let same_spec = earlier.filter(|it| it.spec.generation == meta.generation);
         let spec = match same_spec {
             Some(earlier) => earlier.spec.clone(),
-            None => Arc::new(Spec::read(object, services)),
+            None => Arc::new(Spec::read(object, meta, services, plans)),
         };
         let rule = match same_spec.filter(|it| it.rule.annotations == meta.annotations) {
             Some(earlier) => earlier.rule.clone(),
@@ -198,7 +203,7 @@ impl IndexedScaler {
 }
 
 impl Spec {
-    fn read(scaler: &Object, services: &Services) -> Self {
+    fn read(scaler: &Object, meta: &Meta, services: &Services, plans: &mut RecentPlans) -> Self {
         #[derive(Deserialize)]
         struct WithSpec {
             spec: ScalerSpec,
@@ -223,7 +228,6 @@ impl Spec {
             ),
         };
 
-        let meta = scaler.meta();
         let names: Vec<&str> = plan.plugins().collect();
         let namespaces = spec.target.namespace_selector.iter();
         Self {
@@ -239,7 +243,7 @@ impl Spec {
                 .iter()
                 .map(|it| it.uid.clone())
                 .collect(),
-            plan: Arc::new(plan),
+            plan: plans.share(plan),
             priority: spec.priority,
             is_selector: spec.target.selector.is_some(),
             keeps_on_delete: !spec.restores(),

@@ -8,7 +8,7 @@ use trimsail_api::scaler::FINALIZER;
 
 use super::{StatusTask, summary::Summary};
 use crate::{
-    index::IndexedScaler, lease::Term, not_ready::NotReady, watches::Object, writer::Priority,
+    index::IndexedScaler, lease::Term, not_ready::NotReady, watches::Meta, writer::Priority,
 };
 
 impl StatusTask {
@@ -17,10 +17,9 @@ impl StatusTask {
         &mut self,
         scaler: &IndexedScaler,
         summary: &Summary<'_>,
-        object: &Object,
+        meta: &Meta,
         term: &Term,
     ) -> bool {
-        let meta = object.meta();
         let has_one = meta.finalizers.iter().any(|it| it == FINALIZER);
         let request = self.reports.finalizer_request();
         // A task that takes its notifications in batches would keep a count waiting.

@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 use trimsail_api::{
     ScalerStatus,
     scaler::{
@@ -284,24 +285,32 @@ pub(super) fn gauges(status: &ScalerStatus, reports: &Reports) -> ScalerGauges {
 
 /// Whether two differ at most in reasons and in the numbers of wants, which quote live readings.
 pub(super) fn says_the_same(one: &ScalerStatus, other: &ScalerStatus) -> bool {
-    let without_readings = |status: &ScalerStatus| {
-        let mut status = status.clone();
-        status.reason.clear();
-        for condition in &mut status.conditions {
-            condition.last_transition_time = stored_time(Timestamp::UNIX_EPOCH);
-        }
-        for target in &mut status.targets {
-            target.reason.clear();
-            for policy in &mut target.policies {
-                policy.reason.clear();
-                for verdict in &mut policy.verdicts {
-                    verdict.want = verdict.want.and(Some(0));
-                }
+    one == other || without_readings(one) == without_readings(other)
+}
+
+pub(super) type StatusDigest = [u8; 32];
+
+/// The same for any two that [`says_the_same`] holds for.
+pub(super) fn digest(status: &ScalerStatus) -> StatusDigest {
+    Sha256::digest(serde_json::to_vec(&without_readings(status)).unwrap_or_default()).into()
+}
+
+fn without_readings(status: &ScalerStatus) -> ScalerStatus {
+    let mut status = status.clone();
+    status.reason.clear();
+    for condition in &mut status.conditions {
+        condition.last_transition_time = stored_time(Timestamp::UNIX_EPOCH);
+    }
+    for target in &mut status.targets {
+        target.reason.clear();
+        for policy in &mut target.policies {
+            policy.reason.clear();
+            for verdict in &mut policy.verdicts {
+                verdict.want = verdict.want.and(Some(0));
             }
         }
-        status
-    };
-    one == other || without_readings(one) == without_readings(other)
+    }
+    status
 }
 
 /// As many of the `count` entries as status can safely hold.

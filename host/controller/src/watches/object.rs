@@ -109,16 +109,19 @@ impl Meta {
 
 impl Object {
     pub fn meta(&self) -> &Meta {
+        self.meta.get_or_init(|| Box::new(self.parse_meta()))
+    }
+
+    /// [`Self::meta`] for a reader that seldom comes back, which spares the object from keeping it.
+    pub fn parse_meta(&self) -> Meta {
         #[derive(Deserialize)]
         struct Envelope {
             metadata: Meta,
         }
-        self.meta.get_or_init(|| {
-            let meta = self.parse::<Envelope>().map(|object| object.metadata);
-            let mut meta = Box::new(meta.unwrap_or_default());
-            meta.shrink();
-            meta
-        })
+        let meta = self.parse::<Envelope>().map(|object| object.metadata);
+        let mut meta = meta.unwrap_or_default();
+        meta.shrink();
+        meta
     }
 
     /// Unpacks it afresh.
