@@ -10,14 +10,14 @@ const FLEET: usize = 5;
 
 /// Makes a Deployment of 2 replicas, and a Scaler of the same name. `spec` lacks only the target.
 fn add_scaler(ns: &Namespace, name: &str, spec: &str) {
-    let mut spec = yaml(spec);
-    spec["target"] = json!({"kind": "Deployment", "name": name});
     ns.create_all([deployment(name, 2)]);
-    ns.apply_object(&scaler(name, spec));
+    apply_scaler(ns, name, spec);
 }
 
-fn add_fleet(ns: &Namespace, prefix: &str, spec: &str) {
-    (0..FLEET).for_each(|index| add_scaler(ns, &format!("{prefix}-{index}"), spec));
+fn apply_scaler(ns: &Namespace, name: &str, spec: &str) {
+    let mut spec = yaml(spec);
+    spec["target"] = json!({"kind": "Deployment", "name": name});
+    ns.apply_object(&scaler(name, spec));
 }
 
 fn on_schedule(config: &str) -> String {
@@ -55,14 +55,31 @@ fn a_new_scaler_costs_one_status_and_a_rising_metric_no_finalizer_or_checkpoint(
     let ns = Namespace::new();
     let (hosts, proxy, api) = host_with_load(&ns);
     let tonight = switch_at(seconds_from_now(6 * 3600), "", "replicas: 0");
-    add_fleet(&ns, "scheduled", &on_schedule(&tonight));
-    add_fleet(&ns, "loaded", ON_LOAD);
+    let names = |index| [format!("scheduled-{index}"), format!("loaded-{index}")];
+    ns.create_all((0..FLEET).flat_map(names).map(|name| deployment(&name, 2)));
+    let add_pair = |index| {
+        let [scheduled, loaded] = names(index);
+        apply_scaler(&ns, &scheduled, &on_schedule(&tonight));
+        apply_scaler(&ns, &loaded, ON_LOAD);
+    };
 
+    // The first may say `Starting` as well, if the first list or the plugins are slow to come.
+    add_pair(0);
     let _host = hosts.start();
     wait_until_all_ready(&ns);
-
     let writes = proxy.wait_until_quiet();
-    let is_one_each = writes.len() == FLEET * 2 && writes.iter().all(Request::is_status_write);
+    assert!(
+        writes.iter().all(Request::is_status_write),
+        "{:#?}",
+        paths(&writes)
+    );
+
+    proxy.clear();
+    (1..FLEET).for_each(add_pair);
+    wait_until_all_ready(&ns);
+    let writes = proxy.wait_until_quiet();
+    let is_one_each =
+        writes.len() == (FLEET - 1) * 2 && writes.iter().all(Request::is_status_write);
     assert!(is_one_each, "{:#?}", paths(&writes));
 
     proxy.clear();
